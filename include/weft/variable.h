@@ -1,0 +1,63 @@
+#pragma once
+
+#include <weft/detail/function_ref.h>
+#include <weft/tensor.h>
+
+#include <memory>
+#include <vector>
+
+namespace weft {
+
+namespace ir {
+struct Cell;
+}
+
+struct VariableOptions {
+  /// Optimizers and `grad` pass over a frozen variable.
+  bool frozen = false;
+};
+
+/// The only mutable thing: a weight, optimizer state or random state. It cannot be copied by
+/// accident: `clone` copies and `share` ties.
+class Variable {
+ public:
+  /// Computes `value` and holds it.
+  explicit Variable(const Tensor& value, const VariableOptions& options = {});
+  Variable(Variable&&) = default;
+  Variable& operator=(Variable&&) = default;
+  Variable(const Variable&) = delete;
+  Variable& operator=(const Variable&) = delete;
+  ~Variable() = default;
+
+  /// A snapshot, which later writes do not change.
+  Tensor value() const;
+  operator Tensor() const { return value(); }
+  TensorType type() const { return value().type(); }
+  DType dtype() const { return type().dtype; }
+  Shape shape() const { return type().shape; }
+
+  /// Replaces the value with one of the same dtype. Outside `compile` the shape may change.
+  void assign(Tensor value);
+
+  bool frozen() const;
+  void set_frozen(bool frozen);
+
+  /// A new variable with this one's value.
+  Variable clone() const;
+  /// A second handle to this same variable.
+  Variable share() const { return Variable(cell_); }
+  /// Whether the two are handles to one variable.
+  bool is(const Variable& other) const { return cell_ == other.cell_; }
+
+ private:
+  friend struct ir::Cell;
+  explicit Variable(std::shared_ptr<ir::Cell> cell) : cell_(std::move(cell)) {}
+
+  std::shared_ptr<ir::Cell> cell_;
+};
+
+/// Runs `body` with its writes held back, then computes them and the tensors that it returns as
+/// one plan. Other threads see all of the writes or none; if anything throws, none happens.
+std::vector<Tensor> transaction(detail::FunctionRef<std::vector<Tensor>()> body);
+
+}  // namespace weft
