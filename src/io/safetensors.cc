@@ -1,0 +1,211 @@
+// A safetensors file is a 64-bit header length, a JSON header, and the tensors' bytes end to end.
+
+#include "io/safetensors.h"
+
+#include <weft/ops/create.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <functional>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "core/error.h"
+#include "io/byte_count.h"
+#include "io/file.h"
+
+namespace weft {
+namespace io {
+namespace {
+
+using Json = nlohmann::json;
+
+static_assert(std::endian::native == std::endian::little, "safetensors files are little-endian");
+
+constexpr std::string_view kMetadata = "__metadata__";
+constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
+constexpr int kMaxNesting = 3;                          // The header, an entry, its shape.
+constexpr std::pair<DType, std::string_view> kDTypeNames[] = {
+    {DType::boolean, "BOOL"}, {DType::u8, "U8"},   {DType::u16, "U16"},   {DType::u32, "U32"},
+    {DType::u64, "U64"},      {DType::i8, "I8"},   {DType::i16, "I16"},   {DType::i32, "I32"},
+    {DType::i64, "I64"},      {DType::f16, "F16"}, {DType::bf16, "BF16"}, {DType::f32, "F32"},
+    {DType::f64, "F64"}};
+
+struct Entry {
+  std::string name;
+  TensorType type;
+  /// Counted from the end of the header.
+  std::uint64_t begin = 0, end = 0;
+};
+
+std::string_view name_of(DType dtype) {
+  return std::ranges::find(kDTypeNames, dtype, [](auto known) { return known.first; })->second;
+}
+
+DType parse_dtype(std::string_view where, const Json& name) {
+  for (const auto& [dtype, known] : kDTypeNames) {
+    if (name == known) return dtype;
+  }
+  fail(where, "unsupported dtype {}", name.dump());
+}
+
+std::vector<std::uint64_t> parse_sizes(std::string_view where, const Json& list) {
+  const auto is_size = [](const Json& size) {
+    return size.is_number_unsigned() && std::in_range<std::int64_t>(size.get<std::uint64_t>());
+  };
+  if (!list.is_array() || !std::all_of(list.begin(), list.end(), is_size)) {
+    fail(where, "{:.80} is not a list of sizes", list.dump());
+  }
+  return list.get<std::vector<std::uint64_t>>();
+}
+
+Entry parse_entry(std::string_view file, const std::string& name, const Json& fields) {
+  const std::string where = fmt::format("{}: tensor \"{}\"", file, name);
+  const auto field = [&](const char* key) -> const Json& {
+    if (!fields.contains(key)) fail(where, "has no {}", key);
+    return fields[key];
+  };
+  const TensorType type{parse_dtype(where, field("dtype")), parse_sizes(where, field("shape"))};
+  const std::vector<std::uint64_t> offsets = parse_sizes(where, field("data_offsets"));
+  const std::uint64_t bytes = byte_count(where, type);
+  if (offsets.size() != 2 || offsets[0] + bytes != offsets[1]) {
+    fail(where, "{} takes {} bytes, but its offsets are {:.80}", type, bytes, Json(offsets).dump());
+  }
+  return {name, type, offsets[0], offsets[1]};
+}
+
+// Done before parsing, because the parser's own depth hook takes quadratic time.
+void check_nesting(std::string_view where, std::string_view json) {
+  int depth = 0;
+  bool quoted = false;
+  for (std::size_t at = 0; at < json.size(); ++at) {
+    const char next = json[at];
+    if (next == '\\') ++at;
+    if (next == '"') quoted = !quoted;
+    if (quoted) continue;
+    if (next == '{' || next == '[') ++depth;
+    if (next == '}' || next == ']') --depth;
+    if (depth > kMaxNesting) fail(where, "its header is nested too deeply");
+  }
+}
+
+Json read_header(std::string_view where, InputFile& file) {
+  std::uint64_t length = 0;
+  std::memcpy(&length, file.read(sizeof length).data(), sizeof length);
+  if (length > kMaxHeaderBytes) {
+    fail(where, "not a safetensors file: it states a header of {} bytes", length);
+  }
+  const std::vector<std::byte> bytes = file.read(length);
+  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  check_nesting(where, text);
+  Json header = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (!header.is_object()) fail(where, "not a safetensors file: its header is not a JSON object");
+  return header;
+}
+
+/// In file order. They must cover the data exactly, so that memory is bounded by the file's size.
+std::vector<Entry> parse_entries(std::string_view where, const Json& header,
+                                 std::uint64_t data_bytes) {
+  std::vector<Entry> entries;
+  for (const auto& item : header.items()) {
+    if (item.key() != kMetadata) entries.push_back(parse_entry(where, item.key(), item.value()));
+  }
+  std::ranges::sort(entries, {}, [](const Entry& e) { return std::pair(e.begin, e.end); });
+
+  std::uint64_t covered = 0;
+  for (const Entry& entry : entries) {
+    if (entry.begin != covered) {
+      fail(where, "tensor \"{}\" starts at offset {}, not at {}", entry.name, entry.begin, covered);
+    }
+    covered = entry.end;
+  }
+  if (covered != data_bytes) {
+    fail(where, "{}: its tensors take {} bytes, but it holds {}",
+         covered > data_bytes ? "cut off" : "too long", covered, data_bytes);
+  }
+  return entries;
+}
+
+Tensor read_tensor(InputFile& file, const Entry& entry) {
+  std::vector<std::byte> bytes = file.read(entry.end - entry.begin);
+  if (entry.type.dtype == DType::boolean) {
+    // Kernels rely on true being 1.
+    for (std::byte& flag : bytes) flag = std::min(flag, std::byte{1});
+  }
+  return from_bytes(bytes, entry.type.shape, entry.type.dtype);
+}
+
+/// Widest elements first, which aligns every tensor for readers that map the file.
+std::vector<Entry> lay_out(std::string_view where, const TensorMap& tensors) {
+  std::vector<Entry> entries;
+  for (const auto& [name, tensor] : tensors) {
+    if (name == kMetadata) fail(where, "the format reserves the name \"{}\"", name);
+    if (!tensor.defined()) fail(where, "tensor \"{}\" is undefined", name);
+    entries.push_back({name, tensor.type()});
+  }
+  std::ranges::stable_sort(entries, std::greater(),
+                           [](const Entry& entry) { return size_of(entry.type.dtype); });
+  std::uint64_t offset = 0;
+  for (Entry& entry : entries) {
+    entry.begin = offset;
+    entry.end = offset += byte_count(where, entry.type);
+  }
+  return entries;
+}
+
+std::string format_header(std::string_view where, const std::vector<Entry>& entries) {
+  Json header = Json::object();
+  for (const Entry& entry : entries) {
+    header[entry.name] = {{"dtype", name_of(entry.type.dtype)},
+                          {"shape", entry.type.shape.sizes()},
+                          {"data_offsets", {entry.begin, entry.end}}};
+  }
+  try {
+    const std::string text = header.dump();
+    return text + std::string(-text.size() % sizeof(std::uint64_t), ' ');
+  } catch (const Json::type_error&) {
+    fail(where, "a tensor's name is not UTF-8");
+  }
+}
+
+}  // namespace
+
+TensorMap read_safetensors(const std::string& where, const std::string& path) {
+  InputFile file(where, path);
+  const Json header = read_header(where, file);
+  TensorMap tensors;
+  for (const Entry& entry : parse_entries(where, header, file.remaining())) {
+    tensors.emplace(entry.name, read_tensor(file, entry));
+  }
+  return tensors;
+}
+
+void write_safetensors(const std::string& where, const std::string& path,
+                       const TensorMap& tensors) {
+  const std::vector<Entry> entries = lay_out(where, tensors);
+  const std::string header = format_header(where, entries);
+  const std::uint64_t length = header.size();
+
+  std::vector<Tensor> values;
+  values.reserve(entries.size());
+  for (const Entry& entry : entries) values.push_back(tensors.at(entry.name));
+  eval(values);
+
+  std::vector<std::span<const std::byte>> parts{std::as_bytes(std::span(&length, 1)),
+                                                std::as_bytes(std::span(header))};
+  for (const Tensor& value : values) parts.push_back(value.bytes());
+  write_atomically(where, path, parts);
+}
+
+}  // namespace io
+
+TensorMap load_tensors(const std::string& path) {
+  return io::read_safetensors(io::locate("load_tensors", path), path);
+}
+
+void save_tensors(const std::string& path, const TensorMap& tensors) {
+  io::write_safetensors(io::locate("save_tensors", path), path, tensors);
+}
+
+}  // namespace weft
