@@ -1,0 +1,193 @@
+"""Races weft against PyTorch and JAX, and against the machine's limits. Prints Markdown tables."""
+
+import argparse
+import json
+import math
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import geometric_mean, median
+
+from peer import Json
+
+HERE = Path(__file__).resolve().parent
+PEERS = {
+    "PyTorch": ["peer_torch.py"],
+    "torch.compile": ["peer_torch.py", "--compile"],
+    "JAX": ["peer_jax.py"],
+}
+LOSS_TOLERANCE = 1e-3
+# Longer than OpenMP's workers spin after their last task, which would slow whoever runs next.
+SETTLE_SECONDS = 0.25
+
+# Without these, glibc returns each step's activations to the system and faults them in again.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
+HOLD_TO_AVX2 = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    simd: str
+    rounds: int
+    seconds: float
+
+
+def run_weft(program: str, settings: Settings, *arguments: str) -> Json:
+    """The JSON that a benchmark program prints last."""
+    options = [f"--simd={settings.simd}", f"--seconds={settings.seconds}"]
+    command = [str(HERE.parent / "bin" / program), *options, *arguments]
+    finished = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    if finished.returncode != 0:
+        sys.exit(f"failed: {' '.join(command)}")
+    return dict(json.loads(finished.stdout.splitlines()[-1]))
+
+
+def peer_environment(simd: str) -> dict[str, str]:
+    # An inherited choice of kernels could hold a peer back.
+    overrides = {"OPENBLAS_L2_SIZE", *HOLD_TO_AVX2}
+    inherited = {name: value for name, value in os.environ.items() if name not in overrides}
+    held = HOLD_TO_AVX2 if simd == "avx2" else {}
+    return inherited | KEEP_FREED_MEMORY | held | {"JAX_PLATFORMS": "cpu"}
+
+
+class Peer:
+    """A peer's process. It lives through all rounds, so that it compiles only once."""
+
+    def __init__(self, name: str, simd: str, cleanup: ExitStack) -> None:
+        script, *arguments = PEERS[name]
+        self.name = name
+        self.version = ""
+        process = subprocess.Popen(
+            [sys.executable, str(HERE / script), *arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env=peer_environment(simd),
+        )
+        self.process = cleanup.enter_context(process)
+
+    def ask(self, request: Json) -> Json:
+        assert self.process.stdin and self.process.stdout
+        print(json.dumps(request), file=self.process.stdin, flush=True)
+        line = self.process.stdout.readline()
+        if not line:
+            sys.exit(f"{self.name} stopped")
+        reply = dict(json.loads(line))
+        self.version = reply["version"]
+        time.sleep(SETTLE_SECONDS)
+        return reply
+
+
+def prepare_peers(workload: Json, peers: list[Peer], settings: Settings) -> dict[str, str]:
+    """Starts the peers from weft's numbers and checks their losses. Returns their best settings."""
+    best = {}
+    with tempfile.TemporaryDirectory() as folder:
+        path = str(Path(folder) / "start.safetensors")
+        ours = run_weft("bench_train", settings, workload["name"], f"--export={path}")["losses"]
+        for peer in peers:
+            reply = peer.ask({"workload": workload, "path": path, "loss_count": len(ours)})
+            pairs = zip(ours, reply["losses"], strict=True)
+            if not all(math.isclose(a, b, rel_tol=LOSS_TOLERANCE) for a, b in pairs):
+                sys.exit(f"losses differ: weft has {ours}, {peer.name} has {reply['losses']}")
+            best[peer.name] = reply["settings"]
+    return best
+
+
+def time_interleaved(name: str, peers: list[Peer], settings: Settings) -> dict[str, float]:
+    """Everyone's median over the rounds, so that a drift in the machine's speed hits all alike."""
+    times: dict[str, list[float]] = defaultdict(list)
+    for _ in range(settings.rounds):
+        times["weft"].append(run_weft("bench_train", settings, name)["median_ms"])
+        for peer in peers:
+            times[peer.name].append(peer.ask({"seconds": settings.seconds})["median_ms"])
+    return {runner: median(rounds) for runner, rounds in times.items()}
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    for cells in [header, ["---"] * len(header), *rows]:
+        print(f"| {' | '.join(cells)} |")
+    print(flush=True)
+
+
+def race_training(workloads: list[Json], peers: list[Peer], settings: Settings) -> None:
+    rows, ratios = [], []
+    for workload in workloads:
+        name = workload["name"]
+        print(f"racing {name}", file=sys.stderr)
+        best = prepare_peers(workload, peers, settings)
+        times = time_interleaved(name, peers, settings)
+        rival = min(best, key=times.__getitem__)
+        ratios.append(times[rival] / times["weft"])
+        fastest = ", ".join(filter(None, [rival, best[rival]]))
+        rows.append([name, *(f"{ms:.3g}" for ms in times.values()), fastest, f"{ratios[-1]:.2f}x"])
+
+    versions = ", ".join(f"{peer.name} {peer.version}" for peer in peers)
+    print(f"One training step in ms, against {versions}:\n")
+    print_table(["Workload", "weft", *(peer.name for peer in peers), "Best peer", "Ratio"], rows)
+    print(f"Geometric mean of the ratios: {geometric_mean(ratios):.2f}x\n")
+
+
+def race_matmul(settings: Settings) -> None:
+    print("racing matmul", file=sys.stderr)
+    peaks, rounds = [], []
+    for _ in range(settings.rounds):
+        peaks.append(run_weft("bench_limits", settings, "--peak-only")["peak_gflops"])
+        rounds.append(run_weft("bench_matmul", settings)["products"])
+
+    rows = []
+    for samples in zip(*rounds, strict=True):
+        gflops = median(sample["gflops"] for sample in samples)
+        size, form = samples[0]["size"], "A B^T" if samples[0]["transposed"] else "A B"
+        rows.append([str(size), form, f"{gflops:.0f}", f"{100 * gflops / median(peaks):.0f} %"])
+    print(f"Square f32 matmul, against a peak of {median(peaks):.0f} GFLOP/s in the same rounds:\n")
+    print_table(["Size", "Product", "GFLOP/s", "Share of peak"], rows)
+
+
+def print_limits(settings: Settings) -> None:
+    limits = run_weft("bench_limits", settings)
+    row = [limits["device"], str(limits["threads"])]
+    row += [f"{limits['peak_gflops']:.0f}", f"{limits['memory_gb_per_second']:.0f}"]
+    print_table(["Device", "Threads", "f32 peak, GFLOP/s", "Memory reads, GB/s"], [row])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("names", nargs="*", help='workloads, or "matmul"; all by default')
+    parser.add_argument("--simd", choices=["best", "avx2"], default="best", help="for everyone")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=0.5, help="for each runner in a round")
+    arguments = parser.parse_args()
+    settings = Settings(arguments.simd, arguments.rounds, arguments.seconds)
+
+    listed = run_weft("bench_train", settings, "--list")["workloads"]
+    workloads = {workload["name"]: workload for workload in listed}
+    known = [*workloads, "matmul"]
+    names = arguments.names or known
+    if not set(names) <= set(known):
+        parser.error(f"the names are: {', '.join(known)}")
+    if settings.rounds < 1:
+        parser.error("--rounds must be at least 1")
+
+    print_limits(settings)
+    if chosen := [workloads[name] for name in names if name in workloads]:
+        with ExitStack() as cleanup:
+            race_training(chosen, [Peer(name, settings.simd, cleanup) for name in PEERS], settings)
+    if "matmul" in names:
+        race_matmul(settings)
+
+
+if __name__ == "__main__":
+    main()
