@@ -1,0 +1,70 @@
+#include "core/axes.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/error.h"
+
+namespace weft {
+
+void check_shape(std::string_view op, const Shape& shape) {
+  if (shape.rank() > kMaxRank) fail(op, "rank {} is past the limit of {}", shape.rank(), kMaxRank);
+  double elements = 1;
+  for (const Dim& dim : shape) {
+    if (dim.factor() < 0) fail(op, "the shape {} has a negative size", shape);
+    elements *= static_cast<double>(std::max<std::int64_t>(dim.factor(), 1));
+  }
+  if (elements > static_cast<double>(kMaxElements)) {
+    fail(op, "the shape {} is past the limit of 2^48 elements", shape);
+  }
+}
+
+int resolve_axis(std::string_view op, Axis axis, const Shape& shape, int extra) {
+  const int rank = shape.rank() + extra;
+  if (axis.value < -rank || axis.value >= rank) {
+    fail(op, "axis {} is out of range for the shape {}", axis.value, shape);
+  }
+  return static_cast<int>(axis.value < 0 ? axis.value + rank : axis.value);
+}
+
+std::vector<int> resolve_axes(std::string_view op, const Axes& axes, const Shape& shape) {
+  std::vector<int> resolved;
+  if (!axes.list) {
+    resolved.resize(shape.rank());
+    std::iota(resolved.begin(), resolved.end(), 0);
+    return resolved;
+  }
+  for (const Axis axis : *axes.list) {
+    const int index = resolve_axis(op, axis, shape);
+    if (std::ranges::count(resolved, index) != 0) {
+      fail(op, "axis {} of the shape {} is given twice", index, shape);
+    }
+    resolved.push_back(index);
+  }
+  return resolved;
+}
+
+Shape broadcast_shapes(std::string_view op, const Shape& a, const Shape& b) {
+  const Shape& shorter = a.rank() < b.rank() ? a : b;
+  Shape result = a.rank() < b.rank() ? b : a;
+  for (int axis = -shorter.rank(); axis < 0; ++axis) {
+    if (result[axis] == 1) {
+      result[axis] = shorter[axis];
+    } else if (shorter[axis] != 1 && shorter[axis] != result[axis]) {
+      fail(op, "the shapes {} and {} do not broadcast", a, b);
+    }
+  }
+  return result;
+}
+
+Shape subshape(const Shape& shape, int first, int last) {
+  return std::vector<Dim>(shape.begin() + first, shape.begin() + last);
+}
+
+Shape operator+(const Shape& front, const Shape& back) {
+  std::vector<Dim> dims = front.dims();
+  dims.insert(dims.end(), back.begin(), back.end());
+  return dims;
+}
+
+}  // namespace weft

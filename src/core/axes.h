@@ -1,0 +1,31 @@
+#pragma once
+
+// Checks on the axes and shapes that users give. `op` is the name that an error will bear.
+
+#include <weft/shape.h>
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace weft {
+
+inline constexpr int kMaxRank = 16;
+/// Small enough that no offset in bytes overflows, and far more than any machine can hold.
+inline constexpr std::int64_t kMaxElements = std::int64_t{1} << 48;
+
+/// Refuses negative sizes, and shapes past the limits above.
+void check_shape(std::string_view op, const Shape& shape);
+
+/// The axis counted from the front, out of the shape's rank plus `extra` axes.
+int resolve_axis(std::string_view op, Axis axis, const Shape& shape, int extra = 0);
+/// The axes counted from the front, in the order given. Each may appear once.
+std::vector<int> resolve_axes(std::string_view op, const Axes& axes, const Shape& shape);
+
+Shape broadcast_shapes(std::string_view op, const Shape& a, const Shape& b);
+
+/// Axes `first` up to but not including `last`.
+Shape subshape(const Shape& shape, int first, int last);
+Shape operator+(const Shape& front, const Shape& back);
+
+}  // namespace weft

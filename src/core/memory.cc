@@ -1,0 +1,107 @@
+#include "core/memory.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <mutex>
+#include <new>
+#include <utility>
+
+#include "core/error.h"
+#include "core/os.h"
+
+namespace weft {
+namespace {
+
+constexpr std::size_t kMaxPooledBytes = std::size_t{1} << 30;
+constexpr int kClassesPerDoubling = 4;
+constexpr std::size_t kSmallestStep = os::kCacheLine;
+
+std::size_t step_at(std::size_t bytes) {
+  return std::max(std::bit_floor(bytes) / kClassesPerDoubling, kSmallestStep);
+}
+
+/// Rounds up to a size class, which wastes at most a quarter.
+std::size_t capacity_for(std::size_t bytes) {
+  const std::size_t step = step_at(bytes);
+  return std::max((bytes + step - 1) / step * step, kSmallestStep);
+}
+
+std::size_t class_of(std::size_t capacity) {
+  const std::size_t step = step_at(capacity);
+  return (std::countr_zero(step / kSmallestStep) * std::size_t{kClassesPerDoubling}) + (capacity / step);
+}
+
+std::align_val_t alignment_for(std::size_t capacity) {
+  return std::align_val_t{capacity >= os::kHugePage ? os::kHugePage : os::kCacheLine};
+}
+
+class Pool {
+ public:
+  void* take(std::size_t capacity) {
+    const std::scoped_lock lock(mutex_);
+    Free*& head = lists_[class_of(capacity)];
+    if (head == nullptr) return nullptr;
+    pooled_bytes_ -= capacity;
+    return std::exchange(head, head->next);
+  }
+
+  void give(void* block, std::size_t capacity) {
+    const std::scoped_lock lock(mutex_);
+    // The newest block is the likeliest to be wanted again, so it stays even if it is huge.
+    if (pooled_bytes_ + capacity > kMaxPooledBytes && capacity >= os::kHugePage) free_all();
+    Free*& head = lists_[class_of(capacity)];
+    head = new (block) Free{head, capacity};
+    pooled_bytes_ += capacity;
+  }
+
+  void release() {
+    const std::scoped_lock lock(mutex_);
+    free_all();
+  }
+
+ private:
+  struct Free {
+    Free* next;
+    std::size_t capacity;
+  };
+
+  void free_all() {
+    for (Free*& head : lists_) {
+      while (head != nullptr) {
+        Free* block = std::exchange(head, head->next);
+        ::operator delete(block, alignment_for(block->capacity));
+      }
+    }
+    pooled_bytes_ = 0;
+  }
+
+  std::mutex mutex_;
+  std::array<Free*, std::size_t{64} * kClassesPerDoubling> lists_{};
+  std::size_t pooled_bytes_ = 0;
+};
+
+/// Never destroyed, because a user's static tensors may outlive any static of ours.
+Pool& pool() {
+  static auto* const instance = new Pool;
+  return *instance;
+}
+
+}  // namespace
+
+void ReturnToPool::operator()(std::byte* block) const noexcept { pool().give(block, capacity); }
+
+Block allocate_block(std::size_t bytes) {
+  const std::size_t capacity = capacity_for(bytes);
+  void* block = pool().take(capacity);
+  if (block == nullptr) {
+    block = ::operator new(capacity, alignment_for(capacity), std::nothrow);
+    if (block == nullptr) fail("cpu", "out of memory while allocating {} bytes", bytes);
+    if (capacity >= os::kHugePage) os::advise_huge_pages(block, capacity);
+  }
+  return {static_cast<std::byte*>(block), {capacity}};
+}
+
+void release_pooled_blocks() { pool().release(); }
+
+}  // namespace weft

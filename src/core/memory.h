@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace weft {
+
+struct ReturnToPool {
+  void operator()(std::byte* block) const noexcept;
+  std::size_t capacity = 0;
+};
+
+/// Uninitialized memory, aligned to a cache line, that goes back to the pool when dropped. Reuse
+/// keeps a steady loop from calling the system's allocator or faulting pages in again.
+using Block = std::unique_ptr<std::byte, ReturnToPool>;
+
+Block allocate_block(std::size_t bytes);
+void release_pooled_blocks();
+
+/// A tensor's elements, dense and row-major. The use count says whether it may be overwritten.
+using Buffer = std::shared_ptr<std::byte>;
+
+inline Buffer allocate_buffer(std::size_t bytes) { return allocate_block(bytes); }
+
+}  // namespace weft

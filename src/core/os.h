@@ -1,0 +1,24 @@
+#pragma once
+
+// Everything that depends on the operating system or the processor, outside the kernels.
+
+#include <cstddef>
+#include <cstdint>
+
+namespace weft::os {
+
+inline constexpr std::size_t kCacheLine = 64;
+inline constexpr std::size_t kHugePage = std::size_t{2} << 20;
+
+/// Asks for huge pages, which spare large operands most of their TLB misses.
+void advise_huge_pages(void* address, std::size_t bytes);
+
+/// The processors that this process may run on.
+int available_processors();
+/// One core's second-level cache.
+std::int64_t l2_bytes();
+
+/// Tells the processor that this is a spin loop.
+void spin_pause();
+
+}  // namespace weft::os

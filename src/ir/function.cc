@@ -1,0 +1,81 @@
+#include "ir/function.h"
+
+#include <unordered_set>
+
+#include "ir/named_sizes.h"
+
+namespace weft::ir {
+namespace {
+
+Replacements pair_up(std::span<const Tensor> inputs, std::span<const Tensor> values) {
+  Replacements replaced;
+  for (std::size_t i = 0; i < inputs.size(); ++i) replaced[&Node::of(inputs[i])] = {values[i]};
+  return replaced;
+}
+
+}  // namespace
+
+std::vector<Node*> sorted_nodes(std::span<const Tensor> roots,
+                                detail::FunctionRef<bool(const Node&)> is_leaf) {
+  struct Visit {
+    Node* node;
+    std::span<const Tensor> inputs_left;
+  };
+  std::vector<Node*> sorted;
+  std::unordered_set<const Node*> seen;
+  std::vector<Visit> stack = {{nullptr, roots}};
+  while (stack.size() > 1 || !stack.back().inputs_left.empty()) {
+    Visit& top = stack.back();
+    if (top.inputs_left.empty()) {
+      sorted.push_back(top.node);
+      stack.pop_back();
+      continue;
+    }
+    Node& next = Node::of(top.inputs_left.front());
+    top.inputs_left = top.inputs_left.subspan(1);
+    if (!seen.insert(&next).second) continue;
+    stack.push_back({&next, is_leaf(next) ? std::span<const Tensor>() : next.inputs});
+  }
+  return sorted;
+}
+
+std::vector<Node*> sorted_nodes(std::span<const Tensor> roots) {
+  return sorted_nodes(roots, [](const Node&) { return false; });
+}
+
+std::vector<Tensor> rebuild(std::span<const Tensor> roots, Replacements replaced, Rule rule) {
+  const auto is_replaced = [&](const Node& node) { return replaced.contains(&node); };
+  const auto replacements_of = [&](std::span<const Tensor> tensors) {
+    std::vector<Tensor> found;
+    found.reserve(tensors.size());
+    for (const Tensor& x : tensors) found.push_back(replaced.at(&Node::of(x))[Node::output_of(x)]);
+    return found;
+  };
+  for (const Node* node : sorted_nodes(roots, is_replaced)) {
+    if (is_replaced(*node)) continue;
+    std::vector<Tensor> inputs = replacements_of(node->inputs);
+    std::vector<Tensor> outputs = rule(*node, inputs);
+    replaced[node] = outputs.empty() ? emit_all(node->op, std::move(inputs)) : std::move(outputs);
+  }
+  return replacements_of(roots);
+}
+
+std::vector<Tensor> rebuild(std::span<const Tensor> roots, Replacements replaced) {
+  return rebuild(roots, std::move(replaced),
+                 [](const Node&, std::span<const Tensor>) { return std::vector<Tensor>(); });
+}
+
+Function rewrite(const Function& function, Rule rule) {
+  return {function.inputs,
+          rebuild(function.outputs, pair_up(function.inputs, function.inputs), rule)};
+}
+
+std::vector<Tensor> call(const Function& function, std::span<const Tensor> arguments) {
+  const NamedSizes sizes(function.inputs, arguments);
+  return rebuild(function.outputs, pair_up(function.inputs, arguments),
+                 [&](const Node& node, std::span<const Tensor> in) {
+                   return emit_all(sizes.substitute(node.op), {in.begin(), in.end()});
+                 });
+}
+
+}  // namespace weft::ir

@@ -1,0 +1,99 @@
+#include "ir/node.h"
+
+#include <algorithm>
+
+#include "core/axes.h"
+#include "core/error.h"
+
+namespace weft::ir {
+namespace {
+
+std::atomic<std::uint64_t> serials{0};
+
+bool is_symbolic(const Node& node) {
+  return is<Input, Size>(node.op) || node.types[0].shape.is_named() ||
+         std::ranges::any_of(node.inputs, [](const Tensor& x) { return Node::of(x).symbolic; });
+}
+
+}  // namespace
+
+Node::Node(Primitive primitive, std::vector<Tensor> operands)
+    : op(std::move(primitive)),
+      inputs(std::move(operands)),
+      types(result_types(op, inputs)),
+      serial(serials.fetch_add(1, std::memory_order_relaxed)),
+      symbolic(is_symbolic(*this)) {
+  check_shape(name_of(op), types[0].shape);
+}
+
+// Letting each node destroy its inputs would take one stack frame for each link of a long chain,
+// so the outermost destructor collects them and drops them in a loop.
+Node::~Node() {
+  thread_local std::vector<Tensor>* doomed = nullptr;
+  if (doomed != nullptr) {
+    std::ranges::move(inputs, std::back_inserter(*doomed));
+    return;
+  }
+  doomed = &inputs;
+  while (!inputs.empty()) {
+    const Tensor last = std::move(inputs.back());
+    inputs.pop_back();
+  }
+  doomed = nullptr;
+}
+
+Node& Node::of(const Tensor& tensor) {
+  if (!tensor.defined()) fail("Tensor", "this tensor is undefined: it has never been given a value");
+  return *tensor.node_;
+}
+
+Tensor Node::output(int index) {
+  Tensor tensor;
+  tensor.node_ = shared_from_this();
+  tensor.output_ = index;
+  return tensor;
+}
+
+std::vector<Tensor> Node::outputs() {
+  std::vector<Tensor> all(types.size());
+  for (std::size_t i = 0; i < all.size(); ++i) all[i] = output(static_cast<int>(i));
+  return all;
+}
+
+void Node::set_values(std::vector<Buffer> buffers) {
+  values = std::move(buffers);
+  has_values.store(true, std::memory_order_release);
+}
+
+std::uint64_t next_serial() { return serials.load(std::memory_order_relaxed); }
+
+std::vector<Tensor> emit_all(Primitive op, std::vector<Tensor> inputs) {
+  return std::make_shared<Node>(std::move(op), std::move(inputs))->outputs();
+}
+
+Tensor emit(Primitive op, std::vector<Tensor> inputs) {
+  return std::make_shared<Node>(std::move(op), std::move(inputs))->output(0);
+}
+
+Tensor data_tensor(const TensorType& type, Buffer buffer) {
+  Tensor tensor = emit(Data{type.dtype, type.shape});
+  Node::of(tensor).values.push_back(std::move(buffer));
+  Node::of(tensor).has_values = true;
+  return tensor;
+}
+
+std::size_t bytes_in(const TensorType& type) {
+  return static_cast<std::size_t>(type.shape.numel().value()) * size_of(type.dtype);
+}
+
+}  // namespace weft::ir
+
+namespace weft {
+
+const TensorType& Tensor::type() const { return ir::Node::of(*this).types[output_]; }
+
+std::int64_t Tensor::size(Axis axis) const {
+  return shape()[resolve_axis("size", axis, shape())].value();
+}
+
+}  // namespace weft

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <weft/tensor.h>
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "core/memory.h"
+#include "ir/primitives.h"
+
+namespace weft::ir {
+
+/// A primitive applied to tensors; a Tensor is one output of a node. Users' lazy values and the
+/// bodies of graphs are both made of nodes, but never share one, because evaluation changes a
+/// user's node: it gains `values` and drops `inputs`, under the runtime's history lock.
+struct Node : std::enable_shared_from_this<Node> {
+  Node(Primitive primitive, std::vector<Tensor> operands);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  ~Node();
+
+  static Node& of(const Tensor& tensor);
+  static int output_of(const Tensor& tensor) { return tensor.output_; }
+  /// The tensors that refer to this one's node, or to another of its outputs.
+  static long holders(const Tensor& tensor) { return tensor.node_.use_count(); }
+
+  Tensor output(int index);
+  std::vector<Tensor> outputs();
+
+  bool evaluated() const { return has_values.load(std::memory_order_acquire); }
+  void set_values(std::vector<Buffer> buffers);
+
+  const Primitive op;
+  std::vector<Tensor> inputs;
+  const std::vector<TensorType> types;
+  /// Rises with each node made, so a node's inputs are always older.
+  const std::uint64_t serial;
+  /// Depends on an Input or a named size, and so cannot be evaluated.
+  const bool symbolic;
+
+  std::vector<Buffer> values;
+  std::atomic<bool> has_values = false;
+  /// Has been computed on the way to another value, without being kept.
+  bool computed_before = false;
+};
+
+/// No node made so far has this serial or a higher one.
+std::uint64_t next_serial();
+
+std::vector<Tensor> emit_all(Primitive op, std::vector<Tensor> inputs);
+/// The first output of a new node.
+Tensor emit(Primitive op, std::vector<Tensor> inputs = {});
+
+Tensor data_tensor(const TensorType& type, Buffer buffer);
+/// An evaluated tensor's elements.
+inline const Buffer& buffer_of(const Tensor& tensor) {
+  return Node::of(tensor).values[Node::output_of(tensor)];
+}
+std::size_t bytes_in(const TensorType& type);
+
+inline bool same_value(const Tensor& a, const Tensor& b) {
+  return &Node::of(a) == &Node::of(b) && Node::output_of(a) == Node::output_of(b);
+}
+
+/// The tensor's primitive, if it is an Op.
+template <class Op>
+const Op* made_by(const Tensor& tensor) {
+  return std::get_if<Op>(&Node::of(tensor).op);
+}
+inline const Tensor& operand(const Tensor& tensor, int index) {
+  return Node::of(tensor).inputs[index];
+}
+
+}  // namespace weft::ir

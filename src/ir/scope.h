@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstdint>
+#include <unordered_map>
+#include <vector>
+
+#include "ir/cell.h"
+#include "ir/function.h"
+
+namespace weft::ir {
+
+/// Something that a trace took for granted, and that each call must check.
+struct FrozenGuard {
+  CellPtr cell;
+  bool frozen;
+  bool holds() const { return cell->frozen == frozen; }
+};
+
+/// That a number argument, an Input of the trace, is within the range of an integer dtype.
+struct RangeGuard {
+  Tensor input;
+  DType dtype;
+};
+
+/// While it lives, decides what this thread's reads and writes of variables mean. Scopes nest.
+class Scope {
+ public:
+  enum class Kind : std::uint8_t {
+    /// A first read gives a new Input, and writes are listed. Outer scopes are hidden.
+    tracing,
+    /// A first read gives a snapshot, and writes are listed.
+    transaction,
+    /// Reads of the variables given to `stand_in` give those tensors; all else passes outward.
+    differentiation,
+  };
+
+  /// A variable that was used: its value at the start and now.
+  struct Entry {
+    CellPtr cell;
+    Tensor initial;
+    Tensor current;
+    bool written = false;
+  };
+
+  explicit Scope(Kind kind);
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+  ~Scope();
+
+  void stand_in(const CellPtr& cell, const Tensor& value);
+
+  static bool any_open();
+  static bool differentiating();
+  /// Whether a write would be listed by a scope, rather than happen at once.
+  static bool defers_writes();
+  /// Whether a gradient may yet be taken through the node, so that it must keep its inputs.
+  static bool needs_history(const Node& node);
+
+  static Tensor read(const CellPtr& cell);
+  /// False if no scope took the write, so that the caller must carry it out.
+  static bool write(const CellPtr& cell, const Tensor& value);
+  static bool is_frozen(const CellPtr& cell);
+  static void require(RangeGuard guard);
+
+  std::vector<Entry> entries;
+  std::vector<FrozenGuard> frozen_guards;
+  std::vector<RangeGuard> range_guards;
+
+ private:
+  static Scope* innermost_that_lists_writes();
+  Entry* find(const CellPtr& cell);
+
+  Kind kind_;
+  Scope* outer_;
+  std::uint64_t first_serial_;
+  std::unordered_map<const Cell*, std::size_t> positions_;
+};
+
+/// A function with the variables and data that it uses. Its inputs are the arguments, then the
+/// variables, then the captured data; its outputs are the results, then the written variables.
+struct Trace {
+  struct UsedVariable {
+    CellPtr cell;
+    bool written;
+  };
+
+  std::size_t argument_count() const {
+    return function.inputs.size() - variables.size() - captured.size();
+  }
+
+  Function function;
+  std::size_t result_count = 0;
+  std::vector<UsedVariable> variables;
+  std::vector<Tensor> captured;
+  std::vector<FrozenGuard> frozen_guards;
+  std::vector<RangeGuard> range_guards;
+};
+
+}  // namespace weft::ir

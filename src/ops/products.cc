@@ -1,0 +1,57 @@
+#include <weft/ops/products.h>
+
+#include "core/axes.h"
+#include "core/error.h"
+#include "ops/promotion.h"
+#include "ops/support.h"
+
+namespace weft {
+namespace {
+
+Shape batch_of(const Tensor& x) { return subshape(x.shape(), 0, x.rank() - 2); }
+
+Tensor with_batch(const Tensor& x, const Shape& batch) {
+  return broadcast_to(x, batch + Shape{x.shape()[-2], x.shape()[-1]});
+}
+
+/// Both operands have at least two axes.
+Tensor multiply_matrices(const Tensor& a, const Tensor& b) {
+  if (b.rank() == 2 && a.rank() > 2) {
+    // One tall product is faster than many short ones, and so is its gradient.
+    const Tensor tall = multiply_matrices(flatten(a, 0, -2), b);
+    return reshape(tall, subshape(a.shape(), 0, a.rank() - 1) + Shape{b.shape()[1]});
+  }
+  const Shape batch = broadcast_shapes("matmul", batch_of(a), batch_of(b));
+  return ir::emit(ir::Matmul{}, {with_batch(a, batch), with_batch(b, batch)});
+}
+
+}  // namespace
+
+Tensor matmul(const Tensor& a, const Tensor& b) {
+  if (a.rank() == 0 || b.rank() == 0 || a.shape()[-1] != b.shape()[b.rank() == 1 ? 0 : -2]) {
+    fail("matmul", "the shapes {} and {} do not share an inner size", a.shape(), b.shape());
+  }
+  const DType dtype = ops::promote_dtypes("matmul", a.dtype(), b.dtype());
+  if (dtype == DType::boolean) fail("matmul", "does not take {} and {}", a.type(), b.type());
+  Tensor product = multiply_matrices(cast(a.rank() == 1 ? unsqueeze(a, 0) : a, dtype),
+                                     cast(b.rank() == 1 ? unsqueeze(b, 1) : b, dtype));
+  if (a.rank() == 1) product = squeeze(product, -2);
+  return b.rank() == 1 ? squeeze(product, -1) : product;
+}
+
+Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  if (x.rank() == 0 || weight.rank() != 2 || x.shape()[-1] != weight.shape()[1]) {
+    fail("linear", "the input {} does not fit the weight {}, which is [out, in]", x.shape(),
+         weight.shape());
+  }
+  const Shape features{weight.shape()[0]};
+  if (bias.defined() && bias.shape() != features) {
+    fail("linear", "the bias {} does not fit the weight {}", bias.shape(), weight.shape());
+  }
+  // The bias is added while the result is still a matrix, so that it joins the product's kernel.
+  const Shape batch = subshape(x.shape(), 0, x.rank() - 1);
+  const Tensor y = matmul(reshape(x, {batch.numel(), x.shape()[-1]}), transpose(weight));
+  return reshape(bias.defined() ? y + bias : y, batch + features);
+}
+
+}  // namespace weft
