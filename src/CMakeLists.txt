@@ -6,5 +6,8 @@ target_compile_features(weft PUBLIC cxx_std_20)
 target_include_directories(weft PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
 target_link_libraries(weft PRIVATE
   Threads::Threads fmt::fmt hwy::hwy nlohmann_json::nlohmann_json ZLIB::ZLIB PkgConfig::stb)
+# Kernels are built for AVX2, AVX-512 and the platform's baseline only.
+target_compile_definitions(weft PRIVATE
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 # A multiply and an add fuse only where a kernel asks for it, whatever the compiler's default.
 target_compile_options(weft PRIVATE -ffp-contract=off -fno-math-errno)

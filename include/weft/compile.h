@@ -60,7 +60,8 @@ class Compiled {
     detail::Call call(*plans_, &argument_types);
     (call.add(arguments), ...);
     const auto results = call.run([&](std::span<const Tensor> stand_ins) {
-      auto inputs = detail::with_tensors(std::make_tuple(detail::received(arguments)...), stand_ins);
+      auto inputs =
+          detail::with_tensors(std::make_tuple(detail::received(arguments)...), stand_ins);
       auto result = std::make_shared<Result>(std::apply(call_fn, std::move(inputs)));
       return detail::Traced{detail::take_tensors(*result), result};
     });

@@ -9,7 +9,21 @@
 namespace weft {
 
 /// The type of a tensor's elements.
-enum class DType : std::uint8_t { boolean, u8, u16, u32, u64, i8, i16, i32, i64, f16, bf16, f32, f64 };
+enum class DType : std::uint8_t {
+  boolean,
+  u8,
+  u16,
+  u32,
+  u64,
+  i8,
+  i16,
+  i32,
+  i64,
+  f16,
+  bf16,
+  f32,
+  f64
+};
 
 /// Bytes in one element.
 std::size_t size_of(DType dtype);
@@ -49,7 +63,9 @@ class Scalar {
     if constexpr (std::floating_point<T>) {
       real_ = value;
     } else {
-      dtype_ = std::same_as<T, bool> ? DType::boolean : std::is_signed_v<T> ? DType::i64 : DType::u64;
+      dtype_ = std::same_as<T, bool> ? DType::boolean
+               : std::is_signed_v<T> ? DType::i64
+                                     : DType::u64;
       integer_ = static_cast<std::uint64_t>(+value);
     }
   }

@@ -23,6 +23,9 @@ struct NamedVariable {
   Variable variable;
 };
 
+/// The variables' values at one instant, even while another thread trains them.
+std::vector<Tensor> snapshot(const std::vector<NamedVariable>& variables);
+
 namespace detail {
 
 /// `path` extended by entry `index` of the comma-separated `names`, or by the index if none.

@@ -5,6 +5,7 @@
 #include <weft/variable.h>
 
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -42,12 +43,13 @@ class Optimizer {
   Optimizer(std::vector<NamedVariable> variables, double lr);
 
   const std::vector<NamedVariable>& parameters() const { return parameters_; }
-  /// The new value of parameter `index`. `lr` is an f64 scalar.
+  /// The new value of parameter `index`. The tensors are f32 or f64, and `lr` is an f64 scalar.
   virtual Tensor step(std::size_t index, const Tensor& value, const Tensor& gradient,
                       const Tensor& lr) = 0;
 
  private:
   std::vector<NamedVariable> parameters_;
+  std::map<const void*, std::size_t> positions_;
   Variable lr_;
 };
 

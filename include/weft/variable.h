@@ -48,6 +48,8 @@ class Variable {
   Variable share() const { return Variable(cell_); }
   /// Whether the two are handles to one variable.
   bool is(const Variable& other) const { return cell_ == other.cell_; }
+  /// Equal for all handles to one variable, for use as a key.
+  const void* id() const { return cell_.get(); }
 
  private:
   friend struct ir::Cell;

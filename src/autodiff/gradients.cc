@@ -4,7 +4,6 @@
 #include <unordered_set>
 
 #include "core/error.h"
-#include "ir/cell.h"
 
 namespace weft {
 
@@ -15,8 +14,8 @@ const Tensor& Gradients::operator[](const std::string& name) const {
 }
 
 const Tensor& Gradients::operator[](const Variable& variable) const {
-  const auto found =
-      std::ranges::find_if(entries, [&](const Entry& entry) { return entry.variable.is(variable); });
+  const auto found = std::ranges::find_if(
+      entries, [&](const Entry& entry) { return entry.variable.is(variable); });
   if (found == entries.end()) {
     fail("Gradients", "this {} variable is frozen or was not differentiated", variable.type());
   }
@@ -25,9 +24,9 @@ const Tensor& Gradients::operator[](const Variable& variable) const {
 
 Gradients detail::trainable(std::vector<NamedVariable> variables) {
   Gradients gradients;
-  std::unordered_set<const ir::Cell*> seen;
+  std::unordered_set<const void*> seen;
   for (auto& [name, variable] : variables) {
-    if (!seen.insert(ir::Cell::of(variable).get()).second) continue;
+    if (!seen.insert(variable.id()).second) continue;
     if (variable.frozen() || !is_floating(variable.dtype())) continue;
     gradients.entries.push_back({std::move(name), std::move(variable), {}});
   }

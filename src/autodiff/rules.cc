@@ -66,14 +66,14 @@ struct Rules {
   Tensor operator()(const Cast&) const { return cast(g, x().dtype()); }
   Tensor operator()(const Reshape&) const { return reshape(g, x().shape()); }
   Tensor operator()(const Broadcast&) const { return ops::sum_to(g, x().shape()); }
-  Tensor operator()(const Slice& op) const { return emit(Pad{op.start, op.step, x().shape()}, {g}); }
-  Tensor operator()(const Pad& op) const { return emit(Slice{op.start, op.step, x().shape()}, {g}); }
-
-  Tensor operator()(const Permute& op) const {
-    AxisOrder inverse(op.axes.size());
-    for (int axis = 0; axis < g.rank(); ++axis) inverse[op.axes[axis]] = axis;
-    return permute(g, inverse);
+  Tensor operator()(const Slice& op) const {
+    return emit(Pad{op.start, op.step, x().shape()}, {g});
   }
+  Tensor operator()(const Pad& op) const {
+    return emit(Slice{op.start, op.step, x().shape()}, {g});
+  }
+
+  Tensor operator()(const Permute& op) const { return permute(g, inverse(op.axes)); }
 
   Tensor operator()(const Reduce& op) const {
     if (op.kind == Reduce::sum) return broadcast_to(g, x().shape());

@@ -47,7 +47,8 @@ struct Tape::Steps {
     const auto is_older = [&](const Node& node) { return node.serial < first_serial; };
     for (Node* node : ir::sorted_nodes(results, is_older)) {
       if (is_older(*node) || !passes_gradients(*node)) continue;
-      if (std::ranges::none_of(node->inputs, [&](const Tensor& x) { return carries_gradient(x); })) {
+      if (std::ranges::none_of(node->inputs,
+                               [&](const Tensor& x) { return carries_gradient(x); })) {
         continue;
       }
       on_path.insert(node);
@@ -88,7 +89,8 @@ std::vector<Tensor> Tape::pull_back(const std::vector<Tensor>& cotangents) const
     const Tensor& result = steps_->results[i];
     if (!cotangents[i].defined()) continue;
     if (cotangents[i].type() != result.type()) {
-      fail("vjp", "result {} is {}, but its gradient is {}", i, result.type(), cotangents[i].type());
+      fail("vjp", "result {} is {}, but its gradient is {}", i, result.type(),
+           cotangents[i].type());
     }
     if (steps_->carries_gradient(result)) add(result, cotangents[i]);
   }

@@ -6,10 +6,11 @@
 
 namespace weft {
 
-Converter converter(DType from, DType to) {
+ElementLoop cast_loop(DType from, DType to) {
   return visit_dtype(from, [&]<class From>(From) {
-    return visit_dtype(to, []<class To>(To) -> Converter {
-      return [](const void* source, void* target, std::int64_t count) {
+    return visit_dtype(to, []<class To>(To) -> ElementLoop {
+      return [](const void* const* arguments, void* target, std::int64_t count) {
+        const void* source = arguments[0];
         for (std::int64_t i = 0; i < count; ++i) {
           const auto value = load_element<From>(static_cast<const From*>(source) + i);
           const To converted = convert<To>(value);
@@ -22,7 +23,7 @@ Converter converter(DType from, DType to) {
 
 ElementBits encode(Scalar value, DType dtype) {
   ElementBits bits = 0;
-  converter(value.dtype(), dtype)(value.data(), &bits, 1);
+  convert_elements(value.data(), value.dtype(), &bits, dtype, 1);
   return bits;
 }
 
@@ -44,7 +45,8 @@ void check_fits(std::string_view op, Scalar value, DType dtype) {
     }
   });
   if (fits) return;
-  fail(op, "the number {} does not fit in {}", element_to_string(value.data(), value.dtype()), dtype);
+  fail(op, "the number {} does not fit in {}", element_to_string(value.data(), value.dtype()),
+       dtype);
 }
 
 std::string element_to_string(const void* address, DType dtype) {

@@ -56,9 +56,14 @@ To convert(From value) {
   }
 }
 
-/// Converts `count` adjacent elements.
-using Converter = void (*)(const void* from, void* to, std::int64_t count);
-Converter converter(DType from, DType to);
+/// Applies an operation to `count` adjacent elements of each argument.
+using ElementLoop = void (*)(const void* const* arguments, void* result, std::int64_t count);
+ElementLoop cast_loop(DType from, DType to);
+
+inline void convert_elements(const void* source, DType from, void* target, DType to,
+                             std::int64_t count) {
+  cast_loop(from, to)(&source, target, count);
+}
 
 /// One element of any dtype, in the first bytes of a word.
 using ElementBits = std::uint64_t;
@@ -76,7 +81,8 @@ T load_element(const void* address) {
 /// The element at `address`, converted to T.
 template <Number T>
 T read_as(const void* address, DType dtype) {
-  return visit_dtype(dtype, [&]<class From>(From) { return convert<T>(load_element<From>(address)); });
+  return visit_dtype(dtype,
+                     [&]<class From>(From) { return convert<T>(load_element<From>(address)); });
 }
 
 /// Refuses an integer outside the range of an integer dtype.

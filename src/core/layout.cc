@@ -24,6 +24,12 @@ AxisOrder channels_last_order(int rank) {
   return order;
 }
 
+AxisOrder inverse(const AxisOrder& order) {
+  AxisOrder undone(order.size());
+  for (int axis = 0; axis < std::ssize(order); ++axis) undone[order[axis]] = axis;
+  return undone;
+}
+
 Layout Layout::dense(const Extents& shape, const AxisOrder& order) {
   Layout layout{shape, Extents(shape.size())};
   std::int64_t stride = 1;
@@ -46,6 +52,15 @@ std::int64_t Layout::distinct_elements() const {
   return count;
 }
 
+std::int64_t Layout::distance_to(std::int64_t element) const {
+  std::int64_t distance = 0;
+  for (int axis = rank() - 1; axis >= 0 && element > 0; --axis) {
+    distance += element % shape[axis] * strides[axis];
+    element /= shape[axis];
+  }
+  return distance;
+}
+
 std::pair<std::int64_t, std::int64_t> Layout::bounds() const {
   std::pair range(offset, offset);
   for (int axis = 0; axis < rank(); ++axis) {
@@ -59,7 +74,8 @@ AxisOrder Layout::memory_order() const {
   AxisOrder places = order;
   std::erase_if(places, [&](int axis) { return shape[axis] == 1 || strides[axis] == 0; });
   AxisOrder sorted = places;
-  std::ranges::stable_sort(sorted, std::greater(), [&](int axis) { return std::abs(strides[axis]); });
+  std::ranges::stable_sort(sorted, std::greater(),
+                           [&](int axis) { return std::abs(strides[axis]); });
   for (std::size_t i = 0; i < places.size(); ++i) order[places[i]] = sorted[i];
   return order;
 }
@@ -85,6 +101,12 @@ Layout Layout::with_axes(const AxisOrder& axes) const {
     result.strides.push_back(strides[axis]);
   }
   return result;
+}
+
+Layout Layout::axes(int first, int last) const {
+  return {{shape.begin() + first, shape.begin() + last},
+          {strides.begin() + first, strides.begin() + last},
+          offset};
 }
 
 Layout Layout::broadcast(const Extents& to) const {

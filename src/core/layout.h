@@ -15,6 +15,8 @@ std::int64_t product(const Extents& sizes);
 AxisOrder row_major_order(int rank);
 /// The second axis moved innermost.
 AxisOrder channels_last_order(int rank);
+/// The order that undoes `order`.
+AxisOrder inverse(const AxisOrder& order);
 
 /// Where a tensor's elements lie in a buffer. Strides and offset count elements.
 struct Layout {
@@ -29,6 +31,8 @@ struct Layout {
   std::int64_t numel() const { return product(shape); }
   /// The elements that it touches, each counted once however often it is broadcast.
   std::int64_t distinct_elements() const;
+  /// How far from the first element the one with this row-major number lies.
+  std::int64_t distance_to(std::int64_t element) const;
   /// The lowest and highest position.
   std::pair<std::int64_t, std::int64_t> bounds() const;
   /// The axes by falling stride. Those with no stride of their own keep their place.
@@ -42,6 +46,8 @@ struct Layout {
 
   /// The chosen axes in the given order; those left out stay at index 0.
   Layout with_axes(const AxisOrder& axes) const;
+  /// Axes `first` up to but not including `last`.
+  Layout axes(int first, int last) const;
   Layout broadcast(const Extents& to) const;
   Layout sliced(const Extents& start, const Extents& step, const Extents& sizes) const;
   /// The same row-major sequence in another shape, if strides can say it.

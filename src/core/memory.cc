@@ -29,7 +29,8 @@ std::size_t capacity_for(std::size_t bytes) {
 
 std::size_t class_of(std::size_t capacity) {
   const std::size_t step = step_at(capacity);
-  return (std::countr_zero(step / kSmallestStep) * std::size_t{kClassesPerDoubling}) + (capacity / step);
+  return (std::countr_zero(step / kSmallestStep) * std::size_t{kClassesPerDoubling}) +
+         (capacity / step);
 }
 
 std::align_val_t alignment_for(std::size_t capacity) {

@@ -20,6 +20,15 @@ void release_pooled_blocks();
 /// A tensor's elements, dense and row-major. The use count says whether it may be overwritten.
 using Buffer = std::shared_ptr<std::byte>;
 
+/// Whether exactly `count` pointers share the object. If those are all the caller's, it may write.
+template <class T>
+bool has_holders(const std::shared_ptr<T>& pointer, long count) {
+  if (pointer.use_count() != count) return false;
+  // Taking and dropping a reference orders the caller's writes after the last holder's reads.
+  std::shared_ptr<T>(pointer).reset();
+  return true;
+}
+
 inline Buffer allocate_buffer(std::size_t bytes) { return allocate_block(bytes); }
 
 }  // namespace weft

@@ -4,6 +4,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
 namespace weft::os {
 
 void advise_huge_pages(void* address, std::size_t bytes) { madvise(address, bytes, MADV_HUGEPAGE); }
@@ -26,5 +30,17 @@ void spin_pause() {
   asm volatile("yield");
 #endif
 }
+
+#if defined(__x86_64__)
+// fegetenv also saves the x87 unit, which takes as long as a small kernel.
+DefaultFloatMode::DefaultFloatMode() : saved_(_mm_getcsr()) { _mm_setcsr(_MM_MASK_MASK); }
+DefaultFloatMode::~DefaultFloatMode() { _mm_setcsr(saved_); }
+#else
+DefaultFloatMode::DefaultFloatMode() {
+  std::fegetenv(&saved_);
+  std::fesetenv(FE_DFL_ENV);
+}
+DefaultFloatMode::~DefaultFloatMode() { std::fesetenv(&saved_); }
+#endif
 
 }  // namespace weft::os

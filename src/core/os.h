@@ -2,6 +2,7 @@
 
 // Everything that depends on the operating system or the processor, outside the kernels.
 
+#include <cfenv>
 #include <cstddef>
 #include <cstdint>
 
@@ -20,5 +21,21 @@ std::int64_t l2_bytes();
 
 /// Tells the processor that this is a spin loop.
 void spin_pause();
+
+/// While it lives, this thread rounds to nearest, keeps subnormals and traps nothing.
+class DefaultFloatMode {
+ public:
+  DefaultFloatMode();
+  DefaultFloatMode(const DefaultFloatMode&) = delete;
+  DefaultFloatMode& operator=(const DefaultFloatMode&) = delete;
+  ~DefaultFloatMode();
+
+ private:
+#if defined(__x86_64__)
+  unsigned saved_;
+#else
+  std::fenv_t saved_;
+#endif
+};
 
 }  // namespace weft::os

@@ -84,11 +84,15 @@ std::string to_string(const Shape& shape) {
   return fmt::format("[{}]", fmt::join(shape.dims(), ", "));
 }
 
-std::string to_string(const TensorType& type) { return to_string(type.dtype) + to_string(type.shape); }
+std::string to_string(const TensorType& type) {
+  return to_string(type.dtype) + to_string(type.shape);
+}
 
 std::ostream& operator<<(std::ostream& out, DType dtype) { return out << to_string(dtype); }
 std::ostream& operator<<(std::ostream& out, const Dim& dim) { return out << to_string(dim); }
 std::ostream& operator<<(std::ostream& out, const Shape& shape) { return out << to_string(shape); }
-std::ostream& operator<<(std::ostream& out, const TensorType& type) { return out << to_string(type); }
+std::ostream& operator<<(std::ostream& out, const TensorType& type) {
+  return out << to_string(type);
+}
 
 }  // namespace weft

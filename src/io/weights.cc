@@ -46,16 +46,6 @@ std::string mismatches(const std::vector<NamedVariable>& variables, const Tensor
   return lines;
 }
 
-/// One transaction, so that a step on another thread cannot fall between two reads.
-std::vector<Tensor> snapshot(const std::vector<NamedVariable>& variables) {
-  return transaction([&] {
-    std::vector<Tensor> values;
-    values.reserve(variables.size());
-    for (const NamedVariable& named : variables) values.push_back(named.variable.value());
-    return values;
-  });
-}
-
 }  // namespace
 
 void save_variables(const std::string& path, const std::vector<NamedVariable>& variables) {

@@ -29,9 +29,7 @@ void wait_for_turn(std::unique_lock<std::mutex>& lock, std::span<const CellUse> 
 
 bool can_overwrite(const CellUse& use) {
   constexpr long kCellAndUse = 2;
-  const bool sole_holder = use.before == use.cell->buffer && use.before.use_count() == kCellAndUse;
-  // Taking and dropping a reference orders our writes after the last holder's reads.
-  if (sole_holder) Buffer(use.before).reset();
+  const bool sole_holder = use.before == use.cell->buffer && has_holders(use.before, kCellAndUse);
   return sole_holder && use.cell->waiting_readers == 0 && use.cell->type == *use.type;
 }
 
@@ -69,7 +67,8 @@ CellLock::CellLock(std::span<CellUse> uses, Reads reads) : uses_(uses) {
 void CellLock::prepare_writes() {
   for (CellUse& use : uses_) {
     if (!use.writes) continue;
-    if (!use.cell->being_overwritten) use.fresh = allocate_buffer(bytes_in(*use.type));
+    if (!use.cell->being_overwritten && !use.fresh)
+      use.fresh = allocate_buffer(bytes_in(*use.type));
     use.after = (use.fresh ? use.fresh : use.before).get();
   }
 }

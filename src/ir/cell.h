@@ -40,6 +40,7 @@ struct CellUse {
   /// buffer when nothing else holds the old value.
   Buffer before = nullptr;
   std::byte* after = nullptr;
+  /// The new value's own buffer. A caller whose new value exists already sets it beforehand.
   Buffer fresh = nullptr;
 };
 

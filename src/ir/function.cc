@@ -1,5 +1,6 @@
 #include "ir/function.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "ir/named_sizes.h"
@@ -17,25 +18,18 @@ Replacements pair_up(std::span<const Tensor> inputs, std::span<const Tensor> val
 
 std::vector<Node*> sorted_nodes(std::span<const Tensor> roots,
                                 detail::FunctionRef<bool(const Node&)> is_leaf) {
-  struct Visit {
-    Node* node;
-    std::span<const Tensor> inputs_left;
-  };
   std::vector<Node*> sorted;
   std::unordered_set<const Node*> seen;
-  std::vector<Visit> stack = {{nullptr, roots}};
-  while (stack.size() > 1 || !stack.back().inputs_left.empty()) {
-    Visit& top = stack.back();
-    if (top.inputs_left.empty()) {
-      sorted.push_back(top.node);
-      stack.pop_back();
-      continue;
+  const auto reach = [&](std::span<const Tensor> tensors) {
+    for (const Tensor& x : tensors) {
+      if (seen.insert(&Node::of(x)).second) sorted.push_back(&Node::of(x));
     }
-    Node& next = Node::of(top.inputs_left.front());
-    top.inputs_left = top.inputs_left.subspan(1);
-    if (!seen.insert(&next).second) continue;
-    stack.push_back({&next, is_leaf(next) ? std::span<const Tensor>() : next.inputs});
+  };
+  reach(roots);
+  for (std::size_t next = 0; next < sorted.size(); ++next) {  // NOLINT(*-loop-convert): it grows.
+    if (!is_leaf(*sorted[next])) reach(sorted[next]->inputs);
   }
+  std::ranges::sort(sorted, {}, &Node::serial);
   return sorted;
 }
 

@@ -19,7 +19,7 @@ struct Function {
   std::vector<Tensor> outputs;
 };
 
-/// The nodes that `roots` depend on, each after its inputs, in the order of a depth-first walk. A
+/// The nodes that `roots` depend on, in the order that the program made them. A
 /// node for which `is_leaf` holds is listed, but its inputs are not followed.
 std::vector<Node*> sorted_nodes(std::span<const Tensor> roots,
                                 detail::FunctionRef<bool(const Node&)> is_leaf);

@@ -11,8 +11,8 @@ NamedSizes::NamedSizes(std::span<const Tensor> inputs, std::span<const Tensor> a
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const TensorType expected{inputs[i].dtype(), substitute(inputs[i].shape())};
     if (arguments[i].type() == expected) continue;
-    fail("Graph", "input {} is {}, which does not fit {}{}", i, arguments[i].type(), inputs[i].type(),
-         expected == inputs[i].type() ? "" : fmt::format(", here {}", expected));
+    fail("Graph", "input {} is {}, which does not fit {}{}", i, arguments[i].type(),
+         inputs[i].type(), expected == inputs[i].type() ? "" : fmt::format(", here {}", expected));
   }
 }
 

@@ -43,7 +43,8 @@ Node::~Node() {
 }
 
 Node& Node::of(const Tensor& tensor) {
-  if (!tensor.defined()) fail("Tensor", "this tensor is undefined: it has never been given a value");
+  if (!tensor.defined())
+    fail("Tensor", "this tensor is undefined: it has never been given a value");
   return *tensor.node_;
 }
 
@@ -60,9 +61,9 @@ std::vector<Tensor> Node::outputs() {
   return all;
 }
 
-void Node::set_values(std::vector<Buffer> buffers) {
-  values = std::move(buffers);
-  has_values.store(true, std::memory_order_release);
+void Node::set_value(Buffer buffer) {
+  value = std::move(buffer);
+  has_value.store(true, std::memory_order_release);
 }
 
 std::uint64_t next_serial() { return serials.load(std::memory_order_relaxed); }
@@ -77,8 +78,7 @@ Tensor emit(Primitive op, std::vector<Tensor> inputs) {
 
 Tensor data_tensor(const TensorType& type, Buffer buffer) {
   Tensor tensor = emit(Data{type.dtype, type.shape});
-  Node::of(tensor).values.push_back(std::move(buffer));
-  Node::of(tensor).has_values = true;
+  Node::of(tensor).set_value(std::move(buffer));
   return tensor;
 }
 

@@ -14,7 +14,7 @@ namespace weft::ir {
 
 /// A primitive applied to tensors; a Tensor is one output of a node. Users' lazy values and the
 /// bodies of graphs are both made of nodes, but never share one, because evaluation changes a
-/// user's node: it gains `values` and drops `inputs`, under the runtime's history lock.
+/// user's node: it gains a `value` and drops `inputs`, under the runtime's history lock.
 struct Node : std::enable_shared_from_this<Node> {
   Node(Primitive primitive, std::vector<Tensor> operands);
   Node(const Node&) = delete;
@@ -26,11 +26,16 @@ struct Node : std::enable_shared_from_this<Node> {
   /// The tensors that refer to this one's node, or to another of its outputs.
   static long holders(const Tensor& tensor) { return tensor.node_.use_count(); }
 
+  /// Whether nothing else refers to this evaluated tensor or to its elements.
+  static bool is_unshared(const Tensor& tensor) {
+    return has_holders(tensor.node_, 1) && has_holders(tensor.node_->value, 1);
+  }
+
   Tensor output(int index);
   std::vector<Tensor> outputs();
 
-  bool evaluated() const { return has_values.load(std::memory_order_acquire); }
-  void set_values(std::vector<Buffer> buffers);
+  bool evaluated() const { return has_value.load(std::memory_order_acquire); }
+  void set_value(Buffer buffer);
 
   const Primitive op;
   std::vector<Tensor> inputs;
@@ -40,8 +45,9 @@ struct Node : std::enable_shared_from_this<Node> {
   /// Depends on an Input or a named size, and so cannot be evaluated.
   const bool symbolic;
 
-  std::vector<Buffer> values;
-  std::atomic<bool> has_values = false;
+  /// Only a node with one output is ever evaluated; users cannot hold the others.
+  Buffer value;
+  std::atomic<bool> has_value = false;
   /// Has been computed on the way to another value, without being kept.
   bool computed_before = false;
 };
@@ -55,9 +61,7 @@ Tensor emit(Primitive op, std::vector<Tensor> inputs = {});
 
 Tensor data_tensor(const TensorType& type, Buffer buffer);
 /// An evaluated tensor's elements.
-inline const Buffer& buffer_of(const Tensor& tensor) {
-  return Node::of(tensor).values[Node::output_of(tensor)];
-}
+inline const Buffer& buffer_of(const Tensor& tensor) { return Node::of(tensor).value; }
 std::size_t bytes_in(const TensorType& type);
 
 inline bool same_value(const Tensor& a, const Tensor& b) {

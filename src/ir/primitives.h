@@ -227,10 +227,9 @@ struct Fused {
   auto fields() const { return std::tie(kind, shape, axis, ignore_index); }
 };
 
-using Primitive =
-    std::variant<Input, Data, Constant, Size, Iota, Identity, Unary, Binary, Select, Cast, Reshape,
-                 Permute, Broadcast, Slice, Pad, Reduce, Matmul, Conv, MaxPool, Unpool, Gather,
-                 ScatterAdd, Fused>;
+using Primitive = std::variant<Input, Data, Constant, Size, Iota, Identity, Unary, Binary, Select,
+                               Cast, Reshape, Permute, Broadcast, Slice, Pad, Reduce, Matmul, Conv,
+                               MaxPool, Unpool, Gather, ScatterAdd, Fused>;
 
 template <class... Ops, class Variant>
 bool is(const Variant& op) {

@@ -1,5 +1,7 @@
 #include "ir/scope.h"
 
+#include <algorithm>
+
 #include "core/error.h"
 
 namespace weft::ir {
@@ -50,33 +52,58 @@ bool Scope::needs_history(const Node& node) {
 }
 
 Tensor Scope::read(const CellPtr& cell) {
-  Scope* scope = innermost;
-  for (; scope != nullptr; scope = scope->outer_) {
+  return read(cell, [&] { return snapshot({&cell, 1})[0]; });
+}
+
+std::vector<Tensor> Scope::read_all(std::span<const CellPtr> cells) {
+  std::vector<Tensor> values = snapshot(cells);
+  for (std::size_t i = 0; i < cells.size(); ++i)
+    values[i] = read(cells[i], [&] { return values[i]; });
+  return values;
+}
+
+Tensor Scope::read(const CellPtr& cell, detail::FunctionRef<Tensor()> stored_value) {
+  for (Scope* scope = innermost; scope != nullptr; scope = scope->outward()) {
     if (const Entry* entry = scope->find(cell)) return entry->current;
-    if (scope->kind_ != Kind::differentiation) break;
   }
-  Tensor value = snapshot({&cell, 1})[0];
-  if (scope == nullptr) return value;
-  if (scope->kind_ == Kind::tracing) value = input_like(value.type());
-  scope->stand_in(cell, value);
+  Tensor value = stored_value();
+  if (Scope* lister = innermost_that_lists_writes()) {
+    if (lister->kind_ == Kind::tracing) value = input_like(value.type());
+    lister->stand_in(cell, value);
+  }
   return value;
 }
 
-bool Scope::write(const CellPtr& cell, const Tensor& value) {
+void Scope::write(const CellPtr& cell, const Tensor& value) {
   Scope* const lister = innermost_that_lists_writes();
-  const TensorType type = read(cell).type();  // This also gives the lister an entry.
-  const bool keeps_shape = lister != nullptr && lister->kind_ == Kind::tracing;
+  const TensorType type = read(cell).type();
+  const bool keeps_shape = lister->kind_ == Kind::tracing;
   if (value.dtype() != type.dtype || (keeps_shape && value.shape() != type.shape)) {
     fail("assign", "the variable is {}, but the value is {}", type, value.type());
   }
-  for (Scope* scope = innermost; scope != nullptr; scope = scope->outer_) {
+  if (lister->find(cell) == nullptr) lister->stand_in(cell, snapshot({&cell, 1})[0]);
+  for (Scope* scope = innermost; scope != nullptr; scope = scope->outward()) {
     if (Entry* entry = scope->find(cell)) {
       entry->current = value;
       entry->written = true;
     }
-    if (scope == lister) break;
   }
-  return lister != nullptr;
+}
+
+std::vector<Tensor> Scope::undo_writes_on_failure(detail::FunctionRef<std::vector<Tensor>()> body) {
+  std::vector<std::pair<Scope*, std::vector<Entry>>> saved;
+  for (Scope* scope = innermost; scope != nullptr; scope = scope->outward()) {
+    saved.emplace_back(scope, scope->entries);
+  }
+  try {
+    return body();
+  } catch (...) {
+    for (auto& [scope, before] : saved) {
+      for (Entry& entry : scope->entries) entry = {entry.cell, entry.initial, entry.initial};
+      std::ranges::move(before, scope->entries.begin());
+    }
+    throw;
+  }
 }
 
 bool Scope::is_frozen(const CellPtr& cell) {

@@ -57,8 +57,13 @@ class Scope {
   static bool needs_history(const Node& node);
 
   static Tensor read(const CellPtr& cell);
-  /// False if no scope took the write, so that the caller must carry it out.
-  static bool write(const CellPtr& cell, const Tensor& value);
+  /// Like `read`, at one instant.
+  static std::vector<Tensor> read_all(std::span<const CellPtr> cells);
+  /// There must be a scope that lists writes.
+  static void write(const CellPtr& cell, const Tensor& value);
+  /// Runs `body`, and if it throws, takes back the writes that it listed.
+  static std::vector<Tensor> undo_writes_on_failure(
+      detail::FunctionRef<std::vector<Tensor>()> body);
   static bool is_frozen(const CellPtr& cell);
   static void require(RangeGuard guard);
 
@@ -68,6 +73,9 @@ class Scope {
 
  private:
   static Scope* innermost_that_lists_writes();
+  static Tensor read(const CellPtr& cell, detail::FunctionRef<Tensor()> stored_value);
+  /// The next scope that reads and writes reach.
+  Scope* outward() const { return kind_ == Kind::tracing ? nullptr : outer_; }
   Entry* find(const CellPtr& cell);
 
   Kind kind_;

@@ -43,7 +43,7 @@ Tensor from_bytes(std::span<const std::byte> bytes, const Shape& shape, DType dt
   Buffer buffer = allocate_buffer(bytes.size());
   if (dtype == DType::boolean) {
     // Any byte but 0 and 1 would be an invalid C++ bool.
-    converter(DType::u8, dtype)(bytes.data(), buffer.get(), std::ssize(bytes));
+    convert_elements(bytes.data(), DType::u8, buffer.get(), dtype, std::ssize(bytes));
   } else {
     std::ranges::copy(bytes, buffer.get());
   }
@@ -55,8 +55,12 @@ Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype) {
   return filled("full", shape, ops::number("full", value, chosen));
 }
 
-Tensor zeros(const Shape& shape, DType dtype) { return filled("zeros", shape, ops::literal(0, dtype)); }
-Tensor ones(const Shape& shape, DType dtype) { return filled("ones", shape, ops::literal(1, dtype)); }
+Tensor zeros(const Shape& shape, DType dtype) {
+  return filled("zeros", shape, ops::literal(0, dtype));
+}
+Tensor ones(const Shape& shape, DType dtype) {
+  return filled("ones", shape, ops::literal(1, dtype));
+}
 Tensor zeros_like(const Tensor& x) { return zeros(x.shape(), x.dtype()); }
 Tensor ones_like(const Tensor& x) { return ones(x.shape(), x.dtype()); }
 

@@ -35,7 +35,8 @@ Tensor ops::binary(Binary::Kind kind, const Operand& a, const Operand& b) {
 
 Tensor cast(const Tensor& x, DType dtype) {
   const auto* earlier = ir::made_by<ir::Cast>(x);
-  if (earlier != nullptr && earlier->of_number) return ir::emit(ir::Cast{dtype}, {ir::operand(x, 0)});
+  if (earlier != nullptr && earlier->of_number)
+    return ir::emit(ir::Cast{dtype}, {ir::operand(x, 0)});
   return x.dtype() == dtype ? x : ir::emit(ir::Cast{dtype}, {x});
 }
 
@@ -55,9 +56,13 @@ Tensor maximum(const Operand& a, const Operand& b) { return ops::binary(Binary::
 Tensor minimum(const Operand& a, const Operand& b) { return ops::binary(Binary::minimum, a, b); }
 
 Tensor operator==(const Operand& a, const Operand& b) { return ops::binary(Binary::equal, a, b); }
-Tensor operator!=(const Operand& a, const Operand& b) { return ops::binary(Binary::not_equal, a, b); }
+Tensor operator!=(const Operand& a, const Operand& b) {
+  return ops::binary(Binary::not_equal, a, b);
+}
 Tensor operator<(const Operand& a, const Operand& b) { return ops::binary(Binary::less, a, b); }
-Tensor operator<=(const Operand& a, const Operand& b) { return ops::binary(Binary::less_equal, a, b); }
+Tensor operator<=(const Operand& a, const Operand& b) {
+  return ops::binary(Binary::less_equal, a, b);
+}
 Tensor operator>(const Operand& a, const Operand& b) { return b < a; }
 Tensor operator>=(const Operand& a, const Operand& b) { return b <= a; }
 

@@ -68,8 +68,10 @@ Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias,
   }
   const DType dtype = ops::promote_dtypes("conv2d", x.dtype(), weight.dtype());
   if (dtype == DType::boolean) fail("conv2d", "does not take {} and {}", x.type(), weight.type());
-  const ir::Window window{{weight.size(2), weight.size(3)}, extents(options.stride),
-                          extents(options.dilation), extents(options.padding)};
+  const ir::Window window{{weight.size(2), weight.size(3)},
+                          extents(options.stride),
+                          extents(options.dilation),
+                          extents(options.padding)};
   Shape shape = windows_in("conv2d", x, window);
   shape[1] = filters;
   const Tensor y =
@@ -84,8 +86,10 @@ Tensor max_pool2d(const Tensor& x, Size2d window, const Pool2dOptions& options) 
   const Shape shape = windows_in("max_pool2d", x, moves);
   for (int i = 0; i < moves.rank(); ++i) {
     if (2 * moves.padding[i] <= moves.size[i] && x.size(kFirstSpatialAxis + i) > 0) continue;
-    fail("max_pool2d", "the padding ({}) of {} must be at most half the window ({}) and leave "
-         "an element in each", fmt::join(moves.padding, ", "), x.shape(), fmt::join(moves.size, ", "));
+    fail("max_pool2d",
+         "the padding ({}) of {} must be at most half the window ({}) and leave "
+         "an element in each",
+         fmt::join(moves.padding, ", "), x.shape(), fmt::join(moves.size, ", "));
   }
   return ir::emit(ir::MaxPool{moves, shape}, {x});
 }
@@ -99,7 +103,8 @@ Shape ops::padded_shape(Shape shape, const Extents& padding) {
 }
 
 Tensor ops::pad_images(const Tensor& x, const Extents& padding) {
-  const ir::Pad pad{for_all_axes(0, padding), Extents(x.rank(), 1), padded_shape(x.shape(), padding)};
+  const ir::Pad pad{for_all_axes(0, padding), Extents(x.rank(), 1),
+                    padded_shape(x.shape(), padding)};
   return pad.shape == x.shape() ? x : ir::emit(pad, {x});
 }
 
@@ -107,15 +112,16 @@ Tensor ops::crop_images(const Tensor& x, const Extents& padding) {
   Extents removed = padding;
   for (std::int64_t& amount : removed) amount = -amount;
   return ir::emit(
-      ir::Slice{for_all_axes(0, padding), Extents(x.rank(), 1), padded_shape(x.shape(), removed)}, {x});
+      ir::Slice{for_all_axes(0, padding), Extents(x.rank(), 1), padded_shape(x.shape(), removed)},
+      {x});
 }
 
 Tensor ops::pick_taps(const Tensor& x, const Tensor& taps, const ir::Window& window) {
   const Tensor padded = pad_images(x, window.padding);
   Tensor picked = zeros(taps.shape(), x.dtype());
   for (std::int64_t tap = 0; tap < product(window.size); ++tap) {
-    const ir::Slice at_tap{for_all_axes(0, window.tap_position(tap)), for_all_axes(1, window.stride),
-                           taps.shape()};
+    const ir::Slice at_tap{for_all_axes(0, window.tap_position(tap)),
+                           for_all_axes(1, window.stride), taps.shape()};
     picked = where(taps == tap, ir::emit(at_tap, {padded}), picked);
   }
   return picked;

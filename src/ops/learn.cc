@@ -62,9 +62,12 @@ Tensor checked_labels(std::string_view op, const Tensor& logits, const Tensor& l
 
 Tensor softmax(const Tensor& x, Axis axis) { return fused_softmax(Fused::softmax, x, axis); }
 
-Tensor log_softmax(const Tensor& x, Axis axis) { return fused_softmax(Fused::log_softmax, x, axis); }
+Tensor log_softmax(const Tensor& x, Axis axis) {
+  return fused_softmax(Fused::log_softmax, x, axis);
+}
 
-Tensor cross_entropy(const Tensor& logits, const Tensor& labels, const CrossEntropyOptions& options) {
+Tensor cross_entropy(const Tensor& logits, const Tensor& labels,
+                     const CrossEntropyOptions& options) {
   ops::require_floating("cross_entropy", logits);
   const Tensor targets = checked_labels("cross_entropy", logits, labels);
   const Fused op{.kind = Fused::cross_entropy,

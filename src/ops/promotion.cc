@@ -49,7 +49,9 @@ DType promote_dtypes(std::string_view op, DType a, DType b) {
   if (low == DType::f16 && high == DType::bf16) return DType::f32;
   if (!is_unsigned(low) || is_unsigned(high) || is_floating(high)) return high;
   if (low == DType::u64) fail(op, "no dtype holds both {} and {}; cast one of them", a, b);
-  const DType holds_low = low == DType::u8 ? DType::i16 : low == DType::u16 ? DType::i32 : DType::i64;
+  const DType holds_low = low == DType::u8    ? DType::i16
+                          : low == DType::u16 ? DType::i32
+                                              : DType::i64;
   return std::max(holds_low, high);
 }
 

@@ -36,7 +36,8 @@ Tensor mean(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
   for (const int axis : resolve_axes("mean", axes, x.shape())) reduced.push_back(x.shape()[axis]);
   const Tensor values = ops::to_floating(x);
   const DType wide = ops::accumulation_dtype(values.dtype());
-  return cast(sum(cast(values, wide), axes, options) / ops::count_of(reduced, wide), values.dtype());
+  return cast(sum(cast(values, wide), axes, options) / ops::count_of(reduced, wide),
+              values.dtype());
 }
 
 Tensor amax(const Tensor& x, const Axes& axes, const ReduceOptions& options) {

@@ -62,7 +62,8 @@ Tensor unsqueeze(const Tensor& x, Axis axis) {
 Tensor permute(const Tensor& x, const Axes& order) {
   AxisOrder axes = resolve_axes("permute", order, x.shape());
   if (std::ssize(axes) != x.rank()) {
-    fail("permute", "[{}] does not list every axis of the shape {}", fmt::join(axes, ", "), x.shape());
+    fail("permute", "[{}] does not list every axis of the shape {}", fmt::join(axes, ", "),
+         x.shape());
   }
   return std::ranges::is_sorted(axes) ? x : ir::emit(ir::Permute{std::move(axes)}, {x});
 }
@@ -89,7 +90,8 @@ Tensor slice(const Tensor& x, Axis axis, std::optional<std::int64_t> start,
              std::optional<std::int64_t> stop, std::int64_t step) {
   const int along = resolve_axis("slice", axis, x.shape());
   if (step == 0) fail("slice", "the step along axis {} of {} is 0", along, x.shape());
-  if (x.shape()[along].is_named()) fail("slice", "axis {} of {} has a named size", along, x.shape());
+  if (x.shape()[along].is_named())
+    fail("slice", "axis {} of {} has a named size", along, x.shape());
   const std::int64_t size = x.size(along);
   step = std::clamp(step, -size - 1, size + 1);
   const std::int64_t lowest = step > 0 ? 0 : -1;

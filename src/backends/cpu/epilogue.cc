@@ -1,0 +1,105 @@
+#include "backends/cpu/epilogue.h"
+
+#include <algorithm>
+
+namespace weft::cpu {
+namespace {
+
+using plan::Instruction;
+
+/// Peels the steps of an epilogue off a program's result, the last first.
+class Matcher {
+ public:
+  Matcher(const plan::Kernel& kernel, int column_axis)
+      : kernel_(kernel), column_axis_(column_axis), value_(kernel.program.results[0]) {}
+
+  std::optional<Epilogue> match() {
+    Epilogue epilogue;
+    epilogue.gate = peel_gate();
+    epilogue.relu = peel_relu();
+    epilogue.addend = peel_add(&Matcher::lies_as_output);
+    epilogue.bias = peel_add(&Matcher::is_bias);
+    return ir::is<plan::Product>(at(value_).op) ? std::optional(epilogue) : std::nullopt;
+  }
+
+ private:
+  using LayoutTest = bool (Matcher::*)(const Layout&) const;
+
+  const Instruction& at(int value) const { return kernel_.program.code[value]; }
+
+  template <class Op>
+  bool is_kind(int value, typename Op::Kind kind) const {
+    const auto* op = std::get_if<Op>(&at(value).op);
+    return op != nullptr && op->kind == kind;
+  }
+
+  bool is_zero(int value) const {
+    const auto* literal = std::get_if<plan::Literal>(&at(value).op);
+    return literal != nullptr && literal->bits == 0;
+  }
+
+  bool lies_as_output(const Layout& layout) const {
+    Layout output = kernel_.outputs[0].layout;
+    output.offset = layout.offset;
+    return layout.same_walk(output);
+  }
+
+  bool is_bias(const Layout& layout) const {
+    return layout.distinct_elements() == layout.shape[column_axis_] &&
+           layout.strides[column_axis_] == 1;
+  }
+
+  std::optional<int> input_if(int value, LayoutTest test) const {
+    const auto* load = std::get_if<plan::Load>(&at(value).op);
+    if (load == nullptr || at(value).dtype != DType::f32) return std::nullopt;
+    return (this->*test)(kernel_.inputs[load->input].layout) ? std::optional(load->input)
+                                                             : std::nullopt;
+  }
+
+  std::optional<int> peel_gate() {
+    if (!ir::is<ir::Select>(at(value_).op)) return std::nullopt;
+    const std::vector<int>& choices = at(value_).arguments;
+    if (!is_kind<ir::Binary>(choices[0], ir::Binary::less_equal)) return std::nullopt;
+    const std::vector<int>& compared = at(choices[0]).arguments;
+    if (!is_zero(choices[1]) || !is_zero(compared[1])) return std::nullopt;
+    const std::optional<int> gate = input_if(compared[0], &Matcher::lies_as_output);
+    if (gate) value_ = choices[2];
+    return gate;
+  }
+
+  bool peel_relu() {
+    if (!is_kind<ir::Unary>(value_, ir::Unary::relu)) return false;
+    value_ = at(value_).arguments[0];
+    return true;
+  }
+
+  std::optional<int> peel_add(LayoutTest test) {
+    if (!is_kind<ir::Binary>(value_, ir::Binary::add)) return std::nullopt;
+    const std::vector<int>& terms = at(value_).arguments;
+    for (const int side : {0, 1}) {
+      if (const std::optional<int> input = input_if(terms[side], test)) {
+        value_ = terms[1 - side];
+        return input;
+      }
+    }
+    return std::nullopt;
+  }
+
+  const plan::Kernel& kernel_;
+  int column_axis_;
+  int value_;
+};
+
+}  // namespace
+
+std::optional<Epilogue> match_epilogue(const plan::Kernel& kernel) {
+  const auto* conv = std::get_if<ir::Conv>(&kernel.op);
+  const Layout& output = kernel.outputs[0].layout;
+  const int column_axis = conv != nullptr ? 1 : output.rank() - 1;
+  const bool columns_adjacent = output.shape[column_axis] == 1 || output.strides[column_axis] == 1;
+  if (kernel.inputs[0].dtype != DType::f32 || !columns_adjacent) return std::nullopt;
+  if (conv != nullptr && conv->role != ir::Conv::forward) return std::nullopt;
+  return Matcher(kernel, column_axis).match();
+}
+
+}  // namespace weft::cpu

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+
+#include "plan/kernel.h"
+
+namespace weft::cpu {
+
+/// What a product's tile goes through before it leaves the registers, in this order. Each operand
+/// is the number of one of the kernel's inputs.
+struct Epilogue {
+  /// The same for every row.
+  std::optional<int> bias;
+  /// This and the gate are laid out as the output is.
+  std::optional<int> addend;
+  bool relu = false;
+  /// The result is 0 wherever this is at most 0, as in relu's gradient.
+  std::optional<int> gate;
+};
+
+/// None if the kernel's program or layouts say anything else.
+std::optional<Epilogue> match_epilogue(const plan::Kernel& kernel);
+
+}  // namespace weft::cpu

@@ -1,0 +1,71 @@
+#pragma once
+
+// Cuts a matrix product into tasks, cache blocks and register tiles.
+
+#include "backends/cpu/epilogue.h"
+#include "backends/cpu/gemm_tiles.h"
+#include "backends/cpu/kernels.h"
+#include "backends/cpu/offsets.h"
+#include "backends/cpu/vector_loops.h"
+
+namespace weft::cpu {
+
+/// C = A B. The rows and depth of A, and the rows of C, may each span several axes. C's columns are
+/// adjacent.
+struct GemmShape {
+  Layout a_rows, a_depth, c_rows;
+  int64_t columns;
+  int64_t b_depth_stride, b_column_stride;
+  /// Adds into C, whose rows may then overlap.
+  bool scatters = false;
+};
+
+class Gemm {
+ public:
+  struct Operands {
+    const float* a;
+    const float* b;
+    float* c;
+    const float* bias = nullptr;
+    const float* addend = nullptr;
+    bool relu = false;
+    const float* gate = nullptr;
+  };
+
+  Gemm(const GemmShape& shape, int64_t wanted_tasks);
+
+  int64_t tasks() const { return rows_.tasks * columns_.tasks; }
+  int64_t scratch_bytes() const;
+
+  void run_task(int64_t task, const Operands& operands, std::byte* scratch) const {
+    run(rows_[task / columns_.tasks], columns_[task % columns_.tasks], operands, scratch);
+  }
+  void run(Range rows, Range columns, const Operands& operands, std::byte* scratch) const;
+
+ private:
+  struct Scratch;
+
+  void pack(const float* b, int64_t depth, int64_t columns, float* packed) const;
+  void run_block(Range rows, Range columns, Range depth, const Operands& operands,
+                 Scratch& scratch) const;
+  void run_panel(const Panel& panel, int64_t vectors, const int64_t* a_rows, const int64_t* c_rows,
+                 int64_t rows) const;
+
+  const GemmTiles* tiles_ = &gemm_tiles();
+  const VectorLoops* loops_ = &vector_loops();
+  Offsets a_rows_, a_depth_, c_rows_;
+  int64_t b_depth_stride_, b_column_stride_;
+  bool scatters_;
+  /// The columns and rows of a tile.
+  int64_t panel_width_, tile_rows_;
+  bool packs_b_;
+  Split depth_;
+  /// The most columns of B that are packed at a time.
+  int64_t block_columns_;
+  Split columns_, rows_;
+};
+
+/// A kernel's first two inputs, its output, and what its epilogue reads.
+Gemm::Operands operands_of(const Task& task, std::size_t output, const Epilogue& epilogue);
+
+}  // namespace weft::cpu

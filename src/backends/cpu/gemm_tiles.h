@@ -1,0 +1,48 @@
+#pragma once
+
+// The one microkernel behind matmul and every convolution, in each of its tile sizes.
+
+#include <array>
+#include <cstdint>
+
+namespace weft::cpu {
+
+/// c[c_rows[r] + n] = the sum over k of a[a_rows[r] + a_depth[k]] * b[k * b_stride + n]. Reading A
+/// through two tables of offsets lets a convolution take its windows straight from the image.
+struct Panel {
+  const float* a;
+  const std::int64_t* a_depth;
+  std::int64_t depth;
+  const float* b;
+  std::int64_t b_stride;
+  float* c;
+  /// The lanes of the last vector that are in use.
+  std::int64_t last_lanes;
+
+  // The steps after the product, in order. The addend and the gate are indexed as c is.
+  bool adds_c = false;
+  const float* bias = nullptr;
+  const float* addend = nullptr;
+  bool relu = false;
+  const float* gate = nullptr;
+  /// Adds each row into c before it reads the next, since they may overlap.
+  bool scatters = false;
+};
+
+struct GemmTiles {
+  static constexpr int kMostVectors = 4, kMostRows = 10;
+  using Multiply = void (*)(const Panel& panel, const std::int64_t* a_rows,
+                            const std::int64_t* c_rows, std::int64_t tiles);
+
+  std::int64_t lanes;
+  /// The widest tile.
+  std::int64_t vectors;
+  /// The tallest tile for each number of vectors.
+  std::array<std::int64_t, kMostVectors + 1> rows;
+  /// By vectors, then rows.
+  std::array<std::array<Multiply, kMostRows + 1>, kMostVectors + 1> multiply;
+};
+
+const GemmTiles& gemm_tiles();
+
+}  // namespace weft::cpu

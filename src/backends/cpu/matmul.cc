@@ -1,0 +1,36 @@
+#include "backends/cpu/gemm.h"
+
+namespace weft::cpu {
+
+Runnable prepare_matmul(const Kernel& kernel) {
+  const Layout &a = kernel.inputs[0].layout, &b = kernel.inputs[1].layout,
+               &c = kernel.outputs[0].layout;
+  const int row = c.rank() - 2, column = row + 1;
+  const Layout a_batch = a.axes(0, row), b_batch = b.axes(0, row), c_batch = c.axes(0, row);
+  const Split matrices(c_batch.numel(), tasks_for(kernel));
+  const Gemm gemm({.a_rows = a.with_axes({row}),
+                   .a_depth = a.with_axes({column}),
+                   .c_rows = c.with_axes({row}),
+                   .columns = c.shape[column],
+                   .b_depth_stride = b.strides[row],
+                   .b_column_stride = b.strides[column]},
+                  tasks_for(kernel) / matrices.tasks);
+
+  const auto run = [=, epilogue = *match_epilogue(kernel),
+                    output = kernel.inputs.size()](const Task& task) {
+    const Range own = matrices[task.index / gemm.tasks()];
+    for (int64_t matrix = own.begin; matrix < own.end; ++matrix) {
+      Gemm::Operands operands = operands_of(task, output, epilogue);
+      const int64_t in_output = c_batch.distance_to(matrix);
+      operands.a += a_batch.distance_to(matrix);
+      operands.b += b_batch.distance_to(matrix);
+      operands.c += in_output;
+      if (epilogue.addend) operands.addend += in_output;
+      if (epilogue.gate) operands.gate += in_output;
+      gemm.run_task(task.index % gemm.tasks(), operands, task.scratch);
+    }
+  };
+  return {run, matrices.tasks * gemm.tasks(), gemm.scratch_bytes()};
+}
+
+}  // namespace weft::cpu

@@ -1,0 +1,138 @@
+// A reduction sees its input as [outer, reduced, inner], where inner is the kept axes that lie
+// innermost in memory.
+
+#include <algorithm>
+
+#include "backends/cpu/evaluator.h"
+#include "backends/cpu/kernels.h"
+#include "core/os.h"
+
+namespace weft::cpu {
+namespace {
+
+constexpr int64_t kChunk = Evaluator::kChunk;
+/// Sums are taken in two levels, so that a long one does not drift.
+constexpr int64_t kChunksInALevel = 256;
+
+struct Arrangement {
+  explicit Arrangement(const Kernel& kernel) {
+    const auto& op = std::get<ir::Reduce>(kernel.op);
+    const Layout& widest = std::ranges::max_element(kernel.inputs, {}, [](const plan::View& view) {
+                             return view.layout.distinct_elements();
+                           })->layout;
+    order = widest.memory_order();
+    std::erase_if(order, [&](int axis) { return widest.shape[axis] == 1; });
+    const auto is_kept = [&](int axis) { return !op.reduces(axis); };
+    const auto first_inner = std::find_if_not(order.rbegin(), order.rend(), is_kept).base();
+    const auto first_reduced = std::stable_partition(order.begin(), first_inner, is_kept);
+    outer = widest.with_axes({order.begin(), first_reduced}).numel();
+    reduced = widest.with_axes({first_reduced, first_inner}).numel();
+    inner = widest.with_axes({first_inner, order.end()}).numel();
+  }
+
+  AxisOrder order;
+  int64_t outer, reduced, inner;
+};
+
+class Reduction {
+ public:
+  explicit Reduction(const Kernel& kernel)
+      : shape_(kernel),
+        evaluator_(kernel, {}, shape_.order),
+        output_(kernel.outputs[0].layout.with_axes(shape_.order), DType::f32),
+        output_operand_(kernel.inputs.size()),
+        loops_(vector_loops().reductions[std::get<ir::Reduce>(kernel.op).kind]),
+        column_blocks_(ceil_div(shape_.inner, kChunk)),
+        work_(shape_.outer * column_blocks_, tasks_for(kernel)),
+        totals_at_(round_up(evaluator_.scratch_bytes(), os::kCacheLine)) {}
+
+  int64_t tasks() const { return work_.tasks; }
+  int64_t scratch_bytes() const { return totals_at_ + (2 * kChunk * int64_t{sizeof(float)}); }
+
+  void operator()(const Task& task) const {
+    evaluator_.start(task);
+    const Range own = work_[task.index];
+    if (shape_.inner == 1 && shape_.reduced <= kChunk) return reduce_short_rows(task, own);
+    for (int64_t item = own.begin; item < own.end; ++item) {
+      const int64_t first_column = item % column_blocks_ * kChunk;
+      reduce_columns(task, item / column_blocks_,
+                     {first_column, std::min(first_column + kChunk, shape_.inner)});
+    }
+  }
+
+ private:
+  float* totals(const Task& task) const {
+    return reinterpret_cast<float*>(task.scratch + totals_at_);
+  }
+
+  const float* evaluate(const Task& task, int64_t begin, int64_t count) const {
+    return reinterpret_cast<const float*>(evaluator_.run(task, begin, count));
+  }
+
+  void write(const Task& task, int64_t begin, int64_t count) const {
+    output_.write(task.operands[output_operand_], begin, count,
+                  reinterpret_cast<std::byte*>(totals(task)));
+  }
+
+  void reduce_short_rows(const Task& task, Range own) const {
+    const int64_t rows_in_a_chunk = kChunk / shape_.reduced;
+    for (int64_t row = own.begin; row < own.end; row += rows_in_a_chunk) {
+      const int64_t rows = std::min(rows_in_a_chunk, own.end - row);
+      loops_.reduce_rows(totals(task), evaluate(task, row * shape_.reduced, rows * shape_.reduced),
+                         rows, shape_.reduced);
+      write(task, row, rows);
+    }
+  }
+
+  /// Narrow rows are taken many at a time, as one wide row that is folded at the end.
+  void reduce_columns(const Task& task, int64_t outer, Range columns) const {
+    const int64_t width = columns.size();
+    const int64_t rows_in_a_chunk =
+        width < shape_.inner ? 1 : std::min(kChunk / width, shape_.reduced);
+    float* const total = totals(task);
+    float* const level = total + kChunk;
+    const int64_t rows_in_a_level = rows_in_a_chunk * kChunksInALevel;
+    for (int64_t first = 0; first < shape_.reduced; first += rows_in_a_level) {
+      float* const into = first == 0 ? total : level;
+      for (int64_t row = first; row < std::min(first + rows_in_a_level, shape_.reduced);
+           row += rows_in_a_chunk) {
+        const int64_t count = std::min(rows_in_a_chunk, shape_.reduced - row) * width;
+        const float* values = evaluate(
+            task, (((outer * shape_.reduced) + row) * shape_.inner) + columns.begin, count);
+        if (row == first) {
+          std::copy_n(values, count, into);
+        } else {
+          loops_.accumulate(into, values, count);
+        }
+      }
+      if (first > 0)
+        loops_.accumulate(total, level, std::min(rows_in_a_chunk, shape_.reduced - first) * width);
+    }
+    fold(total, rows_in_a_chunk, width);
+    write(task, (outer * shape_.inner) + columns.begin, width);
+  }
+
+  void fold(float* values, int64_t rows, int64_t width) const {
+    if (width == 1) return loops_.reduce_rows(values, values, 1, rows);
+    for (; rows > 1; rows -= rows / 2)
+      loops_.accumulate(values, values + ((rows - (rows / 2)) * width), rows / 2 * width);
+  }
+
+  Arrangement shape_;
+  Evaluator evaluator_;
+  Stream output_;
+  std::size_t output_operand_;
+  VectorLoops::Reduction loops_;
+  int64_t column_blocks_;
+  Split work_;
+  int64_t totals_at_;
+};
+
+}  // namespace
+
+Runnable prepare_reduce(const Kernel& kernel) {
+  const Reduction reduction(kernel);
+  return {reduction, reduction.tasks(), reduction.scratch_bytes()};
+}
+
+}  // namespace weft::cpu

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+
+#include "backends/cpu/vector_loops.h"
+#include "core/layout.h"
+
+namespace weft::cpu {
+
+/// An operand's elements as one sequence, in the row-major order of a layout.
+class Stream {
+ public:
+  Stream(const Layout& layout, DType dtype);
+
+  bool is_scalar() const { return layout_.rank() == 1 && layout_.strides[0] == 0; }
+  /// The length of the runs that are adjacent in memory, or 0 if there are none.
+  std::int64_t run_length() const { return layout_.strides.back() == 1 ? layout_.shape.back() : 0; }
+
+  /// Where these elements are, if they are adjacent; else null.
+  std::byte* find(std::byte* first, std::int64_t begin, std::int64_t count) const;
+  void read(std::byte* first, std::int64_t begin, std::int64_t count, std::byte* buffer) const;
+  void write(std::byte* first, std::int64_t begin, std::int64_t count, std::byte* buffer) const;
+
+ private:
+  /// Rows of evenly spaced elements. Strides count elements.
+  struct Grid {
+    std::byte* first;
+    std::int64_t row_stride, step;
+  };
+
+  template <bool kReads>
+  void transfer(std::byte* first, std::int64_t begin, std::int64_t count, std::byte* buffer) const;
+  void copy(Grid from, Grid to, std::int64_t rows, std::int64_t length) const;
+
+  /// It has been collapsed.
+  Layout layout_;
+  std::int64_t element_bytes_;
+  const VectorLoops* loops_ = &vector_loops();
+};
+
+}  // namespace weft::cpu

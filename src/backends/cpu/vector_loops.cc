@@ -1,0 +1,197 @@
+#include "backends/cpu/vector_loops.h"
+
+#include <algorithm>
+
+#include "ir/primitives.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/vector_loops.cc"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr int kBlockVectors = 8;
+constexpr int64_t kBlock = kBlockVectors * kLanes;
+
+HWY_INLINE Vec one_if(Mask condition) { return hn::IfThenElseZero(condition, splat(1)); }
+
+void run_machine(std::span<const Operation> operations, const Slot* slots, int64_t count) {
+  for (int64_t position = 0; position < count; position += kBlock) {
+    const auto address = [&](int slot) {
+      return reinterpret_cast<float*>(slots[slot].data) + (position & slots[slot].position_mask);
+    };
+    Vec running[kBlockVectors];
+    WEFT_UNROLL for (Vec& x : running) x = zero();
+    for (const Operation& operation : operations) {
+      float* const operand = address(operation.slot);
+// In `value`, x is the running value and y the operand.
+#define WEFT_CASE(code, value)                                     \
+  case Operation::code:                                            \
+    WEFT_UNROLL for (int i = 0; i < kBlockVectors; ++i) {          \
+      [[maybe_unused]] const Vec x = running[i];                   \
+      [[maybe_unused]] const Vec y = load(operand + (i * kLanes)); \
+      running[i] = value;                                          \
+    }                                                              \
+    break;
+      switch (operation.code) {
+        WEFT_CASE(load, y)
+        WEFT_CASE(neg, hn::Neg(x))
+        WEFT_CASE(abs, hn::Abs(x))
+        WEFT_CASE(sqrt, hn::Sqrt(x))
+        WEFT_CASE(relu, relu(x))
+        WEFT_CASE(is_nonzero, one_if(hn::Not(hn::Eq(x, zero()))))
+        WEFT_CASE(add, hn::Add(x, y))
+        WEFT_CASE(mul, hn::Mul(x, y))
+        WEFT_CASE(equal, one_if(hn::Eq(x, y)))
+        WEFT_CASE(not_equal, one_if(hn::Not(hn::Eq(x, y))))
+        WEFT_CASE(sub, hn::Sub(x, y))
+        WEFT_CASE(sub_reversed, hn::Sub(y, x))
+        WEFT_CASE(div, hn::Div(x, y))
+        WEFT_CASE(div_reversed, hn::Div(y, x))
+        WEFT_CASE(maximum, maximum(x, y))
+        WEFT_CASE(maximum_reversed, maximum(y, x))
+        WEFT_CASE(minimum, minimum(x, y))
+        WEFT_CASE(minimum_reversed, minimum(y, x))
+        WEFT_CASE(less, one_if(hn::Lt(x, y)))
+        WEFT_CASE(less_reversed, one_if(hn::Lt(y, x)))
+        WEFT_CASE(less_equal, one_if(hn::Le(x, y)))
+        WEFT_CASE(less_equal_reversed, one_if(hn::Le(y, x)))
+        WEFT_CASE(select, hn::IfThenElse(hn::Eq(x, zero()),
+                                         load(address(operation.second_slot) + (i * kLanes)), y))
+        case Operation::store:
+          WEFT_UNROLL for (int i = 0; i < kBlockVectors; ++i)
+              store(running[i], operand + (i * kLanes));
+          break;
+      }
+#undef WEFT_CASE
+    }
+  }
+}
+
+template <Vec (*kFunction)(Vec)>
+void apply(const void* const* arguments, void* result, int64_t count) {
+  const auto* from = static_cast<const float*>(arguments[0]);
+  for_each_vector(count, [&](int64_t i, auto lanes) HWY_ATTR {
+    lanes.store(kFunction(lanes.load(from + i)), static_cast<float*>(result) + i);
+  });
+}
+
+template <ir::Reduce::Kind kKind>
+struct Reducer {
+  static HWY_INLINE Vec identity() {
+    return splat(kKind == ir::Reduce::sum ? 0 : kKind == ir::Reduce::amax ? -kInfinity : kInfinity);
+  }
+
+  static HWY_INLINE Vec combine(Vec a, Vec b) {
+    return kKind == ir::Reduce::sum    ? hn::Add(a, b)
+           : kKind == ir::Reduce::amax ? maximum(a, b)
+                                       : minimum(a, b);
+  }
+
+  static HWY_INLINE float combine_lanes(Vec x) {
+    return kKind == ir::Reduce::sum    ? sum_of_lanes(x)
+           : kKind == ir::Reduce::amax ? max_of_lanes(x)
+                                       : -max_of_lanes(hn::Neg(x));
+  }
+
+  static void accumulate(float* totals, const float* values, int64_t count) {
+    for_each_vector(count, [&](int64_t i, auto lanes) HWY_ATTR {
+      lanes.store(combine(lanes.load(totals + i), lanes.load(values + i)), totals + i);
+    });
+  }
+
+  static void reduce_rows(float* totals, const float* values, int64_t rows, int64_t row_length) {
+    constexpr int kChains = 4;  // Enough to hide the latency of an add.
+    for (int64_t row = 0; row < rows; ++row, values += row_length) {
+      Vec chains[kChains] = {identity(), identity(), identity(), identity()};
+      int64_t done = 0;
+      for (; done + (kChains * kLanes) <= row_length; done += kChains * kLanes) {
+        WEFT_UNROLL for (int i = 0; i < kChains; ++i) chains[i] =
+            combine(chains[i], load(values + done + (i * kLanes)));
+      }
+      Vec total = combine(combine(chains[0], chains[1]), combine(chains[2], chains[3]));
+      for_each_vector(row_length - done, [&](int64_t i, auto lanes) HWY_ATTR {
+        total = combine(total, lanes.or_else(lanes.load(values + done + i), identity()));
+      });
+      totals[row] = combine_lanes(total);
+    }
+  }
+
+  static constexpr VectorLoops::Reduction kLoops{accumulate, reduce_rows};
+};
+
+void copy_rows(const float* from, int64_t from_stride, int64_t from_step, float* to,
+               int64_t to_stride, int64_t rows, int64_t length) {
+  for (int64_t row = 0; row < rows; ++row, from += from_stride, to += to_stride) {
+    if (from_step == 0) {
+      const Vec value = splat(*from);
+      for_each_vector(length, [&](int64_t i, auto lanes) HWY_ATTR { lanes.store(value, to + i); });
+    } else {
+      for_each_vector(length, [&](int64_t i, auto lanes)
+                                  HWY_ATTR { lanes.store(lanes.load(from + i), to + i); });
+    }
+  }
+}
+
+/// Each round moves one bit of the lane's number into the vector's number.
+HWY_INLINE void transpose_square([[maybe_unused]] Vec (&square)[kLanes]) {
+#if HWY_TARGET != HWY_SCALAR
+  WEFT_UNROLL for (int round = 1; round < kLanes; round *= 2) {
+    Vec next[kLanes];
+    WEFT_UNROLL for (int i = 0; i < kLanes / 2; ++i) {
+      next[i] = hn::ConcatEven(Tag(), square[(2 * i) + 1], square[2 * i]);
+      next[i + (kLanes / 2)] = hn::ConcatOdd(Tag(), square[(2 * i) + 1], square[2 * i]);
+    }
+    WEFT_UNROLL for (int i = 0; i < kLanes; ++i) square[i] = next[i];
+  }
+#endif
+}
+
+void transpose(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows,
+               int64_t columns) {
+  for_each_vector(rows, [&](int64_t row, auto row_lanes) HWY_ATTR {
+    for_each_vector(columns, [&](int64_t column, auto column_lanes) HWY_ATTR {
+      Vec square[kLanes];
+      WEFT_UNROLL for (int i = 0; i < kLanes; ++i) {
+        square[i] =
+            row + i < rows ? column_lanes.load(from + ((row + i) * from_stride) + column) : zero();
+      }
+      transpose_square(square);
+      WEFT_UNROLL for (int i = 0; i < kLanes; ++i) {
+        if (column + i < columns) row_lanes.store(square[i], to + ((column + i) * to_stride) + row);
+      }
+    });
+  });
+}
+
+const VectorLoops* loops() {
+  static const VectorLoops table{
+      .target_name = HWY_TARGET == HWY_AVX3 ? "AVX-512" : hwy::TargetName(HWY_TARGET),
+      .block = kBlock,
+      .run_machine = run_machine,
+      .exp = apply<exp>,
+      .log = apply<log>,
+      .reductions = {Reducer<ir::Reduce::sum>::kLoops, Reducer<ir::Reduce::amax>::kLoops,
+                     Reducer<ir::Reduce::amin>::kLoops},
+      .copy_rows = copy_rows,
+      .transpose = transpose,
+  };
+  return &table;
+}
+
+}  // namespace
+}  // namespace weft::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace weft::cpu {
+
+HWY_EXPORT(loops);
+const VectorLoops& vector_loops() { return *HWY_DYNAMIC_DISPATCH(loops)(); }
+
+}  // namespace weft::cpu
+#endif

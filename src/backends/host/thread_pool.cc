@@ -1,0 +1,156 @@
+#include "backends/host/thread_pool.h"
+
+#include <weft/device.h>
+
+#include <array>
+#include <atomic>
+#include <charconv>
+#include <chrono>
+#include <condition_variable>
+#include <cstdlib>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "core/error.h"
+#include "core/os.h"
+
+namespace weft {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+/// Long enough to span the serial work between two steps of training. Waking takes about 50 us.
+constexpr std::chrono::microseconds kSpinTime(300);
+
+/// Spins until `done`, or returns false at the deadline. Yielding helps when cores are too few.
+bool spin_until(const auto& done, std::chrono::steady_clock::time_point deadline) {
+  constexpr int kSpinsBetweenYields = 256;
+  for (int spins = 1; !done(); ++spins) {
+    os::spin_pause();
+    if (spins % kSpinsBetweenYields != 0) continue;
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::yield();
+  }
+  return true;
+}
+
+class Pool {
+ public:
+  bool try_to_run(std::int64_t count, int threads, host::TaskFn run_task) {
+    const std::unique_lock turn(caller_mutex_, std::try_to_lock);
+    if (!turn) return false;
+    for (; workers_ + 1 < threads; ++workers_)
+      std::thread(&Pool::serve, this, workers_ + 1).detach();
+
+    for (int i = 0; i < threads; ++i) {
+      shares_[i].next.store(count * i / threads, std::memory_order_relaxed);
+      shares_[i].end = count * (i + 1) / threads;
+    }
+    run_task_ = &run_task;
+    threads_ = threads;
+    ++job_;
+    if (sleepers_ > 0) {
+      const std::scoped_lock lock(mutex_);
+      job_opened_.notify_all();
+    }
+    work(0, threads);
+    // Only workers that have joined are waited for, so one that wakes late delays nothing.
+    threads_ = 0;
+    spin_until([&] { return joined_ == 0; }, std::chrono::steady_clock::time_point::max());
+    if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+    return true;
+  }
+
+ private:
+  struct alignas(os::kCacheLine) Share {
+    std::atomic<std::int64_t> next;
+    std::int64_t end;
+  };
+
+  void work(int thread, int threads) noexcept {
+    try {
+      for (int i = 0; i < threads; ++i) {
+        Share& share = shares_[(thread + i) % threads];
+        for (std::int64_t task = share.next++; task < share.end; task = share.next++)
+          (*run_task_)(task, thread);
+      }
+    } catch (...) {
+      const std::scoped_lock lock(mutex_);
+      if (!error_) error_ = std::current_exception();
+    }
+  }
+
+  [[noreturn]] void serve(int thread) {
+    const os::DefaultFloatMode float_mode;
+    std::uint64_t seen = 0;
+    const auto has_work = [&] { return job_ != seen && thread < threads_; };
+    while (true) {
+      if (!spin_until(has_work, std::chrono::steady_clock::now() + kSpinTime))
+        sleep_until_next_job();
+      seen = job_;
+      ++joined_;
+      if (const int threads = threads_; thread < threads) work(thread, threads);
+      --joined_;
+    }
+  }
+
+  void sleep_until_next_job() {
+    std::unique_lock lock(mutex_);
+    ++sleepers_;
+    job_opened_.wait(lock, [&, last = job_.load()] { return job_ != last; });
+    --sleepers_;
+  }
+
+  std::mutex caller_mutex_;
+  int workers_ = 0;
+
+  alignas(os::kCacheLine) std::atomic<std::uint64_t> job_ = 0;
+  /// 0 while no job is open.
+  std::atomic<int> threads_ = 0;
+  const host::TaskFn* run_task_ = nullptr;
+  alignas(os::kCacheLine) std::atomic<int> joined_ = 0;
+
+  alignas(os::kCacheLine) std::atomic<int> sleepers_ = 0;
+  std::mutex mutex_;
+  std::condition_variable job_opened_;
+  std::exception_ptr error_;
+  std::array<Share, kMaxThreads> shares_{};
+};
+
+std::atomic<int> chosen_threads = 0;
+
+int threads_from_environment() {
+  const char* setting = std::getenv("WEFT_THREADS");
+  if (setting == nullptr || *setting == '\0')
+    return std::min(os::available_processors(), kMaxThreads);
+  const std::string_view text = setting;
+  int count = 0;
+  if (std::from_chars(text.begin(), text.end(), count).ptr != text.end() || count < 1 ||
+      count > kMaxThreads) {
+    fail("WEFT_THREADS", "must be a number from 1 to {}, but is \"{}\"", kMaxThreads, text);
+  }
+  return count;
+}
+
+}  // namespace
+
+void host::parallel_for(std::int64_t count, int threads, TaskFn run_task) {
+  static auto* const pool = new Pool;  // Never destroyed: its workers sleep until the process ends.
+  threads = static_cast<int>(std::min<std::int64_t>(threads, count));
+  if (threads > 1 && pool->try_to_run(count, threads, run_task)) return;
+  for (std::int64_t task = 0; task < count; ++task) run_task(task, 0);
+}
+
+int num_threads() {
+  if (const int count = chosen_threads) return count;
+  static const int by_default = threads_from_environment();
+  return by_default;
+}
+
+void set_num_threads(int count) {
+  if (count < 1 || count > kMaxThreads)
+    fail("set_num_threads", "{} is not from 1 to {}", count, kMaxThreads);
+  chosen_threads = count;
+}
+
+}  // namespace weft

@@ -1,0 +1,29 @@
+#include <algorithm>
+
+#include "ir/key.h"
+#include "passes/pipeline.h"
+
+namespace weft::passes {
+
+ir::Function merge_equal_nodes(const ir::Function& function) {
+  std::unordered_map<std::string, std::vector<Tensor>> known;
+  return ir::rewrite(function, [&](const ir::Node& node, std::span<const Tensor> in) {
+    std::vector<std::pair<std::uint64_t, int>> operands;
+    for (const Tensor& x : in)
+      operands.emplace_back(ir::Node::of(x).serial, ir::Node::output_of(x));
+    const auto* binary = std::get_if<ir::Binary>(&node.op);
+    if (binary != nullptr && binary->commutes()) std::ranges::sort(operands);
+
+    ir::Key key;
+    key.add(node.op);
+    for (const auto& [serial, output] : operands) {
+      key.add(serial);
+      key.add(output);
+    }
+    std::vector<Tensor>& outputs = known[key.bytes()];
+    if (outputs.empty()) outputs = ir::emit_all(node.op, {in.begin(), in.end()});
+    return outputs;
+  });
+}
+
+}  // namespace weft::passes

@@ -1,0 +1,62 @@
+#include <algorithm>
+
+#include "core/util.h"
+#include "ops/support.h"
+#include "passes/pipeline.h"
+
+namespace weft::passes {
+namespace {
+
+using namespace ir;
+using Tensors = std::vector<Tensor>;
+
+Tensor permuted(const Tensor& x, AxisOrder axes) {
+  const auto* earlier = made_by<Permute>(x);
+  if (earlier == nullptr) return permute(x, axes);
+  for (int& axis : axes) axis = earlier->axes[axis];
+  return permute(operand(x, 0), axes);
+}
+
+bool swaps_last_two(AxisOrder axes) {
+  std::swap(axes.end()[-1], axes.end()[-2]);
+  return std::ranges::is_sorted(axes);
+}
+
+Tensor sliced(Tensor x, Slice slice) {
+  if (const auto* earlier = made_by<Slice>(x)) {
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      slice.start[axis] = earlier->start[axis] + (slice.start[axis] * earlier->step[axis]);
+      slice.step[axis] = slice.shape[axis] == 1 ? 1 : slice.step[axis] * earlier->step[axis];
+    }
+    x = Tensor(operand(x, 0));
+  }
+  const bool takes_all = slice.shape == x.shape() && slice.step == Extents(x.rank(), 1);
+  return takes_all ? x : emit(std::move(slice), {x});
+}
+
+Tensors simplify(const Node& node, std::span<const Tensor> in) {
+  const Overloaded rules{
+      [&](const Identity&) { return Tensors{in[0]}; },
+      [&](const Cast& cast) { return cast.dtype == in[0].dtype() ? Tensors{in[0]} : Tensors(); },
+      [&](const Reshape& op) {
+        return Tensors{reshape(made_by<Reshape>(in[0]) ? operand(in[0], 0) : in[0], op.shape)};
+      },
+      [&](const Slice& op) { return Tensors{sliced(in[0], op)}; },
+      [&](const Permute& op) {
+        // (a b)^T = b^T a^T, so that a linear layer's gradient is laid out as its weight is.
+        const bool only_user =
+            is<Matmul>(Node::of(node.inputs[0]).op) && Node::holders(node.inputs[0]) == 1;
+        if (!only_user || !swaps_last_two(op.axes)) return Tensors{permuted(in[0], op.axes)};
+        return Tensors{emit(Matmul{}, {permuted(operand(in[0], 1), op.axes),
+                                       permuted(operand(in[0], 0), op.axes)})};
+      },
+      [](const auto&) { return Tensors(); },
+  };
+  return std::visit(rules, node.op);
+}
+
+}  // namespace
+
+Function simplify_views(const Function& function) { return rewrite(function, &simplify); }
+
+}  // namespace weft::passes

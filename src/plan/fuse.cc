@@ -1,0 +1,174 @@
+// A kernel only ever moves later, into the first kernel that reads it. That can make no cycle and
+// repeats no work, so one walk suffices.
+
+#include <algorithm>
+
+#include "plan/planner.h"
+
+namespace weft::plan {
+namespace {
+
+/// Rewrites a map whose indices walk a storage as `from` does, so that they walk it as `to` does.
+/// That is how fusion sees through reshapes and permutes.
+bool reindex(Kernel& map, const Layout& from, const Layout& to) {
+  if (from.same_walk(to)) return true;
+  const AxisOrder from_order = from.memory_order(), to_order = to.memory_order();
+  bool possible = from.numel() == to.numel() && from.offset == to.offset &&
+                  from.is_dense_in(from_order) && to.is_dense_in(to_order);
+  const Extents shape_in_memory = to.with_axes(to_order).shape;
+  map.for_each_view([&](View& view) {
+    if (!possible) return;
+    const auto reshaped = view.layout.with_axes(from_order).reshaped(shape_in_memory);
+    possible = reshaped.has_value();
+    if (possible) view.layout = reshaped->with_axes(inverse(to_order));
+  });
+  return possible;
+}
+
+/// The instruction of `kernel` that has the view's elements, added if need be. None if the kernel
+/// writes that storage in another order.
+std::optional<int> element_of(Kernel& kernel, const View& view) {
+  for (std::size_t i = 0; i < kernel.outputs.size(); ++i) {
+    if (kernel.outputs[i].storage != view.storage) continue;
+    return kernel.outputs[i].same_as(view) ? std::optional(kernel.program.results[i])
+                                           : std::nullopt;
+  }
+  std::vector<Instruction>& code = kernel.program.code;
+  for (int i = 0; i < std::ssize(code); ++i) {
+    const auto* load = std::get_if<Load>(&code[i].op);
+    if (load != nullptr && kernel.inputs[load->input].same_as(view)) return i;
+  }
+  code.push_back({Load{static_cast<int>(kernel.inputs.size())}, view.dtype});
+  kernel.inputs.push_back(view);
+  return static_cast<int>(code.size()) - 1;
+}
+
+/// One kernel with the programs and outputs of both, which must index alike.
+std::optional<Kernel> concatenate(Kernel first, const Kernel& second) {
+  std::vector<int> renumbered;
+  for (Instruction instruction : second.program.code) {
+    if (const auto* load = std::get_if<Load>(&instruction.op)) {
+      const auto element = element_of(first, second.inputs[load->input]);
+      if (!element) return std::nullopt;
+      renumbered.push_back(*element);
+    } else {
+      for (int& argument : instruction.arguments) argument = renumbered[argument];
+      renumbered.push_back(static_cast<int>(first.program.code.size()));
+      first.program.code.push_back(std::move(instruction));
+    }
+  }
+  for (std::size_t i = 0; i < second.outputs.size(); ++i) {
+    first.outputs.push_back(second.outputs[i]);
+    first.program.results.push_back(renumbered[second.program.results[i]]);
+  }
+  if (first.is_map()) first.op = second.op;
+  return first;
+}
+
+using Pairing = bool (*)(const Kernel& producer, const Kernel& consumer);
+
+class Fusion {
+ public:
+  Fusion(Draft& draft, const Backend& backend)
+      : draft_(draft),
+        backend_(backend),
+        uses_(draft.storages.size()),
+        stays_(draft.kernels.size()) {
+    for (const Kernel& kernel : draft.kernels) {
+      count_reads(kernel, 1);
+      for (const View& output : kernel.outputs) ++uses_[output.storage].writes;
+    }
+  }
+
+  void run(Pairing may_pair) {
+    for (int index = 0; index < std::ssize(draft_.kernels); ++index) {
+      while (absorb_one_producer(index, may_pair)) {
+      }
+      const Kernel& kernel = draft_.kernels[index];
+      kernel.for_each_view([&](const View& view) {
+        if (const auto writer = uses_[view.storage].writer) stays_[*writer] = true;
+      });
+      for (const View& output : kernel.outputs) uses_[output.storage].writer = index;
+    }
+    std::erase_if(draft_.kernels, [](const Kernel& kernel) { return kernel.outputs.empty(); });
+  }
+
+ private:
+  struct Use {
+    int reads = 0;
+    int writes = 0;
+    /// The last one so far.
+    std::optional<int> writer;
+  };
+
+  void count_reads(const Kernel& kernel, int change) {
+    for (const View& input : kernel.inputs) uses_[input.storage].reads += change;
+  }
+
+  bool absorb_one_producer(int index, Pairing may_pair) {
+    Kernel& consumer = draft_.kernels[index];
+    for (const View& input : consumer.inputs) {
+      const std::optional<int> writer = uses_[input.storage].writer;
+      if (!writer || stays_[*writer] || uses_[input.storage].writes > 1) continue;
+      Kernel& producer = draft_.kernels[*writer];
+      if (!may_pair(producer, consumer)) continue;
+      std::optional<Kernel> merged = merge(producer, consumer, input);
+      if (!merged) continue;
+      count_reads(producer, -1);
+      count_reads(consumer, -1);
+      count_reads(*merged, 1);
+      producer = {};
+      consumer = std::move(*merged);
+      return true;
+    }
+    return false;
+  }
+
+  std::optional<Kernel> merge(Kernel producer, Kernel consumer, const View& read) const {
+    const Layout written =
+        std::ranges::find(producer.outputs, read.storage, &View::storage)->layout;
+    const bool aligned = producer.is_map() ? reindex(producer, written, read.layout)
+                                           : reindex(consumer, read.layout, written);
+    if (!aligned) return std::nullopt;
+    std::optional<Kernel> merged = concatenate(std::move(producer), consumer);
+    if (!merged) return std::nullopt;
+    drop_outputs_read_only_by(consumer, *merged);
+    const bool runnable =
+        merged->is_map() || (merged->outputs.size() == 1 &&
+                             (!merged->is_product() || backend_.takes_epilogue(*merged)));
+    const bool small = merged->program.code.size() + merged->outputs.size() <= kMaxProgramSize;
+    return runnable && small ? std::move(merged) : std::nullopt;
+  }
+
+  void drop_outputs_read_only_by(const Kernel& consumer, Kernel& merged) const {
+    for (auto i = std::ssize(merged.outputs) - std::ssize(consumer.outputs) - 1; i >= 0; --i) {
+      const int storage = merged.outputs[i].storage;
+      if (draft_.storages[storage].is_external() || uses_[storage].writes > 1) continue;
+      if (uses_[storage].reads > std::ranges::count(consumer.inputs, storage, &View::storage))
+        continue;
+      merged.outputs.erase(merged.outputs.begin() + i);
+      merged.program.results.erase(merged.program.results.begin() + i);
+    }
+  }
+
+  Draft& draft_;
+  const Backend& backend_;
+  std::vector<Use> uses_;
+  /// Whether a later kernel has used the kernel's outputs, so that it cannot move past that one.
+  std::vector<bool> stays_;
+};
+
+}  // namespace
+
+void fuse(Draft& draft, const Backend& backend) {
+  // Copies wait, because a map that has taken in a change of layout no longer suits a product.
+  const std::array<Pairing, 4> rounds{
+      [](const Kernel& a, const Kernel& b) { return a.is_map() && b.is_map() && !b.is_copy(); },
+      [](const Kernel& a, const Kernel& b) { return a.is_product() && b.is_map(); },
+      [](const Kernel& a, const Kernel& b) { return a.is_map() && b.is_map(); },
+      [](const Kernel& a, const Kernel& b) { return a.is_map() && ir::is<ir::Reduce>(b.op); },
+  };
+  for (const Pairing may_pair : rounds) Fusion(draft, backend).run(may_pair);
+}
+
+}  // namespace weft::plan

@@ -1,0 +1,117 @@
+#pragma once
+
+// What a back end is asked to run: a few kinds of kernel, over plain integer strides.
+
+#include <array>
+#include <cstdint>
+#include <variant>
+#include <vector>
+
+#include "core/layout.h"
+#include "ir/primitives.h"
+
+namespace weft::plan {
+
+/// How a view is shared out among the slices of a region.
+enum class Cut : std::uint8_t {
+  none,
+  /// Each slice has some rows of the leading axis.
+  rows,
+  /// Each slice writes a whole result of its own, after that of the slice before.
+  partial,
+};
+
+/// A tensor within one of a plan's storages.
+struct View {
+  int storage;
+  DType dtype;
+  Layout layout;
+  Cut cut = Cut::none;
+
+  const Extents& shape() const { return layout.shape; }
+  std::int64_t bytes() const { return layout.distinct_elements() * size_of(dtype); }
+  bool same_as(const View& other) const {
+    return storage == other.storage && layout.same_walk(other.layout);
+  }
+};
+
+/// An element of one of the kernel's inputs.
+struct Load {
+  int input;
+  const char* name() const { return "load"; }
+};
+
+struct Literal {
+  ElementBits bits;
+  const char* name() const { return "literal"; }
+};
+
+/// An element of the kernel's own matrix product or convolution.
+struct Product {
+  const char* name() const { return "product"; }
+};
+
+struct Instruction {
+  std::variant<Load, Literal, Product, ir::Unary, ir::Binary, ir::Select, ir::Cast> op;
+  DType dtype;
+  /// Earlier instructions.
+  std::vector<int> arguments = {};
+};
+
+/// An elementwise computation.
+struct Program {
+  std::vector<Instruction> code;
+  /// The instruction that gives each output.
+  std::vector<int> results;
+};
+
+/// The most instructions and outputs that a program has, together.
+inline constexpr int kMaxProgramSize = 64;
+inline constexpr int kMaxOperands = kMaxProgramSize + 2;
+
+struct Map {
+  const char* name() const { return "map"; }
+};
+
+using KernelOp = std::variant<Map, ir::Reduce, ir::Matmul, ir::Conv, ir::MaxPool, ir::Unpool,
+                              ir::Gather, ir::ScatterAdd, ir::Iota, ir::Fused>;
+
+/// Shapes come from the views, never from `op`, and no output is empty.
+///
+/// A Map runs its program over views of one shape. An output may be the memory of an input that is
+/// walked alike, so an element must be read from all inputs before it is written to any output.
+/// A Reduce reduces its program's result. A Matmul or Conv multiplies its first two inputs and
+/// passes the product through its program, whose other inputs have the output's shape.
+struct Kernel {
+  KernelOp op;
+  std::vector<View> inputs;
+  std::vector<View> outputs;
+  Program program = {};
+
+  bool is_map() const { return ir::is<Map>(op); }
+  bool is_copy() const { return is_map() && program.code.size() == 1 && inputs.size() == 1; }
+  bool is_product() const { return ir::is<ir::Matmul, ir::Conv>(op); }
+  /// Whether it checks indices or labels.
+  bool can_fail() const { return ir::is<ir::Gather, ir::ScatterAdd, ir::Fused>(op); }
+  /// A rough time, in units of one multiply-add of a matrix product: about 0.01 ns.
+  double cost() const;
+
+  /// Calls `visit` on the inputs and then the outputs.
+  void for_each_view(const auto& visit) const {
+    for (const View& view : inputs) visit(view);
+    for (const View& view : outputs) visit(view);
+  }
+  void for_each_view(const auto& visit) {
+    for (View& view : inputs) visit(view);
+    for (View& view : outputs) visit(view);
+  }
+};
+
+/// The program that passes input 0 through.
+Program load_only(DType dtype);
+Kernel copy_kernel(const View& from, const View& to);
+
+/// Work below this cost is done sooner than another thread could be told about it.
+inline constexpr double kWorthAThread = 250'000;
+
+}  // namespace weft::plan

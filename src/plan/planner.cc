@@ -1,0 +1,24 @@
+#include "plan/planner.h"
+
+namespace weft::plan {
+
+View Draft::add_temporary(DType dtype, Layout dense_layout) {
+  View view{static_cast<int>(storages.size()), dtype, std::move(dense_layout)};
+  storages.push_back({view.bytes()});
+  return view;
+}
+
+Plan make_plan(const ir::Function& function, const std::vector<Donation>& donations,
+               const Backend& backend) {
+  const passes::Target target = backend.target();
+  Draft draft = lower(passes::run_pipeline(function, target), donations, backend);
+  if (target.optimizes) fuse(draft, backend);
+  const std::size_t before_writes = order_writes(draft);
+  Plan plan;
+  plan.steps = schedule(draft, before_writes, backend.cache_bytes());
+  plan.storages = std::move(draft.storages);
+  lay_out_memory(plan);
+  return plan;
+}
+
+}  // namespace weft::plan

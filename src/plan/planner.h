@@ -1,0 +1,47 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/function.h"
+#include "plan/backend.h"
+
+namespace weft::plan {
+
+/// Says that the caller may pass one buffer as this input and this output, to update a variable.
+struct Donation {
+  int input;
+  int output;
+};
+
+/// Runs the passes and plans the result. No size may be named.
+Plan make_plan(const ir::Function& function, const std::vector<Donation>& donations,
+               const Backend& backend);
+
+// The stages, one to a file.
+
+/// Kernels in an order that they can run in. Each comes after all writers of what it reads.
+struct Draft {
+  std::vector<Storage> storages;
+  std::vector<Kernel> kernels;
+
+  /// A view of a new storage in the arena.
+  View add_temporary(DType dtype, Layout dense_layout);
+};
+
+/// One kernel for each node that is not a view, with the copies that layouts require.
+Draft lower(const ir::Function& function, const std::vector<Donation>& donations,
+            const Backend& backend);
+/// Merges maps with each other, with the reductions after them and with the products before them.
+void fuse(Draft& draft, const Backend& backend);
+/// Makes it safe for outputs to share their donors' memory. Returns the number of kernels that
+/// come before the first write to such an output.
+std::size_t order_writes(Draft& draft);
+/// Groups the first `count` kernels into regions where that pays, and all others into waves.
+std::vector<Step> schedule(Draft& draft, std::size_t count, std::int64_t cache_bytes);
+/// Adds waves for these kernels after the steps so far.
+void append_waves(std::vector<Step>& steps, std::vector<Kernel> kernels,
+                  const std::vector<Storage>& storages);
+/// Gives each temporary its place and position.
+void lay_out_memory(Plan& plan);
+
+}  // namespace weft::plan

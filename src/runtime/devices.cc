@@ -1,0 +1,51 @@
+#include "runtime/devices.h"
+
+#include <weft/device.h>
+
+#include <atomic>
+#include <cstdlib>
+
+#include "backends/cpu/backend.h"
+#include "backends/reference/backend.h"
+#include "core/error.h"
+
+namespace weft {
+namespace {
+
+auto backends() { return std::array{&cpu::backend(), &reference::backend()}; }
+
+std::atomic<const plan::Backend*> chosen = nullptr;
+
+const plan::Backend* find_backend(std::string_view where, const std::string& name) {
+  std::vector<std::string> names;
+  for (const plan::Backend* backend : backends()) {
+    if (names.emplace_back(backend->name()) == name) return backend;
+  }
+  fail(where, "there is no device \"{}\"; this machine has {}", name, fmt::join(names, ", "));
+}
+
+}  // namespace
+
+const plan::Backend& runtime::default_backend() {
+  if (const plan::Backend* backend = chosen) return *backend;
+  static const plan::Backend* const from_environment = [] {
+    const char* name = std::getenv("WEFT_DEVICE");
+    return find_backend("WEFT_DEVICE", name != nullptr && *name != '\0' ? name : "cpu");
+  }();
+  return *from_environment;
+}
+
+std::vector<DeviceInfo> devices() {
+  std::vector<DeviceInfo> found;
+  for (const plan::Backend* backend : backends())
+    found.push_back({backend->name(), backend->features()});
+  return found;
+}
+
+std::string default_device() { return runtime::default_backend().name(); }
+
+void set_default_device(const std::string& name) {
+  chosen = find_backend("set_default_device", name);
+}
+
+}  // namespace weft

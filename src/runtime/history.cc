@@ -1,0 +1,113 @@
+#include "runtime/history.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/util.h"
+#include "ir/scope.h"
+
+namespace weft::runtime {
+namespace {
+
+using ir::Node;
+
+bool is_leaf(const Node& node) {
+  const auto* constant = std::get_if<ir::Constant>(&node.op);
+  return constant != nullptr ? !constant->literal : node.evaluated();
+}
+
+std::uint32_t position_of(const Tensor& x, const std::vector<Node*>& nodes) {
+  return std::ranges::lower_bound(nodes, Node::of(x).serial, {}, &Node::serial) - nodes.begin();
+}
+
+}  // namespace
+
+std::mutex& history_mutex() {
+  static std::mutex mutex;
+  return mutex;
+}
+
+History::History(std::span<const Tensor> roots)
+    : nodes_(ir::sorted_nodes(roots, &is_leaf)), outputs_(roots.begin(), roots.end()) {
+  add_values_worth_keeping();
+  describe_nodes();
+}
+
+// Keeping every held value would defeat fusion, and keeping none would repeat a network's forward
+// pass for each read, or take quadratic time in a loop that reads only a summary of its state.
+void History::add_values_worth_keeping() {
+  std::vector<long> known_holders(nodes_.size());
+  std::vector<bool> costly(nodes_.size()), is_root(nodes_.size());
+  for (std::size_t i = 0; i < nodes_.size(); ++i) {
+    const Node& node = *nodes_[i];
+    if (is_leaf(node) || node.inputs.empty()) continue;
+    costly[i] = !ir::is_elementwise(node.op) && !ir::is_view(node.op);
+    for (const Tensor& x : node.inputs) {
+      const std::uint32_t input = position_of(x, nodes_);
+      ++known_holders[input];
+      costly[i] = costly[i] || costly[input];
+    }
+  }
+  for (const Tensor& root : outputs_) is_root[position_of(root, nodes_)] = true;
+  for (std::size_t i = 0; i < nodes_.size(); ++i) {
+    Node& node = *nodes_[i];
+    if (is_leaf(node) || node.inputs.empty() || is_root[i] || ir::is<ir::Broadcast>(node.op))
+      continue;
+    const bool repeated = std::exchange(node.computed_before, true) && !ir::is_view(node.op);
+    const bool held = node.weak_from_this().use_count() > known_holders[i];
+    if (held && (costly[i] || repeated) && node.types.size() == 1)
+      outputs_.push_back(node.output(0));
+  }
+}
+
+void History::describe_nodes() {
+  // Each read of a variable is a node of its own, but they share a buffer.
+  std::map<const std::byte*, int> leaf_with_buffer;
+  const auto add_reference = [&](const Tensor& x) {
+    key_.add(position_of(x, nodes_));
+    key_.add(static_cast<std::uint8_t>(Node::output_of(x)));
+  };
+  for (Node* node : nodes_) {
+    key_.add(is_leaf(*node));
+    if (!is_leaf(*node)) {
+      key_.add(node->op);
+      for (const Tensor& x : node->inputs) add_reference(x);
+      continue;
+    }
+    const Tensor leaf = node->output(0);
+    int number = static_cast<int>(leaves_.size());
+    if (node->evaluated()) {
+      const int first = leaf_with_buffer.emplace(ir::buffer_of(leaf).get(), number).first->second;
+      if (first != number && leaves_[first].type() == leaf.type()) number = first;
+    }
+    if (number == std::ssize(leaves_)) leaves_.push_back(leaf);
+    leaf_numbers_.push_back(number);
+    key_.add(number);
+    key_.add(leaf.type());
+  }
+  key_.add(std::uint8_t{2});  // Neither true nor false: the nodes end here.
+  key_.add(outputs_.size());
+  for (const Tensor& x : outputs_) add_reference(x);
+}
+
+ir::Function History::function() const {
+  ir::Function function;
+  for (const Tensor& leaf : leaves_) function.inputs.push_back(ir::input_like(leaf.type()));
+  ir::Replacements replaced;
+  auto number = leaf_numbers_.begin();
+  for (const Node* node : nodes_) {
+    if (is_leaf(*node)) replaced[node] = {function.inputs[*number++]};
+  }
+  function.outputs = ir::rebuild(outputs_, std::move(replaced));
+  return function;
+}
+
+void publish(Node& node, Buffer value) {
+  if (node.evaluated()) return;
+  node.set_value(std::move(value));
+  // Promotion looks through the cast of a number argument.
+  const auto* cast = std::get_if<ir::Cast>(&node.op);
+  if (!ir::Scope::needs_history(node) && (cast == nullptr || !cast->of_number)) node.inputs.clear();
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,47 @@
+#pragma once
+
+// A lazy tensor's history is the nodes that lead to it from evaluated ones.
+
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "ir/function.h"
+#include "ir/key.h"
+
+namespace weft::runtime {
+
+/// Held to walk or change nodes that another thread might be evaluating; never while computing.
+std::mutex& history_mutex();
+
+/// The history of some unevaluated tensors, as a function of its leaves. It is valid while the
+/// mutex is held.
+class History {
+ public:
+  explicit History(std::span<const Tensor> roots);
+
+  /// Equal for two histories exactly when `function` is.
+  const ir::Key& key() const { return key_; }
+  ir::Function function() const;
+
+  /// The function's arguments: evaluated tensors, and users' numbers.
+  const std::vector<Tensor>& leaves() const { return leaves_; }
+  /// The roots, then other values that are worth keeping because the program still holds them.
+  const std::vector<Tensor>& outputs() const { return outputs_; }
+
+ private:
+  void describe_nodes();
+  void add_values_worth_keeping();
+
+  std::vector<ir::Node*> nodes_;
+  std::vector<Tensor> leaves_;
+  std::vector<Tensor> outputs_;
+  /// For each leaf node in turn, its place in `leaves_`.
+  std::vector<int> leaf_numbers_;
+  ir::Key key_;
+};
+
+/// Gives a node its value, and drops its history unless a gradient may need it. The mutex is held.
+void publish(ir::Node& node, Buffer value);
+
+}  // namespace weft::runtime

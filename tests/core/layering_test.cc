@@ -1,0 +1,87 @@
+// Includes point one way: from each folder of src/ to those before it.
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::array<std::string_view, 8> kLayers{"core",   "ir",   "ops",      "autodiff",
+                                                  "passes", "plan", "backends", "runtime"};
+constexpr std::array<std::string_view, 4> kBuiltOnPublicApi{"nn", "optim", "data", "io"};
+
+struct Include {
+  /// Relative to the folder that was searched.
+  fs::path file;
+  std::string header;
+};
+
+std::vector<Include> includes_under(const fs::path& folder) {
+  std::vector<Include> includes;
+  for (const auto& entry : fs::recursive_directory_iterator(folder)) {
+    if (!entry.is_regular_file()) continue;
+    std::ifstream source(entry.path());
+    for (std::string line; std::getline(source, line);) {
+      const std::size_t open = line.find_first_of("<\"");
+      if (!line.starts_with("#include") || open == std::string::npos) continue;
+      const std::size_t close = line.find_first_of(">\"", open + 1);
+      includes.push_back(
+          {entry.path().lexically_relative(folder), line.substr(open + 1, close - open - 1)});
+    }
+  }
+  return includes;
+}
+
+std::string top_folder(const fs::path& path) { return path.begin()->string(); }
+
+bool is_among(const auto& folders, const std::string& folder) {
+  return std::ranges::find(folders, folder) != folders.end();
+}
+
+bool is_known(const std::string& folder) {
+  return is_among(kLayers, folder) || is_among(kBuiltOnPublicApi, folder);
+}
+
+bool may_include(const std::string& folder, const std::string& header) {
+  if (header.find("..") != std::string::npos) return false;
+  const std::string target = top_folder(header);
+  if (target == folder || !is_known(target)) return true;
+  if (is_among(kBuiltOnPublicApi, folder)) return header == "core/error.h";
+  return std::ranges::find(kLayers, target) < std::ranges::find(kLayers, folder);
+}
+
+TEST(Layering, AFolderIncludesOnlyThoseBeforeIt) {
+  const std::vector<Include> includes = includes_under(fs::path(WEFT_SOURCE_DIR) / "src");
+  ASSERT_FALSE(includes.empty());
+  for (const auto& [file, header] : includes) {
+    ASSERT_TRUE(is_known(top_folder(file))) << file << " is in a folder with no place in the order";
+    EXPECT_TRUE(may_include(top_folder(file), header)) << file << " includes " << header;
+  }
+}
+
+TEST(Layering, TheRuleRefusesIncludesThatPointBackwards) {
+  EXPECT_TRUE(may_include("plan", "ir/node.h"));
+  EXPECT_FALSE(may_include("ir", "plan/kernel.h"));
+  EXPECT_FALSE(may_include("ir", "../plan/kernel.h"));
+  EXPECT_FALSE(may_include("runtime", "nn/init.h"));
+  EXPECT_FALSE(may_include("nn", "ir/node.h"));
+}
+
+TEST(Layering, PublicHeadersIncludeOnlyTheStandardLibraryAndEachOther) {
+  const std::vector<Include> includes = includes_under(fs::path(WEFT_SOURCE_DIR) / "include");
+  ASSERT_FALSE(includes.empty());
+  for (const auto& [file, header] : includes) {
+    const bool is_standard = header.find_first_of("./") == std::string::npos;
+    EXPECT_TRUE(is_standard || header.starts_with("weft/")) << file << " includes " << header;
+  }
+}
+
+}  // namespace

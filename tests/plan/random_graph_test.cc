@@ -1,0 +1,199 @@
+// Random programs, optimized and planned, against the reference, which does neither.
+// WEFT_RANDOM_GRAPHS sets how many to try, and WEFT_RANDOM_SEED the first seed.
+
+#include "support/random_graph.h"
+
+#include <weft/compile.h>
+#include <weft/grad.h>
+#include <weft/ops.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+
+#include "support/checks.h"
+
+namespace weft::test {
+namespace {
+
+using Role = RandomGraph::Role;
+
+/// A random graph with variables of its own.
+class Program {
+ public:
+  Program(const RandomGraph& graph, DType dtype)
+      : graph_(graph), dtype_(dtype), constants_(graph.draw_leaves(dtype, 0)) {
+    for (std::size_t i = 0; i < constants_.size(); ++i) {
+      if (graph.leaves[i].role == Role::variable) variables_.emplace(i, constants_[i]);
+    }
+  }
+
+  /// The outputs, the wanted gradients, and each updated variable as read after its update.
+  Tensors operator()(const Tensors& arguments) {
+    const Tensors leaves = leaves_from(arguments);
+    auto [results, pull_back] =
+        vjp([&](const Tensors& x) { return graph_.outputs_from(x); }, leaves);
+    Tensors gradients = pull_back(cotangents_for(results));
+    for (std::size_t i = 0; i < leaves.size(); ++i) {
+      if (graph_.leaves[i].wants_gradient) {
+        results.push_back(gradients[i]);
+      } else {
+        gradients[i] = ones_like(leaves[i]);
+      }
+    }
+    for (const auto& update : graph_.updates) {
+      variables_.at(update.target).assign(update.compute(leaves, gradients));
+    }
+    if (!variables_.empty()) results.push_back(variables_.begin()->second + 1);
+    return results;
+  }
+
+  /// Gives the variables new values, which nothing else holds, and returns new arguments.
+  Tensors reset(std::uint64_t seed) {
+    const Tensors leaves = graph_.draw_leaves(dtype_, seed);
+    Tensors arguments;
+    for (std::size_t i = 0; i < leaves.size(); ++i) {
+      if (graph_.leaves[i].role == Role::argument) arguments.push_back(leaves[i]);
+      if (graph_.leaves[i].role == Role::variable) variables_.at(i).assign(leaves[i]);
+    }
+    return arguments;
+  }
+
+  /// All that a call can affect: its results, the variables, and the arguments, which must stay.
+  Tensors observe(const std::function<Tensors(const Tensors&)>& call, std::uint64_t seed) {
+    const Tensors arguments = reset(seed);
+    Tensors seen = call(arguments);
+    for (const auto& [index, variable] : variables_) seen.push_back(variable);
+    seen.insert(seen.end(), arguments.begin(), arguments.end());
+    eval(seen);
+    return seen;
+  }
+
+ private:
+  Tensors leaves_from(const Tensors& arguments) const {
+    Tensors leaves = constants_;
+    auto next = arguments.begin();
+    for (std::size_t i = 0; i < leaves.size(); ++i) {
+      if (graph_.leaves[i].role == Role::argument) leaves[i] = *next++;
+      if (graph_.leaves[i].role == Role::variable) leaves[i] = variables_.at(i);
+    }
+    return leaves;
+  }
+
+  Tensors cotangents_for(const Tensors& outputs) const {
+    Dice dice(0);
+    Tensors cotangents;
+    for (const Tensor& output : outputs) {
+      const Input pattern{output.shape().sizes(), -1, 2, dtype_};
+      cotangents.push_back(cotangents.size() == 1 ? ones_like(output)
+                                                  : draw(pattern, dtype_, Grain::coarse, dice));
+    }
+    return cotangents;
+  }
+
+  const RandomGraph& graph_;
+  DType dtype_;
+  Tensors constants_;
+  std::map<std::size_t, Variable> variables_;
+};
+
+constexpr std::uint64_t kDataSeed = 1;
+
+Tensors run_uncompiled(const RandomGraph& graph, DType dtype) {
+  Program program(graph, dtype);
+  return program.observe(std::ref(program), kDataSeed);
+}
+
+/// The first call leaves other numbers behind in the arena and in prepared weights.
+Tensors replay_compiled(const RandomGraph& graph) {
+  Program program(graph, DType::f32);
+  const auto compiled = compile([&](const Tensors& arguments) { return program(arguments); });
+  program.observe(compiled, kDataSeed + 1);
+  return program.observe(compiled, kDataSeed);
+}
+
+bool has_sliced_region(const RandomGraph& graph) {
+  Program program(graph, DType::f32);
+  std::vector<TensorType> types;
+  for (const Tensor& argument : program.reset(kDataSeed)) types.push_back(argument.type());
+  const auto body = [&](std::span<const Tensor> x) { return program({x.begin(), x.end()}); };
+  return Graph(types, body).plan().sliced_regions > 0;
+}
+
+class Oracle {
+ public:
+  explicit Oracle(const RandomGraph& graph) {
+    const ScopedDevice scope(reference_device());
+    expected_ = run_uncompiled(graph, DType::f32);
+    const Tensors precise = run_uncompiled(graph, DType::f64);
+    for (std::size_t i = 0; i < precise.size(); ++i) {
+      tolerances_.push_back(tolerance(expected_[i], precise[i]));
+    }
+  }
+
+  testing::AssertionResult accepts(const Tensors& results) const {
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      auto result = matches(results[i], expected_[i], tolerances_[i]);
+      if (!result) return result << " in result " << i;
+    }
+    return testing::AssertionSuccess();
+  }
+
+ private:
+  /// How far the reference's f32 is from its f64 measures how much this graph magnifies rounding.
+  /// The second term allows for sums of up to 40,000 terms, taken in another order.
+  static double tolerance(const Tensor& rounded, const Tensor& precise) {
+    const double measured = largest_magnitude((rounded - precise).to_vector<double>());
+    const double scale = std::max(1.0, largest_magnitude(precise.to_vector<double>()));
+    return (32 * measured) + (200 * kF32Epsilon * scale);
+  }
+
+  Tensors expected_;
+  std::vector<double> tolerances_;
+};
+
+std::uint64_t setting(const char* name, std::uint64_t fallback) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::stoull(text) : fallback;
+}
+
+std::uint64_t graph_count() { return setting("WEFT_RANDOM_GRAPHS", 400); }
+
+/// The seeds take the SIMD targets in turn.
+void expect_agreement(RandomGraph (*generate)(std::uint64_t), std::uint64_t count) {
+  const std::vector<Device> devices = optimized_devices();
+  const std::uint64_t first = setting("WEFT_RANDOM_SEED", 0);
+  for (std::uint64_t seed = first; seed < first + count; ++seed) {
+    const RandomGraph graph = generate(seed);
+    const Device& device = devices[seed % devices.size()];
+    SCOPED_TRACE(testing::Message() << "seed " << seed << " on " << device << ":\n" << graph);
+    try {
+      const Oracle oracle(graph);
+      const ScopedDevice scope(device);
+      EXPECT_TRUE(oracle.accepts(run_uncompiled(graph, DType::f32)));
+      EXPECT_TRUE(oracle.accepts(replay_compiled(graph)));
+    } catch (const std::exception& error) {
+      ADD_FAILURE() << error.what();  // Here, while the seed is still in scope.
+    }
+  }
+}
+
+TEST(RandomGraphs, SmallOnesMatchTheReference) {
+  expect_agreement(small_random_graph, graph_count());
+}
+
+TEST(RandomGraphs, BatchedOnesMatchTheReference) {
+  expect_agreement(batched_random_graph, (graph_count() + 9) / 10);
+}
+
+TEST(RandomGraphs, BatchedOnesExerciseSlicedRegions) {
+  const ScopedDevice scope({"cpu"});
+  int sliced = 0;
+  for (std::uint64_t seed = 0; seed < 40; ++seed) {
+    sliced += has_sliced_region(batched_random_graph(seed)) ? 1 : 0;
+  }
+  EXPECT_GE(sliced, 20);
+}
+
+}  // namespace
+}  // namespace weft::test

@@ -1,0 +1,128 @@
+#include <weft/compile.h>
+#include <weft/device.h>
+#include <weft/ops.h>
+#include <weft/random.h>
+
+#include <atomic>
+#include <functional>
+#include <thread>
+
+#include "support/checks.h"
+#include "support/models.h"
+
+namespace weft::test {
+namespace {
+
+void expect_same_bits_on_any_thread_count(const std::function<Tensors()>& compute) {
+  const auto compute_on = [&](int count) {
+    const ScopedThreads threads(count);
+    const Tensors results = compute();
+    eval(results);
+    return results;
+  };
+  const Tensors alone = compute_on(1);
+  for (const int count : {2, 5}) {
+    EXPECT_TRUE(same_bits(compute_on(count), alone)) << "on " << count << " threads";
+  }
+}
+
+template <class Model, class Optimizer>
+Tensors train_three_steps(std::int64_t batch) {
+  manual_seed(1);
+  const Model model;
+  Optimizer optimizer(model, {.lr = 0.01});
+  const auto step = compile(training_step(model, optimizer));
+  Tensor loss;
+  for (std::uint64_t seed = 0; seed < 3; ++seed) {
+    loss = step(noise(Model::input_sizes(batch), seed), random_labels(batch, kClasses, seed));
+  }
+  Tensors results = values_of(model);
+  results.push_back(loss);
+  return results;
+}
+
+TEST(ThreadCount, DoesNotChangeLeNetTraining) {
+  expect_same_bits_on_any_thread_count([] { return train_three_steps<LeNet, optim::Sgd>(100); });
+}
+
+TEST(ThreadCount, DoesNotChangeMlpTraining) {
+  expect_same_bits_on_any_thread_count([] { return train_three_steps<Mlp, optim::AdamW>(128); });
+}
+
+TEST(ThreadCount, DoesNotChangeALargeMatmul) {
+  const Tensor a = noise({301, 2500}, 1);
+  const Tensor b = noise({2500, 259}, 2);
+  expect_same_bits_on_any_thread_count([&] { return Tensors{matmul(a, b)}; });
+}
+
+TEST(ThreadCount, DoesNotChangeALargeSum) {
+  const Tensor x = noise({2003, 1001});
+  expect_same_bits_on_any_thread_count([&] { return Tensors{sum(x), sum(x, 0), sum(x, 1)}; });
+}
+
+TEST(ThreadCount, MustBePositive) {
+  EXPECT_TRUE(fails([] { set_num_threads(-3); }, {"set_num_threads:", "-3"}));
+}
+
+/// Runs `work` on several threads at once, and waits for them.
+void run_together(int count, const std::function<void(int)>& work) {
+  std::vector<std::jthread> threads;
+  threads.reserve(static_cast<std::size_t>(count));
+  for (int index = 0; index < count; ++index) threads.emplace_back(work, index);
+}
+
+TEST(Callers, EachGetsItsOwnResultFromOneCompiledFunction) {
+  const Variable weight(ones({64, 64}));
+  const auto total = compile([&](const Tensor& x) { return sum(relu(matmul(x, weight))); });
+  run_together(4, [&](int index) {
+    for (int call = 0; call < 50; ++call) {
+      const int rows = 60 + (call % 3);
+      EXPECT_TRUE(holds_scalar(total(full({rows, 64}, index, DType::f32)), rows * 4096 * index));
+    }
+  });
+}
+
+TEST(Callers, MayReadOneLazyTensorTogether) {
+  for (int round = 0; round < 20; ++round) {
+    const Tensor shared = sum(counting({1000}) + round);
+    run_together(4, [&](int index) {
+      EXPECT_TRUE(holds_scalar(index % 2 == 0 ? shared : shared * 1, 499'500 + (1000 * round)));
+    });
+  }
+}
+
+TEST(Callers, WritersTakeTurns) {
+  Variable count(zeros({1000}));
+  const auto increment = compile([&] { count.assign(count + 1); });
+  run_together(4, [&](int) {
+    for (int call = 0; call < 200; ++call) increment();
+  });
+  EXPECT_TRUE(holds(count, std::vector(1000, 800.0)));
+}
+
+TEST(Callers, SeeAllOfAWriteOrNone) {
+  Variable a(zeros({48, 48}));
+  Variable b(zeros({48, 48}));
+  const auto write = [&] {
+    a.assign(a + 1);
+    b.assign(b + 1);
+    return Tensors();
+  };
+  const auto compiled_write = compile(write);
+  const auto gap = compile([&](const Tensor& x) { return amax(abs(matmul(x, a) - matmul(x, b))); });
+  std::atomic<bool> is_writing = true;
+  const std::jthread writer([&] {
+    for (int call = 0; call < 200; ++call) {
+      compiled_write();
+      transaction(write);
+    }
+    is_writing = false;
+  });
+  run_together(2, [&](int) {
+    while (is_writing) ASSERT_TRUE(holds_scalar(gap(ones({8, 48})), 0));
+  });
+  EXPECT_TRUE(holds_scalar(amin(a), 400));
+}
+
+}  // namespace
+}  // namespace weft::test

@@ -1,0 +1,50 @@
+#pragma once
+
+// Predicates for EXPECT_TRUE. They compare on the host, and say which element differs.
+
+#include <gtest/gtest.h>
+#include <weft/detail/function_ref.h>
+#include <weft/tensor.h>
+
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "support/devices.h"
+#include "support/inputs.h"
+
+namespace weft::test {
+
+inline constexpr double kF32Epsilon = std::numeric_limits<float>::epsilon();
+
+/// Whether x has this shape and these values. NaN matches NaN, and an infinity only itself.
+testing::AssertionResult holds(const Tensor& x, const Shape& shape, const std::vector<double>& want,
+                               double tolerance = 0);
+/// `holds` for a vector.
+testing::AssertionResult holds(const Tensor& x, const std::vector<double>& want);
+/// `holds` for a tensor of rank 0.
+testing::AssertionResult holds_scalar(const Tensor& x, double want, double tolerance = 0);
+/// Whether types agree and floats are within the tolerance. Other dtypes must be equal.
+testing::AssertionResult matches(const Tensor& got, const Tensor& want, double tolerance = 0);
+testing::AssertionResult same_bits(const Tensor& got, const Tensor& want);
+testing::AssertionResult same_bits(const Tensors& got, const Tensors& want);
+
+/// Whether `action` throws a weft::Error whose message contains all of `mentions`.
+testing::AssertionResult fails(detail::FunctionRef<void()> action,
+                               const std::vector<std::string>& mentions);
+
+/// The largest finite magnitude; 0 if there is none.
+double largest_magnitude(const std::vector<double>& values);
+
+/// A fixture that runs each test on the reference and on every SIMD target.
+class OnEachDevice : public testing::TestWithParam<Device> {
+  ScopedDevice device_{GetParam()};
+};
+
+}  // namespace weft::test
+
+/// Declares a suite whose TEST_Ps run on each device.
+#define WEFT_SUITE_ON_EACH_DEVICE(Suite)                                          \
+  class Suite : public ::weft::test::OnEachDevice {};                             \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(weft::test::all_devices()), \
+                           testing::PrintToStringParamName())
