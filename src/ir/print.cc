@@ -23,8 +23,8 @@ std::string field_text(const T& field) {
 
 std::string settings_text(const Primitive& op) {
   const Overloaded text{
-      [](const Constant& c) { return " " + element_to_string(&c.bits, c.dtype); },
-      [](const Size& size) { return " " + weft::to_string(size.shape); },
+      [](const Constant& c) { return fmt::format(" {}", element_to_string(&c.bits, c.dtype)); },
+      [](const Size& size) { return fmt::format(" {}", size.shape); },
       [](const auto& other) { return field_text(other); },
   };
   return std::visit(text, op);
