@@ -19,7 +19,7 @@ struct Trace;
 
 /// How a graph runs on the default device.
 struct PlanSummary {
-  /// The kind of each kernel, in order: "map", "reduce", "matmul", "conv" and so on.
+  /// The kind of each kernel, in order: "map", "sum", "matmul", "conv" and so on.
   std::vector<std::string> kernels;
   /// The regions that take slices of the batch through their kernels.
   int sliced_regions = 0;

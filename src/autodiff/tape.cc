@@ -98,7 +98,10 @@ std::vector<Tensor> Tape::pull_back(const std::vector<Tensor>& cotangents) const
     const Tensor g = gradients[&Node::of(step.result)];
     if (!g.defined()) continue;
     for (int i = 0; i < std::ssize(step.inputs); ++i) {
-      if (steps_->carries_gradient(step.inputs[i])) add(step.inputs[i], input_gradient(step, i, g));
+      // A rule may divide by an empty input's size, which would put NaN in a second derivative.
+      const Tensor& input = step.inputs[i];
+      if (steps_->carries_gradient(input) && input.shape().numel() != 0)
+        add(input, input_gradient(step, i, g));
     }
   }
   std::vector<Tensor> found;

@@ -40,6 +40,8 @@ class MaybeGzipped {
 
   /// Also has zlib reach the checksum.
   void expect_end() {
+    // Having seen the file's end, zlib would stop without noticing that the checksum is missing.
+    gzclearerr(file_.get());
     std::byte extra[1];
     if (read_some(extra) != 0) fail(where_, "holds more data than its header states");
   }

@@ -134,7 +134,7 @@ class Fusion {
     if (!merged) return std::nullopt;
     drop_outputs_read_only_by(consumer, *merged);
     const bool runnable =
-        merged->is_map() || (merged->outputs.size() == 1 &&
+        merged->is_map() || (merged->outputs.size() == 1 && !merged->inputs.empty() &&
                              (!merged->is_product() || backend_.takes_epilogue(*merged)));
     const bool small = merged->program.code.size() + merged->outputs.size() <= kMaxProgramSize;
     return runnable && small ? std::move(merged) : std::nullopt;

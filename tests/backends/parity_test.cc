@@ -80,9 +80,11 @@ double tolerance(const Trial& trial, const Tensor& want) {
   const double stored = epsilon_of(want.dtype());
   const double accumulated = std::min(stored, kF32Epsilon);
   const double relative = (2 * stored) + ((8 + std::sqrt(terms)) * accumulated);
-  // A rounded sum that cancels keeps the error of its terms, which are about 1 in size.
-  const double least_scale = trial.grain == Grain::fine ? 1 : 0;
-  return relative * std::max(least_scale, largest_magnitude(want.to_vector<double>()));
+  // A rounded sum that cancels keeps the error of its terms, which are about 1 in size. Where it
+  // cancels wholly, the reference's result is itself only rounding.
+  const double scale = largest_magnitude(want.to_vector<double>());
+  const bool may_cancel = trial.grain == Grain::fine || scale <= relative;
+  return relative * std::max(may_cancel ? 1.0 : 0.0, scale);
 }
 
 testing::AssertionResult agrees_with_reference(const Trial& trial) {

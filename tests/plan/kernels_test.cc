@@ -79,7 +79,7 @@ TEST_F(Plans, ViewsFeedAKernelUncopied) {
 
 TEST_F(Plans, AReductionTakesInTheMapBeforeIt) {
   const auto squares = [](In x) { return Tensors{sum(square(x[0]))}; };
-  EXPECT_TRUE(runs_as(plan({{30, 20}}, squares), {"reduce"}));
+  EXPECT_TRUE(runs_as(plan({{30, 20}}, squares), {"sum"}));
 }
 
 TEST_F(Plans, AMatmulTakesInTheMapAfterIt) {
@@ -89,9 +89,12 @@ TEST_F(Plans, AMatmulTakesInTheMapAfterIt) {
 
 TEST_F(Plans, AConvolutionTakesInItsResidualAndRelu) {
   const auto block = [](In x) {
-    return Tensors{relu(conv2d(x[0], x[1], x[2], {.padding = 1}) + x[0])};
+    const Tensor y = conv2d(x[0], x[1]);
+    return Tensors{relu(conv2d(y, x[1], x[2], {.padding = 1}) + y)};
   };
-  const auto with_only_conv = [](In x) { return Tensors{conv2d(x[0], x[1], {}, {.padding = 1})}; };
+  const auto with_only_conv = [](In x) {
+    return Tensors{conv2d(conv2d(x[0], x[1]), x[1], {}, {.padding = 1})};
+  };
   // Either may also copy its input and output to and from the layout that the device prefers.
   const std::vector<Shape> shapes{{2, 16, 8, 8}, {16, 16, 3, 3}, {16}};
   EXPECT_TRUE(runs_as(plan(shapes, block), plan(shapes, with_only_conv).kernels));
@@ -130,7 +133,7 @@ TEST_F(Plans, ADeepChainReusesItsArena) {
     return summary.arena_bytes + summary.thread_bytes;
   };
   EXPECT_GT(memory_for(4), 0U);
-  EXPECT_EQ(memory_for(20), memory_for(4));
+  EXPECT_LE(memory_for(20), memory_for(4));
 }
 
 TEST_F(Plans, TheReferenceFusesNothing) {

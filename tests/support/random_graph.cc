@@ -69,7 +69,7 @@ class Builder {
   }
 
   RandomGraph batched() {
-    const std::int64_t batch = dice_.between(16, 100);
+    const std::int64_t batch = dice_.between(32, 110);
     const bool images = !dice_.one_in(3);
     const Sizes sizes = images ? Sizes{batch, dice_.between(2, 3), 9, dice_.between(8, 11)}
                                : Sizes{batch, dice_.between(200, 300)};

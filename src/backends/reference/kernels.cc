@@ -129,20 +129,22 @@ struct Kernels {
   void operator()(const ir::Reduce& op) const {
     const DType dtype = out[0].view.dtype;
     const ElementBits identity = op.identity(dtype);
-    std::vector<Wide> totals(out[0].count(), read_as<Wide>(&identity, dtype));
+    // The oracle's own rounding must stay below that of any f64 kernel.
+    using Total = std::conditional_t<std::floating_point<Wide>, long double, Sum>;
+    std::vector<Total> totals(out[0].count(), read_as<Wide>(&identity, dtype));
     const Layout targets = Layout::row_major(out[0].view.shape()).broadcast(in[0].view.shape());
     Interpreter interpreter(kernel.program);
     for (int64_t i = 0; i < in[0].count(); ++i) {
       interpreter.run(in, i);
       const auto value = read_as<Wide>(interpreter.result(0), dtype);
-      Wide& total = totals[targets.distance_to(i)];
+      Total& total = totals[targets.distance_to(i)];
       if (op.kind == ir::Reduce::sum) {
-        total = static_cast<Wide>(static_cast<Sum>(total) + static_cast<Sum>(value));
-      } else if (beats(value, total, op.kind == ir::Reduce::amax)) {
+        total += value;
+      } else if (beats(value, static_cast<Wide>(total), op.kind == ir::Reduce::amax)) {
         total = value;
       }
     }
-    out[0].write(totals);
+    out[0].write(std::vector<Wide>(totals.begin(), totals.end()));
   }
 
   void operator()(const ir::Matmul&) const {
