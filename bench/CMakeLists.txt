@@ -1,6 +1,6 @@
 find_package(CLI11 REQUIRED)
 
-add_library(bench_harness STATIC harness.cc)
+add_library(bench_harness STATIC harness.cc machine.cc)
 target_include_directories(bench_harness PUBLIC .)
 target_link_libraries(bench_harness PUBLIC
   weft::weft CLI11::CLI11 Threads::Threads fmt::fmt hwy::hwy nlohmann_json::nlohmann_json)

@@ -41,11 +41,14 @@ std::string describe_device() {
 
 }  // namespace
 
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
 double median_ms(const std::function<void()>& work, double seconds) {
   time_runs(work, seconds / 5);
-  std::vector<double> times = time_runs(work, seconds);
-  std::ranges::sort(times);
-  return times[times.size() / 2];
+  return median(time_runs(work, seconds));
 }
 
 int run(int argc, char** argv, const char* description,

@@ -5,11 +5,13 @@
 #include <CLI/CLI.hpp>
 #include <functional>
 #include <nlohmann/json.hpp>
+#include <vector>
 
 namespace bench {
 
 using Json = nlohmann::ordered_json;
 
+double median(std::vector<double> values);
 /// The median time of `work` over about `seconds`, after a warm-up.
 double median_ms(const std::function<void()>& work, double seconds);
 

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "harness.h"
+#include "machine.h"
 
 using namespace weft;
 
@@ -29,11 +30,18 @@ Json time_product(std::int64_t size, bool transposed, double seconds) {
   eval(a, b);
   check_product(a, orient(b), multiply(a, b));
 
-  const double median = median_ms([&] { eval(multiply(a, b)); }, seconds);
-  const double gflops = 2 * std::pow(size, 3) / median / 1e6;
-  fmt::print("{:5} {:6} {:9.3f} ms {:7.1f} GFLOP/s\n", size, transposed ? "a b^T" : "a b", median,
-             gflops);
-  return {{"size", size}, {"transposed", transposed}, {"median_ms", median}, {"gflops", gflops}};
+  // The peak is taken again beside each sample, because a shared machine's speed drifts.
+  constexpr int kSamples = 7;
+  std::vector<double> rates, shares;
+  for (int sample = 0; sample < kSamples; ++sample) {
+    const double peak = peak_gflops(seconds / kSamples / 4);
+    const double ms = median_ms([&] { eval(multiply(a, b)); }, seconds / kSamples);
+    shares.push_back(rates.emplace_back(2 * std::pow(size, 3) / ms / 1e6) / peak);
+  }
+  const double gflops = median(rates), share = median(shares);
+  fmt::print("{:5} {:6} {:7.1f} GFLOP/s {:4.0f} % of peak\n", size, transposed ? "a b^T" : "a b",
+             gflops, 100 * share);
+  return {{"size", size}, {"transposed", transposed}, {"gflops", gflops}, {"share", share}};
 }
 
 Json measure(const std::vector<std::int64_t>& sizes, double seconds) {

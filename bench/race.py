@@ -142,17 +142,13 @@ def race_training(workloads: list[Json], peers: list[Peer], settings: Settings) 
 
 def race_matmul(settings: Settings) -> None:
     print("racing matmul", file=sys.stderr)
-    peaks, rounds = [], []
-    for _ in range(settings.rounds):
-        peaks.append(run_weft("bench_limits", settings, "--peak-only")["peak_gflops"])
-        rounds.append(run_weft("bench_matmul", settings)["products"])
-
+    rounds = [run_weft("bench_matmul", settings)["products"] for _ in range(settings.rounds)]
     rows = []
     for samples in zip(*rounds, strict=True):
-        gflops = median(sample["gflops"] for sample in samples)
+        gflops, share = (median(sample[key] for sample in samples) for key in ("gflops", "share"))
         size, form = samples[0]["size"], "A B^T" if samples[0]["transposed"] else "A B"
-        rows.append([str(size), form, f"{gflops:.0f}", f"{100 * gflops / median(peaks):.0f} %"])
-    print(f"Square f32 matmul, against a peak of {median(peaks):.0f} GFLOP/s in the same rounds:\n")
+        rows.append([str(size), form, f"{gflops:.0f}", f"{100 * share:.0f} %"])
+    print("Square f32 matmul, against the peak as measured beside each sample:\n")
     print_table(["Size", "Product", "GFLOP/s", "Share of peak"], rows)
 
 

@@ -116,9 +116,9 @@ Json time_steps(const Step& step, const Examples& examples, double seconds) {
   };
   std::vector<double> first_losses(kReportedLosses);
   std::ranges::generate(first_losses, advance);
-  const double median = median_ms(advance, seconds);
+  const double ms = median_ms(advance, seconds);
   if (!std::isfinite(loss)) throw std::runtime_error("training diverged");
-  return {{"median_ms", median}, {"steps", steps}, {"losses", first_losses}, {"last_loss", loss}};
+  return {{"median_ms", ms}, {"steps", steps}, {"losses", first_losses}, {"last_loss", loss}};
 }
 
 struct Options {

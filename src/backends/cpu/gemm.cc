@@ -8,8 +8,10 @@ namespace weft::cpu {
 namespace {
 
 constexpr int64_t kFloat = sizeof(float);
-/// Deep enough to hide the cost of adding into C, and shallow enough for A's rows to stay in L1.
-constexpr int64_t kMostDepth = 512;
+constexpr int64_t kMostDepth = 1024;
+/// A packed block of B is this wide, and deep enough to fill half of L2. Depth matters more than
+/// width, because each part of it reads and writes all of C.
+constexpr int64_t kBlockColumns = 128;
 /// The rows of A that meet each panel of B in turn.
 constexpr int64_t kTilesInABlock = 8;
 constexpr int64_t kMostBlockRows = kTilesInABlock * GemmTiles::kMostRows;
@@ -19,6 +21,8 @@ int64_t panel_width_for(int64_t columns, const GemmTiles& tiles) {
   const int64_t vectors = ceil_div(columns, tiles.lanes);
   return ceil_div(vectors, ceil_div(vectors, tiles.vectors)) * tiles.lanes;
 }
+
+int64_t block_depth() { return std::min(os::l2_bytes() / 2 / kBlockColumns / kFloat, kMostDepth); }
 
 int64_t b_bytes(const GemmShape& shape) { return shape.a_depth.numel() * shape.columns * kFloat; }
 
@@ -33,7 +37,9 @@ bool needs_packing(const GemmShape& shape, int64_t panel_width, int64_t tile_row
 /// Tasks that share columns each pack them, so a task needs enough rows to pay for that.
 int64_t most_row_tasks(const GemmShape& shape, bool packs_b, int64_t wanted_tasks) {
   if (!packs_b) return wanted_tasks;
-  const int64_t fewest_rows = b_bytes(shape) <= os::l2_bytes() / 2 ? 128 : 512;
+  const int64_t fewest_rows = b_bytes(shape) <= os::l2_bytes() / 2 ? 128
+                              : shape.columns < 16 * kBlockColumns ? 512
+                                                                   : 1024;
   return std::clamp<int64_t>(
       static_cast<int64_t>(std::bit_floor<std::uint64_t>(shape.a_rows.numel() / fewest_rows)), 1,
       wanted_tasks);
@@ -44,7 +50,7 @@ int64_t most_row_tasks(const GemmShape& shape, bool packs_b, int64_t wanted_task
 /// The packed block of B follows it.
 struct alignas(os::kCacheLine) Gemm::Scratch {
   std::array<int64_t, kMostDepth> a_depth;
-  std::array<int64_t, kMostBlockRows> a_rows, c_rows;
+  std::array<int64_t, kMostBlockRows> a_rows, c_rows, upcoming_a_rows;
 
   float* packed() { return reinterpret_cast<float*>(this + 1); }
 };
@@ -59,8 +65,9 @@ Gemm::Gemm(const GemmShape& shape, int64_t wanted_tasks)
       panel_width_(panel_width_for(shape.columns, *tiles_)),
       tile_rows_(tiles_->rows[panel_width_ / tiles_->lanes]),
       packs_b_(needs_packing(shape, panel_width_, tile_rows_)),
-      depth_(a_depth_.size(), ceil_div(a_depth_.size(), kMostDepth)),
-      block_columns_(std::max<int64_t>(os::l2_bytes() / 2 / kMostDepth / kFloat / panel_width_, 1) *
+      depth_(a_depth_.size(), ceil_div(a_depth_.size(), block_depth())),
+      block_columns_(ceil_div(kBlockColumns * block_depth() / ceil_div(depth_.count, depth_.tasks),
+                              panel_width_) *
                      panel_width_),
       columns_(shape.columns, 1),
       rows_(a_rows_.size(), most_row_tasks(shape, packs_b_, wanted_tasks), tile_rows_) {
@@ -73,7 +80,7 @@ Gemm::Gemm(const GemmShape& shape, int64_t wanted_tasks)
 
 int64_t Gemm::scratch_bytes() const {
   const int64_t packed = std::min(block_columns_, round_up(columns_.count, panel_width_)) *
-                         std::min(kMostDepth, depth_.count);
+                         ceil_div(depth_.count, depth_.tasks);
   return int64_t{sizeof(Scratch)} + (packs_b_ ? packed * kFloat : 0);
 }
 
@@ -87,12 +94,14 @@ void Gemm::run(Range rows, Range columns, const Operands& operands, std::byte* s
 }
 
 void Gemm::pack(const float* b, int64_t depth, int64_t columns, float* packed) const {
+  if (b_column_stride_ == 1)
+    return loops_->pack_panels(b, b_depth_stride_, packed, panel_width_, depth, columns);
   for (int64_t column = 0; column < columns; column += panel_width_) {
     const int64_t width = std::min(panel_width_, columns - column);
     const float* from = b + (column * b_column_stride_);
     float* to = packed + (column * depth);
-    if (b_column_stride_ == 0 || b_column_stride_ == 1) {
-      loops_->copy_rows(from, b_depth_stride_, b_column_stride_, to, panel_width_, depth, width);
+    if (b_column_stride_ == 0) {
+      loops_->copy_rows(from, b_depth_stride_, 0, to, panel_width_, depth, width);
     } else if (b_depth_stride_ == 1) {
       loops_->transpose(from, b_column_stride_, to, panel_width_, width, depth);
     } else {
@@ -125,7 +134,18 @@ void Gemm::run_block(Range rows, Range columns, Range depth, const Operands& ope
     const int64_t count = std::min(block_rows, rows.end - row);
     const int64_t* a_rows = a_rows_.get(row, count, scratch.a_rows.data());
     const int64_t* c_rows = c_rows_.get(row, count, scratch.c_rows.data());
+    const int64_t* upcoming =
+        packs_b_ && row + (2 * block_rows) <= rows.end
+            ? a_rows_.get(row + block_rows, block_rows, scratch.upcoming_a_rows.data())
+            : nullptr;
+    int64_t fetched = 0;
     for (int64_t column = columns.begin; column < columns.end; column += panel_width_) {
+      // The first panels share out the next block of A, and any others repeat its last rows.
+      constexpr int64_t kFetchedByAPanel = kTilesInABlock * Panel::kUpcomingPerTile;
+      fetched += kFetchedByAPanel;
+      panel.upcoming_a_rows = upcoming == nullptr
+                                  ? nullptr
+                                  : upcoming + std::min(fetched, block_rows) - kFetchedByAPanel;
       const auto if_last = [&](const float* operand) {
         return is_last && operand != nullptr ? operand + column : nullptr;
       };

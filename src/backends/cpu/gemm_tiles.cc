@@ -21,18 +21,29 @@ constexpr int most_rows(int vectors) {
   return std::min((kRegisters - vectors - 1) / vectors, vectors == 1 ? GemmTiles::kMostRows : 8);
 }
 
+/// Hides a sum from the compiler, which would otherwise spend an instruction on it at each use.
+HWY_INLINE const float* opaque(const float* address) {
+  asm("" : "+r"(address));
+  return address;
+}
+
 template <int kRows, int kWidth>
 class Tile {
  public:
   static void multiply(const Panel& panel, const int64_t* a_rows, const int64_t* c_rows,
                        int64_t tiles) {
     const Part last(panel.last_lanes);
+    const int64_t* upcoming = panel.upcoming_a_rows;
     for (; tiles > 0; --tiles, a_rows += kRows, c_rows += kRows) {
       Sums sums;
-      if (panel.last_lanes == kLanes) {
-        sum_products(sums, panel, a_rows, Whole());
+      if (panel.last_lanes != kLanes) {
+        sum_products<false>(sums, panel, a_rows, last);
+      } else if (kIsLargest && upcoming != nullptr) {
+        prefetch_c(panel, c_rows);
+        sum_products<kIsLargest>(sums, panel, a_rows, Whole(), upcoming);
+        upcoming += Panel::kUpcomingPerTile;
       } else {
-        sum_products(sums, panel, a_rows, last);
+        sum_products<false>(sums, panel, a_rows, Whole());
       }
       finish(sums, panel, c_rows, last);
     }
@@ -40,21 +51,31 @@ class Tile {
 
  private:
   using Sums = Vec[kRows][kWidth];
+  /// Products that outgrow the cache spend nearly all their time in this one.
+  static constexpr bool kIsLargest = kWidth == kVectors && kRows == most_rows(kWidth);
+
+  static HWY_INLINE void prefetch_c(const Panel& panel, const int64_t* c_rows) {
+    WEFT_UNROLL for (int r = 0; r < kRows; ++r) {
+      WEFT_UNROLL for (int v = 0; v < kWidth; ++v) prefetch(panel.c + c_rows[r] + (v * kLanes));
+    }
+  }
 
   template <class Last>
   static HWY_INLINE Vec load_vector(const float* row, int v, const Last& last) {
     return v + 1 < kWidth ? load(row + (v * kLanes)) : last.load(row + (v * kLanes));
   }
 
-  template <class Last>
+  template <bool kPrefetches, class Last>
   static HWY_INLINE void sum_products(Sums& sums, const Panel& panel, const int64_t* a_rows,
-                                      const Last& last) {
+                                      const Last& last, const int64_t* upcoming = nullptr) {
+    const float* ahead[Panel::kUpcomingPerTile] = {};
+    if constexpr (kPrefetches) {
+      WEFT_UNROLL for (int r = 0; r < Panel::kUpcomingPerTile; ++r) ahead[r] =
+          opaque(panel.a + upcoming[r]);
+    }
     const float* a[kRows];
     WEFT_UNROLL for (int r = 0; r < kRows; ++r) {
-      a[r] = panel.a + a_rows[r];
-      // Hidden from the compiler, which would otherwise add up each address with its own
-      // instruction.
-      asm("" : "+r"(a[r]));
+      a[r] = opaque(panel.a + a_rows[r]);
       WEFT_UNROLL for (int v = 0; v < kWidth; ++v) sums[r][v] = zero();
     }
     const float* b = panel.b;
@@ -68,6 +89,9 @@ class Tile {
         const Vec element = splat(a[r][*offset]);
         WEFT_UNROLL for (int v = 0; v < kWidth; ++v) sums[r][v] =
             hn::MulAdd(element, b_row[v], sums[r][v]);
+      }
+      if constexpr (kPrefetches) {
+        WEFT_UNROLL for (const float* row : ahead) prefetch(row + *offset);
       }
       b += b_stride;
     } while (++offset != end);

@@ -27,6 +27,10 @@ struct Panel {
   const float* gate = nullptr;
   /// Adds each row into c before it reads the next, since they may overlap.
   bool scatters = false;
+
+  /// If not null, rows of A that will be needed soon. Each tile prefetches the next few.
+  const std::int64_t* upcoming_a_rows = nullptr;
+  static constexpr int kUpcomingPerTile = 3;
 };
 
 struct GemmTiles {

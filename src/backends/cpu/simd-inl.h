@@ -38,6 +38,9 @@ HWY_INLINE Vec splat(float value) { return hn::Set(Tag(), value); }
 HWY_INLINE Vec load(const float* from) { return hn::LoadU(Tag(), from); }
 HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, Tag(), to); }
 
+/// Into the second-level cache.
+HWY_INLINE void prefetch(const float* address) { __builtin_prefetch(address, 0, 2); }
+
 /// All lanes, with the interface of Part.
 struct Whole {
   static HWY_INLINE Vec load(const float* from) { return HWY_NAMESPACE::load(from); }

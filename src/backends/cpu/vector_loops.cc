@@ -137,6 +137,21 @@ void copy_rows(const float* from, int64_t from_stride, int64_t from_step, float*
   }
 }
 
+void pack_panels(const float* from, int64_t from_stride, float* to, int64_t width, int64_t rows,
+                 int64_t columns) {
+  // The processor's own prefetcher does not follow short runs that are far apart.
+  constexpr int64_t kRowsAhead = 8;
+  for (int64_t row = 0; row < rows; ++row, from += from_stride, to += width) {
+    const int64_t ahead = row + kRowsAhead < rows ? kRowsAhead * from_stride : 0;
+    for (int64_t column = 0; column < columns; column += width) {
+      for_each_vector(std::min(width, columns - column), [&](int64_t i, auto lanes) HWY_ATTR {
+        prefetch(from + ahead + column + i);
+        store(lanes.load(from + column + i), to + (column * rows) + i);
+      });
+    }
+  }
+}
+
 /// Each round moves one bit of the lane's number into the vector's number.
 HWY_INLINE void transpose_square([[maybe_unused]] Vec (&square)[kLanes]) {
 #if HWY_TARGET != HWY_SCALAR
@@ -160,6 +175,10 @@ void transpose(const float* from, int64_t from_stride, float* to, int64_t to_str
         square[i] =
             row + i < rows ? column_lanes.load(from + ((row + i) * from_stride) + column) : zero();
       }
+      if (row + (2 * kLanes) <= rows) {
+        WEFT_UNROLL for (int i = kLanes; i < 2 * kLanes; ++i)
+            prefetch(from + ((row + i) * from_stride) + column);
+      }
       transpose_square(square);
       WEFT_UNROLL for (int i = 0; i < kLanes; ++i) {
         if (column + i < columns) row_lanes.store(square[i], to + ((column + i) * to_stride) + row);
@@ -178,6 +197,7 @@ const VectorLoops* loops() {
       .reductions = {Reducer<ir::Reduce::sum>::kLoops, Reducer<ir::Reduce::amax>::kLoops,
                      Reducer<ir::Reduce::amin>::kLoops},
       .copy_rows = copy_rows,
+      .pack_panels = pack_panels,
       .transpose = transpose,
   };
   return &table;

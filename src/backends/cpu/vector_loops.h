@@ -55,6 +55,9 @@ struct VectorLoops {
   /// or 1.
   void (*copy_rows)(const float* from, std::int64_t from_stride, std::int64_t from_step, float* to,
                     std::int64_t to_stride, std::int64_t rows, std::int64_t length);
+  /// Cuts `columns` into panels of `width`, and lays each panel's rows end to end.
+  void (*pack_panels)(const float* from, std::int64_t from_stride, float* to, std::int64_t width,
+                      std::int64_t rows, std::int64_t columns);
   /// to[column * to_stride + row] = from[row * from_stride + column].
   void (*transpose)(const float* from, std::int64_t from_stride, float* to, std::int64_t to_stride,
                     std::int64_t rows, std::int64_t columns);
