@@ -3,6 +3,7 @@
 
 #include "core/error.h"
 #include "core/util.h"
+#include "ir/key.h"
 #include "plan/planner.h"
 
 namespace weft::plan {
@@ -111,11 +112,24 @@ class Lowering {
     return {result};
   }
 
+  /// Kernels that want one value in one order read the same copy.
+  View shared_copy(const Value& value, const AxisOrder& order) {
+    ir::Key key;
+    key.add(value.storage);
+    key.add(value.layout.offset);
+    key.add(std::array{value.layout.shape, value.layout.strides});
+    key.add(order);
+    const auto known = copies_.find(key.bytes());
+    return known != copies_.end() ? known->second : copies_[key.bytes()] = copy(value, order);
+  }
+
   /// The value in memory, and dense in `order` if there is one.
   View in_memory(const Value& value, const std::optional<AxisOrder>& order) {
-    if (order && (value.is_constant() || !value.layout.is_dense_in(*order)))
-      return copy(value, *order);
-    if (!value.is_constant()) return value;
+    if (!value.is_constant()) {
+      if (order && !value.layout.is_dense_in(*order)) return shared_copy(value, *order);
+      return value;
+    }
+    if (order) return copy(value, *order);
     const Value scalar = copy(with_layout(value, {}), {});
     return with_layout(scalar, scalar.layout.broadcast(value.shape()));
   }
@@ -200,6 +214,7 @@ class Lowering {
 
   const Backend& backend_;
   std::unordered_map<const ir::Node*, Values> values_;
+  std::unordered_map<std::string, View> copies_;
   std::int64_t externals_ = 0;
 };
 
