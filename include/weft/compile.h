@@ -3,6 +3,7 @@
 #include <weft/detail/call.h>
 #include <weft/detail/tree.h>
 #include <weft/graph.h>
+#include <weft/ops/create.h>
 
 #include <memory>
 #include <optional>
@@ -20,8 +21,20 @@ auto received(const T& argument) {
     return number_argument(argument);
   } else if constexpr (Is<T, Variable>) {
     return argument.value();
+  } else if constexpr (Is<T, MemoryView>) {
+    return tensor(argument);
   } else {
     return argument;
+  }
+}
+
+/// The form of a received argument, for `with_tensors`.
+template <class T>
+auto mould_of(const T& argument) {
+  if constexpr (Branch<const T>) {
+    return argument;
+  } else {
+    return Tensor();
   }
 }
 
@@ -32,12 +45,17 @@ auto void_if_empty(Tree tree) {
 
 }  // namespace detail
 
+struct CompileOptions {
+  /// Traces again on each call, and reports an error if a captured C++ value has changed. Slow.
+  bool check = false;
+};
+
 /// What `compile` returns. Any number of threads may call it; copies share their plans.
 template <class Fn>
 class Compiled {
  public:
-  explicit Compiled(Fn fn)
-      : fn_(std::make_shared<Fn>(std::move(fn))), plans_(detail::make_plan_cache()) {}
+  Compiled(Fn fn, const CompileOptions& options)
+      : fn_(std::make_shared<Fn>(std::move(fn))), plans_(detail::make_plan_cache(options.check)) {}
 
   template <class... Args>
   auto operator()(const Args&... arguments) const {
@@ -50,22 +68,43 @@ class Compiled {
                                      : replay(arguments...));
   }
 
+  /// Like a call, but writes the result's tensors, in order, into the caller's memory.
+  template <class... Args>
+  void into(std::initializer_list<MemoryView> outputs, const Args&... arguments) const {
+    detail::Call call(*plans_, argument_types<Args...>());
+    call.write_into(outputs);
+    run(call, arguments...);
+  }
+
  private:
   template <class... Args>
-  auto replay(const Args&... arguments) const {
-    const auto call_fn = [&](auto... received) { return detail::call_for_tree(*fn_, received...); };
-    using Result = decltype(call_fn(detail::received(arguments)...));
-    static char argument_types = 0;  // Its address is unique to this instantiation.
+  using ResultFor = decltype(detail::call_for_tree(
+      std::declval<Fn&>(), detail::received(std::declval<const Args&>())...));
 
-    detail::Call call(*plans_, &argument_types);
+  /// An address that is unique to these types.
+  template <class... Args>
+  static const void* argument_types() {
+    static char unique = 0;
+    return &unique;
+  }
+
+  template <class... Args>
+  auto replay(const Args&... arguments) const {
+    detail::Call call(*plans_, argument_types<Args...>());
+    const std::span<const Tensor> results = run(call, arguments...);
+    return detail::with_tensors(*static_cast<const ResultFor<Args...>*>(call.mould()), results);
+  }
+
+  template <class... Args>
+  std::span<const Tensor> run(detail::Call& call, const Args&... arguments) const {
     (call.add(arguments), ...);
-    const auto results = call.run([&](std::span<const Tensor> stand_ins) {
+    return call.run([&](std::span<const Tensor> stand_ins) {
+      const auto call_fn = [&](auto... inputs) { return detail::call_for_tree(*fn_, inputs...); };
       auto inputs =
-          detail::with_tensors(std::make_tuple(detail::received(arguments)...), stand_ins);
-      auto result = std::make_shared<Result>(std::apply(call_fn, std::move(inputs)));
+          detail::with_tensors(std::make_tuple(detail::mould_of(arguments)...), stand_ins);
+      auto result = std::make_shared<ResultFor<Args...>>(std::apply(call_fn, std::move(inputs)));
       return detail::Traced{detail::take_tensors(*result), result};
     });
-    return detail::with_tensors(*static_cast<const Result*>(call.mould()), results);
   }
 
   std::shared_ptr<Fn> fn_;
@@ -75,8 +114,8 @@ class Compiled {
 /// A function that traces `fn` once for each signature of its arguments, and from then on only
 /// replays the plan. Variables are read afresh on each call; captured C++ values are frozen.
 template <class Fn>
-Compiled<Fn> compile(Fn fn) {
-  return Compiled<Fn>(std::move(fn));
+Compiled<Fn> compile(Fn fn, const CompileOptions& options = {}) {
+  return Compiled<Fn>(std::move(fn), options);
 }
 
 /// Traces `fn` now, for N tensors whose sizes may be named, and keeps no reference to it.

@@ -18,6 +18,9 @@ std::vector<DeviceInfo> devices();
 std::string default_device();
 void set_default_device(const std::string& name);
 
+/// Waits until the devices have finished all that was asked of them.
+void synchronize();
+
 /// Threads that one CPU call may use, the caller among them: the last count set, else
 /// `WEFT_THREADS`, else the processors that this process may run on. Results do not depend on it.
 int num_threads();

@@ -4,6 +4,7 @@
 #include <weft/detail/tree.h>
 #include <weft/module.h>
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -18,9 +19,21 @@ Tensor stop_gradient(const Tensor& x);
 /// The gradients of a module: one for each floating variable that is not frozen, tied ones once.
 struct Gradients {
   struct Entry {
+    Entry(std::string its_name, Variable its_variable, Tensor its_gradient)
+        : name(std::move(its_name)),
+          variable(std::move(its_variable)),
+          gradient(std::move(its_gradient)) {}
+    /// A copy refers to the same variable.
+    Entry(const Entry& other) : Entry(other.name, other.variable.share(), other.gradient) {}
+    Entry& operator=(const Entry& other) { return *this = Entry(other); }
+    Entry(Entry&&) = default;
+    Entry& operator=(Entry&&) = default;
+    ~Entry() = default;
+
     std::string name;
     Variable variable;
     Tensor gradient;
+    WEFT_FIELDS(gradient)
   };
 
   const Tensor& operator[](const std::string& name) const;
@@ -31,9 +44,12 @@ struct Gradients {
   auto end() const { return entries.end(); }
 
   std::vector<Entry> entries;
+  WEFT_FIELDS(entries)
 };
 
 namespace detail {
+
+enum class Direction : bool { forward, reverse };
 
 /// One run of a function, kept so that gradients can be pulled back through it.
 class Tape {
@@ -47,6 +63,10 @@ class Tape {
   std::vector<Tensor> pull_back(const std::vector<Tensor>& cotangents) const;
   /// `pull_back` from the first result alone, which must be a single number.
   std::vector<Tensor> gradient() const;
+  /// The derivative of each result, given a direction for each argument and variable.
+  std::vector<Tensor> push_forward(const std::vector<Tensor>& tangents) const;
+  /// Block [result][argument], whose shape is the result's and then the argument's.
+  std::vector<std::vector<Tensor>> jacobian(Direction direction) const;
 
  private:
   struct Steps;
@@ -73,27 +93,59 @@ constexpr bool holds_variables() {
   }
 }
 
-/// The result of `fn(tree)`, and its tape.
-template <class Fn, class Tree>
-auto record(const Fn& fn, const Tree& tree) {
-  std::optional<std::decay_t<decltype(fn(tree))>> result;
-  Tape tape(tensors_of(tree), {}, [&](std::span<const Tensor> stand_ins) {
-    return tensors_of(result.emplace(fn(with_tensors(tree, stand_ins))));
-  });
-  return std::pair(std::move(result).value(), std::move(tape));
+/// A function's result and tape, with a mould in the form that a derivative for its argument has.
+template <class Result, class Mould>
+struct Recording {
+  Result result;
+  Tape tape;
+  Mould mould;
+
+  Mould derivative(std::span<const Tensor> tensors) const { return with_tensors(mould, tensors); }
+};
+
+/// Runs `fn()`, to differentiate it for the variables.
+template <class Fn>
+auto record_variables(const Fn& fn, std::vector<NamedVariable> variables) {
+  using Result = std::decay_t<decltype(fn())>;
+  Gradients mould = trainable(std::move(variables));
+  std::optional<Result> result;
+  Tape tape({}, mould, [&](std::span<const Tensor>) { return tensors_of(result.emplace(fn())); });
+  return Recording<Result, Gradients>{std::move(result).value(), std::move(tape), std::move(mould)};
 }
 
-/// The result of `fn()`, and its gradients for the variables.
-template <class Fn>
-auto differentiate(const Fn& fn, std::vector<NamedVariable> variables) {
-  Gradients gradients = trainable(std::move(variables));
-  std::optional<std::decay_t<decltype(fn())>> result;
-  const Tape tape({}, gradients,
-                  [&](std::span<const Tensor>) { return tensors_of(result.emplace(fn())); });
-  std::size_t next = 0;
-  for (Tensor& gradient : tape.gradient()) gradients.entries[next++].gradient = std::move(gradient);
-  return std::pair(std::move(result).value(), std::move(gradients));
+/// Runs `fn(x, rest...)`, to differentiate it for x.
+template <class Fn, class Tree>
+auto record(const Fn& fn, const Tree& x, const auto&... rest) {
+  if constexpr (holds_variables<Tree>()) {
+    return record_variables([&] { return fn(x, rest...); }, named_variables(x));
+  } else {
+    using Result = std::decay_t<decltype(fn(x, rest...))>;
+    std::optional<Result> result;
+    Tape tape(tensors_of(x), {}, [&](std::span<const Tensor> stand_ins) {
+      return tensors_of(result.emplace(fn(with_tensors(x, stand_ins), rest...)));
+    });
+    return Recording<Result, Tree>{std::move(result).value(), std::move(tape), x};
+  }
 }
+
+template <Direction kDirection, class Fn>
+auto jacobian(Fn fn) {
+  return [fn = std::move(fn)](const auto&... arguments) {
+    const auto recording = record(fn, arguments...);
+    std::vector<decltype(recording.mould)> rows;
+    for (const auto& blocks : recording.tape.jacobian(kDirection))
+      rows.push_back(recording.derivative(blocks));
+    if constexpr (Is<decltype(recording.result), Tensor>) {
+      return std::move(rows[0]);
+    } else {
+      return rows;
+    }
+  };
+}
+
+using Backward = std::function<std::vector<Tensor>(std::span<const Tensor> inputs,
+                                                   const Tensor& result, const Tensor& gradient)>;
+Tensor with_backward(const Tensor& result, const std::vector<Tensor>& inputs, Backward backward);
 
 }  // namespace detail
 
@@ -102,13 +154,9 @@ auto differentiate(const Fn& fn, std::vector<NamedVariable> variables) {
 /// it is `Gradients`. If `fn` returns several tensors, the first is differentiated.
 template <class Fn>
 auto value_and_grad(Fn fn) {
-  return [fn = std::move(fn)]<class First>(const First& first, const auto&... rest) {
-    if constexpr (detail::holds_variables<First>()) {
-      return detail::differentiate([&] { return fn(first, rest...); }, named_variables(first));
-    } else {
-      auto [result, tape] = detail::record([&](const First& x) { return fn(x, rest...); }, first);
-      return std::pair(std::move(result), detail::with_tensors(first, tape.gradient()));
-    }
+  return [fn = std::move(fn)](const auto&... arguments) {
+    auto recording = detail::record(fn, arguments...);
+    return std::pair(std::move(recording.result), recording.derivative(recording.tape.gradient()));
   };
 }
 
@@ -123,12 +171,52 @@ auto grad(Fn fn) {
 /// The pair of `fn(x)` and a function from the result's gradient to x's.
 template <class Fn, class Tree>
 auto vjp(const Fn& fn, const Tree& x) {
-  auto recorded = detail::record(fn, x);
-  using Result = decltype(recorded.first);
-  auto pull_back = [x, tape = std::move(recorded.second)](const Result& cotangent) {
-    return detail::with_tensors(x, tape.pull_back(detail::tensors_of(cotangent)));
+  auto recording = detail::record(fn, x);
+  auto result = recording.result;
+  auto pull_back = [recorded = std::move(recording)](const decltype(result)& cotangent) {
+    return recorded.derivative(recorded.tape.pull_back(detail::tensors_of(cotangent)));
   };
-  return std::pair(std::move(recorded.first), std::move(pull_back));
+  return std::pair(std::move(result), std::move(pull_back));
+}
+
+/// The pair of `fn(x)` and its derivative along `tangent`, which has the form of x's gradient.
+template <class Fn, class Tree, class Tangent>
+auto jvp(const Fn& fn, const Tree& x, const Tangent& tangent) {
+  const auto recording = detail::record(fn, x);
+  const std::vector<Tensor> slopes = recording.tape.push_forward(detail::tensors_of(tangent));
+  return std::pair(recording.result, detail::with_tensors(recording.result, slopes));
+}
+
+/// A function that gives the Jacobian, a row at a time. It has the form of a gradient, with the
+/// result's axes in front; if `fn` returns several tensors, there is a vector with one for each.
+template <class Fn>
+auto jacrev(Fn fn) {
+  return detail::jacobian<detail::Direction::reverse>(std::move(fn));
+}
+
+/// Like `jacrev`, a column at a time, which is faster when the argument is the smaller.
+template <class Fn>
+auto jacfwd(Fn fn) {
+  return detail::jacobian<detail::Direction::forward>(std::move(fn));
+}
+
+/// A function that gives the second derivatives: the Jacobian of the gradient.
+template <class Fn>
+auto hessian(Fn fn) {
+  return jacrev(grad(std::move(fn)));
+}
+
+/// `forward`, a function from tensors to a tensor, with its own gradient rule. That is
+/// `backward(inputs..., result, gradient)`, which returns one tensor for each input.
+template <class Forward, class Backward>
+auto custom_vjp(Forward forward, Backward backward) {
+  return [forward = std::move(forward), backward = std::move(backward)](const auto&... inputs) {
+    const auto rule = [backward](std::span<const Tensor> x, const Tensor& y, const Tensor& g) {
+      const auto with_inputs = [&](const auto&... each) { return backward(each..., y, g); };
+      return detail::tensors_of(detail::call_with<sizeof...(inputs)>(with_inputs, x));
+    };
+    return detail::with_backward(forward(stop_gradient(inputs)...), {Tensor(inputs)...}, rule);
+  };
 }
 
 }  // namespace weft

@@ -14,8 +14,9 @@
 namespace weft {
 
 namespace ir {
+struct Function;
 struct Trace;
-}
+}  // namespace ir
 
 /// How a graph runs on the default device.
 struct PlanSummary {
@@ -28,6 +29,8 @@ struct PlanSummary {
   std::size_t thread_bytes = 0;
   /// Every region and kernel, with each operand's buffer, offset and strides.
   std::string text;
+  /// The same, for programs and for Graphviz.
+  std::string json, dot;
 };
 
 /// A traced function, to inspect, optimize or call. It refers to the variables that it uses.
@@ -46,29 +49,23 @@ class Graph {
   /// Applies the graph's operations and writes to these inputs, whose shapes fix the named sizes.
   std::vector<Tensor> operator()(const std::vector<Tensor>& inputs) const;
 
-  /// The graph after the default device's passes.
+  /// The graph as the default device's passes leave it, to inspect. Calling it is calling this one.
   Graph optimized() const;
   /// The plan for inputs of these shapes; by default the traced ones, which may not be named then.
   PlanSummary plan(const std::vector<Shape>& input_shapes = {}) const;
 
+  /// The operations as JSON, and for Graphviz. `<<` prints them as text.
+  std::string json() const;
+  std::string dot() const;
   friend std::ostream& operator<<(std::ostream& out, const Graph& graph);
 
  private:
-  explicit Graph(std::shared_ptr<const ir::Trace> trace) : trace_(std::move(trace)) {}
+  friend class Runner;
 
   std::shared_ptr<const ir::Trace> trace_;
+  /// Passes drop what only a gradient needs, so their result is shown but never called.
+  std::shared_ptr<const ir::Function> shown_;
 };
-
-namespace detail {
-
-template <std::size_t N, class Fn>
-auto call_with(Fn& fn, std::span<const Tensor> inputs) {
-  return [&]<std::size_t... I>(std::index_sequence<I...>) {
-    return call_for_tree(fn, inputs[I]...);
-  }(std::make_index_sequence<N>());
-}
-
-}  // namespace detail
 
 /// Traces a function of N tensors: `trace(fn, {{DType::f32, {"batch", 784}}})`.
 template <class Fn, std::size_t N>

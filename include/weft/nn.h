@@ -26,21 +26,22 @@ struct Linear {
 };
 
 struct Conv2dOptions {
-  Size2d stride = 1;
-  Size2d padding = 0;
-  Size2d dilation = 1;
+  PerAxis stride = 1;
+  PerAxis padding = 0;
+  PerAxis dilation = 1;
+  std::int64_t groups = 1;
   bool bias = true;
 };
 
 /// A convolution over [batch, in_channels, height, width].
 struct Conv2d {
-  Conv2d(std::int64_t in_channels, std::int64_t out_channels, Size2d kernel_size,
+  Conv2d(std::int64_t in_channels, std::int64_t out_channels, const PerAxis& kernel_size,
          const Conv2dOptions& options = {});
   Tensor operator()(const Tensor& x) const;
 
   Variable weight;
   std::optional<Variable> bias;
-  weft::Conv2dOptions window;
+  ConvOptions window;
   WEFT_FIELDS(weight, bias)
 };
 

@@ -25,9 +25,9 @@ class Optimizer {
   auto minimize(const Fn& loss) {
     std::optional<std::decay_t<decltype(loss())>> result;
     const std::vector<Tensor> values = transaction([&] {
-      auto [value, gradients] = detail::differentiate(loss, named_variables(parameters_));
-      update(gradients);
-      return detail::take_tensors(result.emplace(std::move(value)));
+      auto recording = detail::record_variables(loss, named_variables(parameters_));
+      update(recording.derivative(recording.tape.gradient()));
+      return detail::take_tensors(result.emplace(std::move(recording.result)));
     });
     return detail::with_tensors(std::move(result).value(), values);
   }

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <weft/mode.h>
 #include <weft/module.h>
 #include <weft/variable.h>
 
 #include <cstdint>
+#include <optional>
 
 namespace weft {
 
@@ -29,5 +31,38 @@ struct UniformOptions {
 
 /// Random numbers spread evenly from `low` to `high`. With the default bounds, 1 is never drawn.
 Tensor uniform(const Shape& shape, const UniformOptions& options = {});
+
+struct NormalOptions {
+  double mean = 0;
+  double stddev = 1;
+  DType dtype = DType::f32;
+  Generator* generator = nullptr;
+};
+
+/// Normally distributed numbers.
+Tensor normal(const Shape& shape, const NormalOptions& options = {});
+
+struct DrawOptions {
+  /// i64 by default; for `bernoulli`, the dtype of the probabilities.
+  std::optional<DType> dtype = std::nullopt;
+  Generator* generator = nullptr;
+};
+
+/// Integers spread evenly from `low` up to but not including `high`.
+Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape,
+               const DrawOptions& options = {});
+/// 1 with each of the probabilities, else 0.
+Tensor bernoulli(const Tensor& probabilities, const DrawOptions& options = {});
+/// 0 to count - 1 in a random order.
+Tensor permutation(Dim count, const DrawOptions& options = {});
+/// One class for each row of logits [..., classes], drawn with the probabilities of their softmax.
+Tensor categorical(const Tensor& logits, const DrawOptions& options = {});
+
+struct DropoutOptions {
+  Generator* generator = nullptr;
+};
+
+/// In training, zeros each element with probability p and divides the rest by 1 - p; else x.
+Tensor dropout(const Tensor& x, double p, nn::Mode mode, const DropoutOptions& options = {});
 
 }  // namespace weft

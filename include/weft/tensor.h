@@ -1,12 +1,14 @@
 #pragma once
 
 #include <weft/dtype.h>
+#include <weft/memory_view.h>
 #include <weft/shape.h>
 
 #include <cstddef>
 #include <iosfwd>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace weft {
@@ -30,6 +32,17 @@ class Tensor {
   /// The size of an axis as a number. For a size that may be named, use `shape()[axis]`.
   std::int64_t size(Axis axis) const;
   std::int64_t numel() const { return shape().numel().value(); }
+
+  /// Entry `index` of the first axis; a negative one counts from the end.
+  template <Integer T>
+  Tensor operator[](T index) const {
+    return row(static_cast<std::int64_t>(index));
+  }
+
+  /// Where it is computed: the device of its operands, or the default one if none was placed.
+  std::string device() const;
+  /// The tensor on a device. What is made from it is computed there too.
+  Tensor to(const std::string& device) const;
 
   /// The only element, converted to T.
   template <Number T>
@@ -65,9 +78,13 @@ class Tensor {
   std::span<const std::byte> bytes() const&;
   std::span<const std::byte> bytes() const&& = delete;
 
+  /// Copies the elements into the caller's memory, which must have this shape and dtype.
+  void copy_to(const MemoryView& view) const;
+
  private:
   friend struct ir::Node;
 
+  Tensor row(std::int64_t index) const;
   void read(void* into, DType as, std::int64_t count) const;
   const void* data(DType expected) const;
 

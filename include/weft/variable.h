@@ -23,6 +23,9 @@ class Variable {
  public:
   /// Computes `value` and holds it.
   explicit Variable(const Tensor& value, const VariableOptions& options = {});
+  /// Wraps the caller's row-major memory, which each call then reads, and writes land in. The
+  /// memory must last until the variable is pointed elsewhere or is no longer used.
+  explicit Variable(const MemoryView& memory, const VariableOptions& options = {});
   Variable(Variable&&) = default;
   Variable& operator=(Variable&&) = default;
   Variable(const Variable&) = delete;
@@ -32,12 +35,18 @@ class Variable {
   /// A snapshot, which later writes do not change.
   Tensor value() const;
   operator Tensor() const { return value(); }
-  TensorType type() const { return value().type(); }
+  TensorType type() const;
   DType dtype() const { return type().dtype; }
   Shape shape() const { return type().shape; }
+  template <Integer T>
+  Tensor operator[](T index) const {
+    return value()[index];
+  }
 
   /// Replaces the value with one of the same dtype. Outside `compile` the shape may change.
   void assign(Tensor value);
+  /// From now on wraps this memory, which has the same dtype and any shape. Not inside `compile`.
+  void point_at(const MemoryView& memory);
 
   bool frozen() const;
   void set_frozen(bool frozen);

@@ -11,6 +11,9 @@
 #include <weft/nn.h>
 #include <weft/ops.h>
 #include <weft/optim.h>
+#include <weft/profile.h>
 #include <weft/random.h>
+#include <weft/runner.h>
 #include <weft/tensor.h>
+#include <weft/update.h>
 #include <weft/variable.h>

@@ -14,7 +14,7 @@ namespace weft::detail {
 
 /// The plans of one compiled function.
 class PlanCache;
-std::shared_ptr<PlanCache> make_plan_cache();
+std::shared_ptr<PlanCache> make_plan_cache(bool checks);
 
 /// Whether this thread is inside `compile`, `trace`, `grad` or `transaction`.
 bool is_recording();
@@ -42,6 +42,8 @@ class Call {
       add_number(argument);
     } else if constexpr (Is<T, Tensor> || Is<T, Variable>) {
       add_tensor(argument);
+    } else if constexpr (Is<T, MemoryView>) {
+      add_view(argument);
     } else {
       static_assert(Branch<const T>,
                     "weft: arguments are tensors and numbers, or tuples, vectors and WEFT_FIELDS "
@@ -57,6 +59,9 @@ class Call {
     }
   }
 
+  /// The views must outlast `run`, which then returns no tensors.
+  void write_into(std::span<const MemoryView> outputs);
+
   /// Runs the plan for these arguments, after calling `trace` on stand-ins if there is none yet.
   std::span<const Tensor> run(FunctionRef<Traced(std::span<const Tensor> stand_ins)> trace);
   /// After `run`, the mould that tracing gave.
@@ -66,6 +71,7 @@ class Call {
 
  private:
   void add_tensor(const Tensor& tensor);
+  void add_view(const MemoryView& view);
   void add_number(Scalar number);
   void add_length(std::size_t length);
 

@@ -9,6 +9,7 @@
 #include <span>
 #include <tuple>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace weft::detail {
@@ -88,6 +89,14 @@ auto call_for_tree(Fn& fn, Args&&... args) {
   } else {
     return fn(std::forward<Args>(args)...);
   }
+}
+
+/// Calls `fn` on the first N tensors.
+template <std::size_t N, class Fn>
+auto call_with(Fn& fn, std::span<const Tensor> inputs) {
+  return [&]<std::size_t... I>(std::index_sequence<I...>) {
+    return call_for_tree(fn, inputs[I]...);
+  }(std::make_index_sequence<N>());
 }
 
 }  // namespace weft::detail

@@ -16,6 +16,14 @@ Tensor from_bytes(std::span<const std::byte> bytes, const Shape& shape, DType dt
 namespace detail {
 Tensor adopt(std::shared_ptr<void> owner, std::span<std::byte> bytes, const TensorType& type);
 std::size_t checked_numel(const Shape& shape);
+Tensor stack_listed(const std::vector<Tensor>& rows);
+
+template <class List, class Convert>
+Tensor stack_listed(const List& list, const Convert& convert) {
+  std::vector<Tensor> rows;
+  for (const auto& row : list) rows.push_back(convert(row));
+  return stack_listed(rows);
+}
 }  // namespace detail
 
 /// A copy of the row-major elements at `values`.
@@ -53,6 +61,19 @@ Tensor tensor(std::initializer_list<T> values) {
   return tensor(std::vector<T>(values));
 }
 
+/// Nested lists, whose rows must have one length: `tensor({{1, 2}, {3, 4}})`.
+template <Number T>
+Tensor tensor(std::initializer_list<std::initializer_list<T>> rows) {
+  return detail::stack_listed(rows, [](auto row) { return tensor(row); });
+}
+template <Number T>
+Tensor tensor(std::initializer_list<std::initializer_list<std::initializer_list<T>>> matrices) {
+  return detail::stack_listed(matrices, [](auto matrix) { return tensor(matrix); });
+}
+
+/// A copy of the caller's memory.
+Tensor tensor(const MemoryView& view);
+
 /// One value everywhere. The default dtype is f32, i64 or bool, by the kind of value.
 Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype = {});
 /// Zeros.
@@ -63,7 +84,21 @@ Tensor ones(const Shape& shape, DType dtype = DType::f32);
 Tensor zeros_like(const Tensor& x);
 /// Ones of x's shape and dtype.
 Tensor ones_like(const Tensor& x);
-/// 0, 1, ..., count - 1.
-Tensor arange(Dim count, DType dtype = DType::i64);
+/// One value in x's shape and dtype.
+Tensor full_like(const Tensor& x, Scalar value);
+
+/// 0, 1, ..., count - 1, for a count that may be a named size.
+template <std::same_as<Dim> Count>
+Tensor arange(const Count& count, DType dtype = DType::i64);
+/// 0, 1, ... up to but not including `stop`: i64 for an integer, else f32.
+Tensor arange(Scalar stop, std::optional<DType> dtype = {});
+/// From `start` by `step`, up to but not including `stop`; empty if the step leads away.
+Tensor arange(Scalar start, Scalar stop, Scalar step = 1, std::optional<DType> dtype = {});
+/// `count` evenly spaced values from `start` to `stop`, both included.
+Tensor linspace(double start, double stop, std::int64_t count, DType dtype = DType::f32);
+/// Ones on the diagonal and zeros elsewhere; square by default.
+Tensor eye(Dim rows, std::optional<Dim> columns = {}, DType dtype = DType::f32);
+/// Integer labels as rows of `classes` zeros with a 1 at the label, which must be in range.
+Tensor one_hot(const Tensor& labels, Dim classes, DType dtype = DType::i64);
 
 }  // namespace weft

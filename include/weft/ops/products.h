@@ -1,6 +1,10 @@
 #pragma once
 
-#include <weft/tensor.h>
+#include <weft/ops/elementwise.h>
+
+#include <optional>
+#include <string_view>
+#include <vector>
 
 namespace weft {
 
@@ -8,5 +12,24 @@ namespace weft {
 Tensor matmul(const Tensor& a, const Tensor& b);
 /// x [..., in] times the transpose of weight [out, in], plus bias [out] if there is one.
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
+/// Einstein summation, such as "bij,bjk->bik", with "..." and implicit outputs as in NumPy.
+Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands);
+
+/// Keys and values may have fewer heads than the queries, and then serve equal groups of them.
+struct AttentionOptions {
+  /// Broadcasts to [..., queries, keys]. A bool mask says what may be seen; a floating one is
+  /// added.
+  Tensor mask = {};
+  /// Query i sees keys 0 to i. With `key_length`, the queries are the last of that many positions.
+  bool causal = false;
+  /// 1 / sqrt(the queries' last size) by default.
+  std::optional<double> scale = std::nullopt;
+  /// An integer scalar: only this many keys are in use, and what the others hold has no effect.
+  std::optional<Operand> key_length = std::nullopt;
+};
+
+/// softmax(q k^T * scale) v over [..., heads, length, size]; zeros for a row that sees no key.
+Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v,
+                 const AttentionOptions& options = {});
 
 }  // namespace weft

@@ -28,5 +28,15 @@ Tensor broadcast_to(const Tensor& x, const Shape& shape);
 /// Python's x[start:stop:step] along one axis: bounds clamp, and std::nullopt leaves one out.
 Tensor slice(const Tensor& x, Axis axis, std::optional<std::int64_t> start,
              std::optional<std::int64_t> stop = {}, std::int64_t step = 1);
+/// Like `broadcast_to`, but x's axes line up with the first of the shape's.
+Tensor broadcast_left(const Tensor& x, const Shape& shape);
+/// `length` entries of an axis from `start`. They must all exist.
+Tensor narrow(const Tensor& x, Axis axis, std::int64_t start, std::int64_t length);
+/// One entry of an axis, without that axis.
+Tensor select(const Tensor& x, Axis axis, std::int64_t index);
+/// Reverses the given axes; by default, all of them.
+Tensor flip(const Tensor& x, const Axes& axes = {});
+/// x itself. Every tensor reads as row-major, and strides inside a plan are the planner's.
+Tensor contiguous(const Tensor& x);
 
 }  // namespace weft
