@@ -1,6 +1,7 @@
 #include <weft/compile.h>
 #include <weft/grad.h>
 #include <weft/ops.h>
+#include <weft/random.h>
 
 #include <sstream>
 #include <tuple>
@@ -18,9 +19,7 @@ Tensors gradients(const Function& function, const Tensors& inputs) {
   return pull_back(function, inputs, ones_like(function(inputs)));
 }
 
-Tensor row_image(std::vector<double> values) {
-  return reshape(floats(std::move(values)), {1, 1, 1, -1});
-}
+Tensor wave(std::vector<double> values) { return reshape(floats(std::move(values)), {1, 1, -1}); }
 
 Tensor cube(const Tensor& x) { return sum(x * x * x); }
 
@@ -43,30 +42,91 @@ TEST_P(GradientRules, TiesShareEqually) {
 }
 
 TEST_P(GradientRules, PoolingGivesAllToTheFirstTie) {
-  const auto pool = [](In x) { return max_pool2d(x[0], {1, 2}); };
-  EXPECT_TRUE(holds(flatten(gradients(pool, {row_image({4, 4, 1, 3})})[0]), {1, 0, 0, 1}));
-  const auto padded = [](In x) { return max_pool2d(x[0], {1, 2}, {.padding = {0, 1}}); };
-  EXPECT_TRUE(holds(flatten(gradients(padded, {row_image({-kInf, -kInf})})[0]), {1, 1}));
+  const auto pool = [](In x) { return max_pool1d(x[0], 2); };
+  EXPECT_TRUE(holds(flatten(gradients(pool, {wave({4, 4, 1, 3})})[0]), {1, 0, 0, 1}));
+  const auto padded = [](In x) { return max_pool1d(x[0], 2, {.padding = 1}); };
+  EXPECT_TRUE(holds(flatten(gradients(padded, {wave({-kInf, -kInf})})[0]), {1, 1}));
 }
 
 TEST_P(GradientRules, AStridedConvolutionSkipsInputs) {
-  const Tensors both = gradients([](In x) { return conv2d(x[0], x[1], {}, {.stride = 3}); },
-                                 {row_image({1, 2, 3, 4, 5, 6, 7}), row_image({10, 20})});
+  const Tensors both = gradients([](In x) { return conv1d(x[0], x[1], {}, {.stride = 3}); },
+                                 {wave({1, 2, 3, 4, 5, 6, 7}), wave({10, 20})});
   EXPECT_TRUE(holds(flatten(both[0]), {10, 20, 0, 10, 20, 0, 0}));
   EXPECT_TRUE(holds(flatten(both[1]), {5, 7}));
 }
 
 TEST_P(GradientRules, APaddedConvolution) {
   const Tensors both =
-      gradients([](In x) { return conv2d(x[0], x[1], {}, {.stride = 2, .padding = {0, 1}}); },
-                {row_image({1, 2, 3, 4}), row_image({1, 10, 100})});
+      gradients([](In x) { return conv1d(x[0], x[1], {}, {.stride = 2, .padding = 1}); },
+                {wave({1, 2, 3, 4}), wave({1, 10, 100})});
   EXPECT_TRUE(holds(flatten(both[0]), {10, 101, 10, 100}));
   EXPECT_TRUE(holds(flatten(both[1]), {2, 4, 6}));
 }
 
+TEST_P(GradientRules, PowIsFiniteAtZeroWhereItsDerivativeIs) {
+  EXPECT_TRUE(holds(gradients([](In x) { return pow(x[0], 2); }, {floats({0, -3})})[0], {0, -6}));
+  EXPECT_TRUE(holds(gradients([](In x) { return pow(x[0], 0); }, {floats({0, 2})})[0], {0, 0}));
+  const Tensors both =
+      gradients([](In x) { return pow(x[0], x[1]); }, {floats({0, 0, 2}), floats({1, 2, 3})});
+  EXPECT_TRUE(holds(both[0], {3}, {1, 0, 12}, 12 * kFewRoundings));
+  EXPECT_TRUE(holds(both[1], {3}, {0, 0, 5.5452}, 1e-4));
+}
+
+TEST_P(GradientRules, ProductsAreExactAtZeros) {
+  const auto product = [](In x) { return prod(x[0]); };
+  EXPECT_TRUE(holds(gradients(product, {floats({5, 0, -2})})[0], {0, -10, 0}));
+  EXPECT_TRUE(holds(gradients(product, {floats({0, 7, 0})})[0], {0, 0, 0}));
+  EXPECT_TRUE(holds(gradients([](In x) { return cumprod(x[0], 0); }, {floats({3, 2, 0, 5, 0})})[0],
+                    {3, 3, 36, 0, 0}));
+}
+
+TEST_P(GradientRules, ClampPassesTheGradientAtItsBounds) {
+  EXPECT_TRUE(holds(gradients([](In x) { return clamp(x[0], 1, 3); }, {counting({5})})[0],
+                    {0, 1, 1, 1, 0}));
+}
+
+TEST_P(GradientRules, NormIsFlatAtZero) {
+  EXPECT_TRUE(holds(gradients([](In x) { return norm(x[0]); }, {zeros({2})})[0], {0, 0}));
+}
+
+TEST_P(GradientRules, OnlyTheValueThatAScatterKeepsGetsAGradient) {
+  const Tensors both = gradients([](In x) { return scatter(x[0], 0, tensor({1, 1}), x[1]); },
+                                 {zeros({3}), floats({4, 5})});
+  EXPECT_TRUE(holds(both[0], {1, 0, 1}));
+  EXPECT_TRUE(holds(both[1], {0, 1}));
+}
+
+TEST_P(GradientRules, MaskedSelectPassesGradientsToWhatItKeeps) {
+  EXPECT_TRUE(
+      holds(gradients([](In x) { return masked_select(x[0], x[0] > 0); }, {floats({1, -1, 2})})[0],
+            {1, 0, 1}));
+}
+
+TEST_P(GradientRules, DropoutUsesOneMaskInBothDirections) {
+  const auto [y, pull] =
+      vjp([](const Tensor& x) { return dropout(x, 0.5, nn::train); }, ones({99}));
+  EXPECT_TRUE(matches(pull(ones({99})), y));
+}
+
+TEST_P(GradientRules, AFullyMaskedRowOfAttentionGivesZeros) {
+  const auto attend = [](In x) { return attention(x[0], x[0], x[0], {.mask = full({}, false)}); };
+  EXPECT_TRUE(matches(gradients(attend, {noise({1, 2, 3})})[0], zeros({1, 2, 3})));
+}
+
+TEST_P(GradientRules, AnImpossibleClassWithProbabilityZeroGetsZero) {
+  const auto loss = [](In x) { return cross_entropy(x[0], stored({0, 1, 0}, {1, 3})); };
+  EXPECT_TRUE(holds(gradients(loss, {stored({-kInf, 1, 1}, {1, 3})})[0], {1, 3}, {0, -0.5, 0.5},
+                    2 * kF32Epsilon));
+}
+
 TEST_P(GradientRules, RepeatedIndicesAddUp) {
-  const auto pick = [](In x) { return take(x[0], tensor({2, 0, 2, 2})) * floats({1, 2, 3, 4}); };
-  EXPECT_TRUE(holds(gradients(pick, {floats({5, 6, 7})})[0], {2, 0, 8}));
+  const Tensor indices = tensor({2, 0, 2, 2});
+  const Tensor weights = floats({1, 2, 3, 4});
+  const Tensor at = floats({5, 6, 7});
+  EXPECT_TRUE(
+      holds(gradients([&](In x) { return take(x[0], indices) * weights; }, {at})[0], {2, 0, 8}));
+  EXPECT_TRUE(holds(gradients([&](In x) { return gather(x[0], 0, indices) * weights; }, {at})[0],
+                    {2, 0, 8}));
 }
 
 TEST_P(GradientRules, ABroadcastOperandKeepsItsShape) {

@@ -27,6 +27,22 @@ TEST(Graphs, RunAtAnyBatch) {
   EXPECT_TRUE(holds(graph({counting({0, 4})})[0], {kNan, kNan}));
 }
 
+TEST(Graphs, TakeANamedBatchThroughEveryKindOfLayer) {
+  const Tensor filters = noise({4, 2, 3, 3});
+  const Tensor weight = noise({5, 8});
+  const auto net = [&](const Tensor& images) {
+    const Tensor x = group_norm(conv2d(pad(images, {1, 1, 1, 1}), filters), 2);
+    const Tensor tokens = flatten(concat({max_pool2d(x, 2), avg_pool2d(x, 2)}, -1), 2);
+    const Tensor mixed = layer_norm(attention(tokens, tokens, tokens, {.causal = true}), {8});
+    return topk(cumsum(softmax(linear(mixed, weight)), -1), 2).values;
+  };
+  const Graph graph = trace(net, {{f32, {"batch", 2, 4, 4}}});
+  for (const std::int64_t batch : {0, 1, 3}) {
+    const Tensor images = noise({batch, 2, 4, 4});
+    EXPECT_TRUE(matches(graph({images})[0], net(images), kFewRoundings)) << batch;
+  }
+}
+
 TEST(Graphs, MayReturnInputsConstantsAndOneValueTwice) {
   const Graph graph = trace(
       [](const Tensor& x) {

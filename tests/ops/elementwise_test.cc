@@ -57,8 +57,9 @@ TEST_P(Elementwise, NanPassesThroughInAVectorsBodyAndTail) {
   const std::vector<double> nans(67, kNan);
   const Tensor nan = floats(nans);
   const Tensor other = counting({67});
-  for (const Tensor& result : {relu(nan), maximum(nan, other), maximum(other, nan),
-                               minimum(nan, other), minimum(other, nan)}) {
+  for (const Tensor& result :
+       {relu(nan), maximum(nan, other), maximum(other, nan), minimum(nan, other),
+        minimum(other, nan), clamp(nan, 0, 1), clamp(other, nan), clamp(other, 0, nan)}) {
     EXPECT_TRUE(holds(result, nans));
   }
 }
@@ -125,6 +126,81 @@ TEST_P(Elementwise, AWrittenCastRoundsToEvenHoweverItIsFused) {
   EXPECT_TRUE(holds(through(floats({2.7, -2.7}), i32), {2, -2}));
   EXPECT_TRUE(holds(through(floats({2.7, 0}), boolean), {1, 0}));
   EXPECT_TRUE(holds(cast(cast(tensor({0.1}), f32), f64), {double{0.1F}}));
+}
+
+TEST_P(Elementwise, EachRoundingGoesItsOwnWay) {
+  const Tensor x = floats({-2.5, -1.5, -0.25, 0.5, 1.5, 1.75, 0x1p40, kNan});
+  EXPECT_TRUE(holds(floor(x), {-3, -2, -1, 0, 1, 1, 0x1p40, kNan}));
+  EXPECT_TRUE(holds(ceil(x), {-2, -1, 0, 1, 2, 2, 0x1p40, kNan}));
+  EXPECT_TRUE(holds(round(x), {-2, -2, 0, 0, 2, 2, 0x1p40, kNan}));
+  EXPECT_TRUE(holds(trunc(x), {-2, -1, 0, 0, 1, 1, 0x1p40, kNan}));
+}
+
+TEST_P(Elementwise, SignAndTheTestsForSpecialValues) {
+  const Tensor x = floats({-kInf, 0, 3, kNan});
+  EXPECT_TRUE(holds(sign(x), {-1, 0, 1, 0}));
+  EXPECT_TRUE(matches(isnan(x), tensor({false, false, false, true})));
+  EXPECT_TRUE(matches(isinf(x), tensor({true, false, false, false})));
+  EXPECT_TRUE(matches(logical_not(x), tensor({false, true, false, false})));
+}
+
+TEST_P(Elementwise, LogicLooksAtWholeValuesAndBitLogicAtEachBit) {
+  const Tensor a = tensor({0, 0, 6, 6});
+  const Tensor b = tensor({0, 3, 0, 3});
+  EXPECT_TRUE(matches(logical_and(a, b), tensor({false, false, false, true})));
+  EXPECT_TRUE(matches(logical_or(a, b), tensor({false, true, true, true})));
+  EXPECT_TRUE(matches(logical_xor(a, b), tensor({false, true, true, false})));
+  EXPECT_TRUE(matches(a & b, tensor({0, 0, 0, 2})));
+  EXPECT_TRUE(matches(a | b, tensor({0, 3, 6, 7})));
+  EXPECT_TRUE(matches(a ^ b, tensor({0, 3, 6, 5})));
+  EXPECT_TRUE(matches(~b, tensor({-1, -4, -1, -4})));
+  EXPECT_TRUE(matches(~tensor({true, false}), tensor({false, true})));
+}
+
+TEST_P(Elementwise, AShiftOutOfRangeShiftsEveryBitOut) {
+  const Tensor counts = tensor<std::int8_t>({1, 7, 8, 64, -1});
+  EXPECT_TRUE(holds(shift_left(3, counts), {6, -128, 0, 0, 0}));
+  EXPECT_TRUE(holds(shift_right(100, counts), {50, 0, 0, 0, 0}));
+  EXPECT_TRUE(holds(shift_right(-100, counts), {-50, -1, -1, -1, -1}));
+  EXPECT_TRUE(holds(shift_right(tensor({1U << 31}), 31), {1}));
+}
+
+TEST_P(Elementwise, AnIntegerPowerIsExactAndANegativeOneTruncates) {
+  EXPECT_TRUE(matches(pow(tensor({3, 0, -2, 2, 1, -1}), tensor({19, 0, 3, -1, -5, -5})),
+                      tensor({1'162'261'467, 1, -8, 0, 1, -1})));
+}
+
+TEST_P(Elementwise, ClampTakesEitherBoundOrBoth) {
+  const Tensor x = floats({-5, 1, 5});
+  EXPECT_TRUE(holds(clamp(x, 0, 2), {0, 1, 2}));
+  EXPECT_TRUE(holds(clamp(x, 0), {0, 1, 5}));
+  EXPECT_TRUE(holds(clamp(x, std::nullopt, floats({0, 0, 9})), {-5, 0, 5}));
+  EXPECT_TRUE(holds(clamp(x, 3, 2), {2, 2, 2})) << "the upper bound wins, as in PyTorch";
+}
+
+TEST_P(Elementwise, ActivationsFollowTheirFormulas) {
+  const Tensor x = floats({-2, 0, 1});
+  const auto near = [](const Tensor& y, const std::vector<double>& want) {
+    return holds(y, {3}, want, kFewRoundings);
+  };
+  EXPECT_TRUE(near(leaky_relu(x, 0.25), {-0.5, 0, 1}));
+  EXPECT_TRUE(near(elu(x, 2), {-1.72932943, 0, 1}));
+  EXPECT_TRUE(near(sigmoid(x), {0.11920292, 0.5, 0.73105858}));
+  EXPECT_TRUE(near(gelu(x), {-0.04550026, 0, 0.84134475}));
+  EXPECT_TRUE(near(gelu(x, {.tanh = true}), {-0.04540231, 0, 0.84119199}));
+  EXPECT_TRUE(near(silu(x), {-0.23840584, 0, 0.73105858}));
+  EXPECT_TRUE(near(softplus(x), {0.12692801, 0.69314718, 1.31326169}));
+  EXPECT_TRUE(near(softplus(x, {.beta = 2, .threshold = 1}), {0.00907496, 0.34657359, 1}));
+  EXPECT_TRUE(near(hardswish(x), {-1.0 / 3, 0, 2.0 / 3}));
+}
+
+TEST_P(Elementwise, ActivationsDoNotOverflow) {
+  const Tensor x = floats({-1000, 1000});
+  EXPECT_TRUE(holds(sigmoid(x), {0, 1}));
+  EXPECT_TRUE(holds(elu(x), {-1, 1000}));
+  for (const Tensor& y : {gelu(x), gelu(x, {.tanh = true}), silu(x), softplus(x), hardswish(x)}) {
+    EXPECT_TRUE(holds(y, {2}, {0, 1000}, 1000 * kF32Epsilon));
+  }
 }
 
 TEST(Promotion, TensorsPromoteAsInPyTorch) {

@@ -25,6 +25,10 @@ TEST_P(Reduce, OverAnyAxes) {
 TEST_P(Reduce, OverNothing) {
   const Tensor x = zeros({2, 0});
   EXPECT_TRUE(holds(sum(x, 1), {0, 0}));
+  EXPECT_TRUE(holds(prod(x, 1), {1, 1}));
+  EXPECT_TRUE(holds(any(x, 1), {0, 0}));
+  EXPECT_TRUE(holds(all(x, 1), {1, 1}));
+  EXPECT_TRUE(holds(logsumexp(x, 1), {-kInf, -kInf}));
   EXPECT_TRUE(holds(mean(x, 1), {kNan, kNan}));
   EXPECT_TRUE(holds(amax(x, 1), {-kInf, -kInf}));
   EXPECT_TRUE(holds(amin(x, 1), {kInf, kInf}));
@@ -72,66 +76,70 @@ TEST_P(Reduce, ArgmaxGivesTheFirstOfEquals) {
   EXPECT_TRUE(holds_scalar(argmax(floats({-kInf, -kInf})), 0));
 }
 
+TEST_P(Reduce, ArgminAndArgmaxCountRowMajorThroughSeveralAxes) {
+  const Tensor x = stored({5, 5, 5, 1, 1, 9, 1, 9}, {2, 2, 2});
+  EXPECT_TRUE(holds(argmin(x, {1, 2}), {3, 0}));
+  EXPECT_TRUE(holds(argmin(x, {0, 2}), {2, 1}));
+  EXPECT_TRUE(holds(argmax(x, {0, 1}), {0, 2}));
+}
+
+TEST_P(Reduce, ProductsAndTruthValues) {
+  const Tensor x = stored({2, -3, 0, 4, 0, 0}, {3, 2});
+  EXPECT_TRUE(holds(prod(x, 1), {-6, 0, 0}));
+  EXPECT_TRUE(matches(any(x, 1), tensor({true, true, false})));
+  EXPECT_TRUE(matches(all(x, 1), tensor({true, false, false})));
+}
+
+TEST_P(Reduce, LogsumexpSurvivesLargeAndInfiniteValues) {
+  const Tensor x = stored({1000, 1000, -kInf, 3, -kInf, -kInf, kInf, 0}, {4, 2});
+  EXPECT_TRUE(
+      holds(logsumexp(x, 1), {4}, {1000 + std::log(2), 3, -kInf, kInf}, 1000 * kF32Epsilon));
+}
+
+TEST_P(Reduce, VarianceDividesByTheCountLessDdofWhichIsZeroByDefault) {
+  const Tensor x = floats({1, 5});
+  EXPECT_TRUE(holds_scalar(var(x), 4));
+  EXPECT_TRUE(holds_scalar(var(x, 0, {.ddof = 1}), 8));
+  EXPECT_TRUE(holds(stddev(x, 0, {.keepdims = true}), {2}));
+  EXPECT_TRUE(holds_scalar(var(floats({1}), 0, {.ddof = 1}), kNan));
+}
+
+TEST_P(Reduce, NormsOfEachOrder) {
+  const Tensor x = floats({3, 0, -4});
+  EXPECT_TRUE(holds_scalar(norm(x), 5));
+  EXPECT_TRUE(holds_scalar(norm(x, 0, {.p = 0}), 2));
+  EXPECT_TRUE(holds_scalar(norm(x, 0, {.p = 1}), 7));
+  EXPECT_TRUE(holds_scalar(norm(x, 0, {.p = 3}), std::cbrt(91), 4 * kFewRoundings));
+  EXPECT_TRUE(holds_scalar(norm(x, 0, {.p = kInf}), 4));
+  EXPECT_TRUE(holds_scalar(norm(x, 0, {.p = -kInf}), 0));
+}
+
+TEST_P(Reduce, RunningSumsAndProducts) {
+  const Tensor x = counting({2, 3}) + 1;
+  EXPECT_TRUE(holds(cumsum(x, 0), {2, 3}, {1, 2, 3, 5, 7, 9}));
+  EXPECT_TRUE(holds(cumprod(x, -1), {2, 3}, {1, 2, 6, 4, 20, 120}));
+}
+
+TEST_P(Reduce, SortingIsStableAndCountsNanAsTheLargest) {
+  const Tensor x = floats({2, kNan, -1, kInf, 2});
+  EXPECT_TRUE(holds(sort(x), {-1, 2, 2, kInf, kNan}));
+  EXPECT_TRUE(matches(argsort(x), tensor<std::int64_t>({2, 0, 4, 3, 1})));
+  EXPECT_TRUE(holds(argsort(x, 0, {.descending = true}), {1, 3, 0, 4, 2}));
+  EXPECT_TRUE(matches(argsort(floats(std::vector(300, 1.0))), arange(300)));
+}
+
+TEST_P(Reduce, TopkGivesValuesInOrderWithTheirPositions) {
+  const Tensor x = stored({1, 8, 9, 2, 5, 4}, {3, 2});
+  const auto [values, indices] = topk(x, 2, 0);
+  EXPECT_TRUE(holds(values, {2, 2}, {9, 8, 5, 4}));
+  EXPECT_TRUE(holds(indices, {2, 2}, {1, 0, 2, 2}));
+  EXPECT_TRUE(holds(topk(x, 1, -1, {.largest = false}).values, {3, 1}, {1, 2, 4}));
+}
+
 TEST(ReduceErrors, NameTheOperationAndWhatIsWrong) {
   EXPECT_TRUE(fails([] { sum(zeros({2, 3}), 5); }, {"sum:", "5"}));
   EXPECT_TRUE(fails([] { mean(zeros({2, 3}), {1, -1}); }, {"mean:"}));
   EXPECT_TRUE(fails([] { eval(argmax(zeros({2, 0}), 1)); }, {"argmax:", "[2, 0]"}));
-}
-
-WEFT_SUITE_ON_EACH_DEVICE(Learn);
-
-constexpr double kFewRoundings = 8 * kF32Epsilon;
-
-/// Rows whose softmax is (1/4, 3/4) and (1/2, 1/2).
-Tensor two_rows() { return stored({0, std::log(3), 1000, 1000}, {2, 2}); }
-
-TEST_P(Learn, SoftmaxSurvivesLargeLogits) {
-  const std::vector<double> shares{0.25, 0.75, 0.5, 0.5};
-  EXPECT_TRUE(holds(softmax(two_rows()), {2, 2}, shares, kFewRoundings));
-  EXPECT_TRUE(holds(transpose(softmax(transpose(two_rows()), 0)), {2, 2}, shares, kFewRoundings));
-  EXPECT_TRUE(holds(exp(log_softmax(two_rows())), {2, 2}, shares, kFewRoundings));
-}
-
-TEST_P(Learn, SoftmaxGivesZeroForMinusInfinity) {
-  EXPECT_TRUE(holds(softmax(floats({-kInf, 3})), {0, 1}));
-  EXPECT_TRUE(holds(log_softmax(floats({-kInf, 0, -500})), {-kInf, 0, -500}));
-}
-
-TEST_P(Learn, CrossEntropyIsTheMeanOverRowsThatAreNotIgnored) {
-  const double first = std::log(4);
-  const double second = std::log(2);
-  for (const DType dtype : {u8, u16, u32, u64, i8, i16, i32, i64}) {
-    const Tensor loss = cross_entropy(two_rows(), stored({0, 1}, {2}, dtype));
-    EXPECT_TRUE(holds_scalar(loss, (first + second) / 2, kFewRoundings)) << dtype;
-  }
-  EXPECT_TRUE(holds_scalar(cross_entropy(two_rows(), tensor({0, -100})), first, kFewRoundings));
-  EXPECT_TRUE(holds_scalar(cross_entropy(two_rows(), tensor({0, 1}), {.ignore_index = 0}), second,
-                           kFewRoundings));
-  EXPECT_TRUE(holds_scalar(cross_entropy(two_rows(), tensor({-100, -100})), kNan));
-}
-
-TEST_P(Learn, AnImpossibleClassAddsNothingToCrossEntropy) {
-  EXPECT_TRUE(holds_scalar(cross_entropy(stored({-kInf, 2}, {1, 2}), tensor({1})), 0));
-}
-
-TEST_P(Learn, ALabelOutOfRangeGivesTheValueAndTheBound) {
-  const Tensor logits = zeros({2, 17});
-  EXPECT_TRUE(fails([&] { eval(cross_entropy(logits, tensor({0, 23}))); }, {"23", "17"}));
-  EXPECT_TRUE(fails([&] { eval(cross_entropy(logits, tensor({-1, 0}))); }, {"-1", "17"}));
-}
-
-TEST_P(Learn, AccuracyIsTheShareOfRightRows) {
-  const Tensor logits = stored({1, 0, 0, 1, 0, 1, 2, 2}, {4, 2});
-  EXPECT_TRUE(matches(accuracy(logits, tensor({0, 1, 0, 0})), full({}, 0.75)));
-}
-
-TEST(LearnErrors, NameTheOperationAndWhatIsWrong) {
-  const Tensor logits = zeros({2, 3});
-  EXPECT_TRUE(fails([&] { softmax(logits, 5); }, {"softmax:", "5"}));
-  EXPECT_TRUE(
-      fails([&] { cross_entropy(logits, arange(4)); }, {"cross_entropy:", "[2, 3]", "[4]"}));
-  EXPECT_TRUE(fails([&] { cross_entropy(logits, zeros({2})); }, {"cross_entropy:", "f32"}));
-  EXPECT_TRUE(fails([&] { accuracy(logits, zeros({2, 1}, i64)); }, {"accuracy:", "[2, 1]"}));
 }
 
 }  // namespace

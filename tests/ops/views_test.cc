@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "support/checks.h"
+#include "support/dtypes.h"
 
 namespace weft::test {
 namespace {
@@ -25,6 +26,38 @@ TEST_P(Create, Arange) {
   EXPECT_TRUE(matches(arange(3), tensor<std::int64_t>({0, 1, 2})));
   EXPECT_TRUE(matches(arange(70'001, f32), counting({70'001})));
   EXPECT_TRUE(holds(arange(0), {}));
+}
+
+TEST_P(Create, ArangeStopsShortAndIsEmptyIfTheStepLeadsAway) {
+  EXPECT_TRUE(matches(arange(2, 5), tensor<std::int64_t>({2, 3, 4})));
+  EXPECT_TRUE(holds(arange(5, 0, -2), {5, 3, 1}));
+  EXPECT_TRUE(matches(arange(0, 1, 0.25), floats({0, 0.25, 0.5, 0.75})));
+  EXPECT_TRUE(holds(arange(5, 0), {}));
+  EXPECT_TRUE(holds(arange(0, 5, -1), {}));
+}
+
+TEST_P(Create, LinspaceHoldsBothEnds) {
+  EXPECT_TRUE(holds(linspace(1, -1, 5), {1, 0.5, 0, -0.5, -1}));
+  EXPECT_TRUE(holds_scalar(linspace(0.1, 0.7, 77)[-1], double{0.7F}));
+  EXPECT_TRUE(holds(linspace(3, 9, 1), {3}));
+  EXPECT_TRUE(holds(linspace(3, 9, 0), {}));
+}
+
+TEST_P(Create, EyeNeedNotBeSquare) {
+  EXPECT_TRUE(matches(eye(2), stored({1, 0, 0, 1}, {2, 2})));
+  EXPECT_TRUE(matches(eye(2, 3, i8), stored({1, 0, 0, 0, 1, 0}, {2, 3}, i8)));
+}
+
+TEST_P(Create, OneHotGivesTheValueAndTheBoundOfABadLabel) {
+  EXPECT_TRUE(fails([] { eval(one_hot(tensor({23}), 17)); }, {"23", "17"}));
+  EXPECT_TRUE(fails([] { eval(one_hot(tensor({-1}), 17)); }, {"-1", "17"}));
+}
+
+TEST(FromMemory, NestedListsGiveTheShapeAndMustNotBeRagged) {
+  EXPECT_TRUE(matches(tensor({{0.F, 1.F, 2.F}, {3.F, 4.F, 5.F}}), counting({2, 3})));
+  EXPECT_TRUE(
+      holds(tensor({{{1, 2}, {3, 4}}, {{5, 6}, {7, 8}}}), {2, 2, 2}, {1, 2, 3, 4, 5, 6, 7, 8}));
+  EXPECT_TRUE(fails([] { tensor({{1, 2, 3}, {4, 5}}); }, {"tensor:", "3", "2"}));
 }
 
 TEST(FromMemory, APointerIsCopiedAndAMovedVectorIsNot) {
@@ -97,11 +130,25 @@ TEST_P(Views, SliceFollowsPython) {
   EXPECT_TRUE(holds(slice(slice(x, 0, {}, {}, -1), 0, 1, {}, 2), {4, 2, 0}));
 }
 
+TEST_P(Views, NarrowSelectAndFlipCountFromTheEndWhenNegative) {
+  const Tensor x = counting({2, 3});
+  EXPECT_TRUE(holds(narrow(x, -1, -2, 2), {2, 2}, {1, 2, 4, 5}));
+  EXPECT_TRUE(holds(select(x, -1, -1), {2, 5}));
+  EXPECT_TRUE(holds(x[-2], {0, 1, 2}));
+  EXPECT_TRUE(holds(flip(x, -1), {2, 3}, {2, 1, 0, 5, 4, 3}));
+  EXPECT_TRUE(holds(contiguous(flip(x)), {2, 3}, {5, 4, 3, 2, 1, 0}));
+}
+
+TEST_P(Views, BroadcastLeftLinesUpTheFirstAxes) {
+  EXPECT_TRUE(holds(broadcast_left(counting({2}), {2, 2}), {2, 2}, {0, 0, 1, 1}));
+  EXPECT_TRUE(holds(broadcast_to(counting({2}), {2, 2}), {2, 2}, {0, 1, 0, 1}));
+}
+
 TEST_P(Views, TakePutsTheIndicesShapeInPlaceOfTheAxis) {
   const Tensor x = counting({2, 3});
   EXPECT_TRUE(holds(take(x, tensor({-1, 0, 1})), {3, 3}, {3, 4, 5, 0, 1, 2, 3, 4, 5}));
   EXPECT_TRUE(holds(take(x, tensor({2, 0}, {2, 1}), 1), {2, 2, 1}, {2, 0, 5, 3}));
-  for (const DType dtype : {u8, u16, u32, u64, i8, i16, i32, i64}) {
+  for (const DType dtype : kEachIntegerDType) {
     EXPECT_TRUE(holds(take(x, ones({}, dtype), -1), {1, 4})) << dtype;
   }
 }
@@ -119,6 +166,7 @@ TEST(ViewShapes, AxesComeAndGo) {
   EXPECT_EQ(flatten(zeros({})).shape(), Shape({1}));
   EXPECT_EQ(squeeze(x).shape(), Shape({2, 3}));
   EXPECT_EQ(squeeze(x, -1).shape(), Shape({2, 1, 3}));
+  EXPECT_EQ(squeeze(zeros({1, 2, 1, 1}), {0, -1}).shape(), Shape({2, 1}));
   EXPECT_EQ(unsqueeze(x, 4).shape(), Shape({2, 1, 3, 1, 1}));
   EXPECT_EQ(unsqueeze(zeros({2, 3}), -2).shape(), Shape({2, 1, 3}));
 }

@@ -6,11 +6,13 @@
 
 #include "support/checks.h"
 #include "support/models.h"
+#include "support/spelled_out.h"
 
 namespace weft::test {
 namespace {
 
 using Kinds = std::vector<std::string>;
+using X = const Tensor&;
 using In = std::span<const Tensor>;
 
 class Plans : public testing::Test {
@@ -40,6 +42,14 @@ class Plans : public testing::Test {
       optimizer.update(gradients);
       return Tensors();
     });
+  }
+
+  /// The memory for a map between two running sums, which cannot take it in. Its first operand is a
+  /// temporary that dies there, and its second an input.
+  static std::size_t memory_around(Tensor (*map)(X temporary, X input)) {
+    const PlanSummary summary = plan(
+        {{8, 64}, {8, 64}}, [&](In x) { return Tensors{cumsum(map(cumsum(x[0], 0), x[1]), 0)}; });
+    return summary.arena_bytes + summary.thread_bytes;
   }
 
   static PlanSummary plan_lenet_step() {
@@ -74,6 +84,8 @@ TEST_F(Plans, ViewsFeedAKernelUncopied) {
   EXPECT_TRUE(runs_as(plan({{30, 20}, {30}}, transposed), {"map"}));
   const auto sliced = [](In x) { return Tensors{slice(x[0], 1, {}, {}, -2) * slice(x[0], 1, 10)}; };
   EXPECT_TRUE(runs_as(plan({{30, 20}}, sliced), {"map"}));
+  const auto broadcast = [](In x) { return Tensors{sum(broadcast_to(x[0], {30, 20}), 1)}; };
+  EXPECT_TRUE(runs_as(plan({{20}}, broadcast), {"sum"}));
   const auto product = [](In x) { return Tensors{matmul(transpose(x[0]), slice(x[0], 1, 5))}; };
   EXPECT_TRUE(runs_as(plan({{30, 20}}, product), {"matmul"}));
 }
@@ -81,6 +93,19 @@ TEST_F(Plans, ViewsFeedAKernelUncopied) {
 TEST_F(Plans, AReductionTakesInTheMapBeforeIt) {
   const auto squares = [](In x) { return Tensors{sum(square(x[0]))}; };
   EXPECT_TRUE(runs_as(plan({{30, 20}}, squares), {"sum"}));
+}
+
+TEST_F(Plans, ASumOfPowersNeedsNoTemporary) {
+  const PlanSummary summary = plan({{30, 20}}, [](In x) { return Tensors{sum(pow(x[0], 2))}; });
+  EXPECT_TRUE(runs_as(summary, {"sum"}));
+  EXPECT_EQ(summary.arena_bytes + summary.thread_bytes, 0U);
+}
+
+TEST_F(Plans, AComplexProductOfInterleavedPairsIsOneKernel) {
+  const auto product = [](In x) { return Tensors{spelled::complex_product(x[0], x[1])}; };
+  const PlanSummary summary = plan({{8, 64}, {8, 64}}, product);
+  EXPECT_TRUE(runs_as(summary, {"map"}));
+  EXPECT_EQ(summary.arena_bytes, 0U);
 }
 
 TEST_F(Plans, AMatmulTakesInTheMapAfterIt) {
@@ -131,6 +156,18 @@ TEST_F(Plans, ADeepChainReusesItsArena) {
   };
   EXPECT_GT(memory_for(4), 0U);
   EXPECT_LE(memory_for(20), memory_for(4));
+}
+
+TEST_F(Plans, AMapOverwritesADeadTemporaryThatItWalksAlike) {
+  const std::size_t one_buffer = memory_around([](X x, X) { return x; });
+  EXPECT_EQ(memory_around([](X x, X) { return sin(x) + 1; }), one_buffer);
+  EXPECT_EQ(memory_around([](X x, X) { return x + x; }), one_buffer);
+  EXPECT_EQ(memory_around([](X x, X y) { return x + flip(y); }), one_buffer);
+}
+
+TEST_F(Plans, AMapThatAlsoReadsATemporaryBackwardsGetsItsOwnBuffer) {
+  EXPECT_GT(memory_around([](X x, X) { return x + flip(x); }),
+            memory_around([](X x, X) { return x; }));
 }
 
 TEST_F(Plans, TheReferenceFusesNothing) {

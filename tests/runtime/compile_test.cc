@@ -167,6 +167,49 @@ TEST(Compile, ConstantsCanBeReadWhileTracing) {
   EXPECT_TRUE(holds(scale(ones({3})), {3, 3, 3}));
 }
 
+TEST(CheckingMode, ReportsACapturedNumberThatChanged) {
+  double offset = 1;
+  const auto shift = compile([&](const Tensor& x) { return x + offset; }, {.check = true});
+  EXPECT_TRUE(holds(shift(floats({1})), {2}));
+  offset = 100;
+  EXPECT_TRUE(fails([&] { shift(floats({1})); }, {"compile"}));
+}
+
+TEST(CheckingMode, ReportsACapturedTensorOrBranchThatChanged) {
+  Tensor offset = floats({1});
+  bool adds = true;
+  const auto shift =
+      compile([&](const Tensor& x) { return adds ? x + offset : x - offset; }, {.check = true});
+  shift(floats({1}));
+  adds = false;
+  EXPECT_TRUE(fails([&] { shift(floats({1})); }, {"compile"}));
+  adds = true;
+  offset = floats({2});
+  EXPECT_TRUE(fails([&] { shift(floats({1})); }, {"compile"}));
+}
+
+TEST(CheckingMode, AcceptsWhatIsMeantToChangeAndWritesOncePerCall) {
+  Variable total(floats({0}));
+  const auto step = compile(
+      [&](const Tensor& amount) {
+        total.assign(total + amount * floats({1}));
+        return uniform({2});
+      },
+      {.check = true});
+  for (const double amount : {1, 10, 100}) step(amount);
+  EXPECT_TRUE(holds(total, {111}));
+}
+
+TEST(CompileErrors, AShapeMayDependOnConstantsButNotOnArguments) {
+  const auto positions = compile([](const Tensor& x) { return nonzero(x); });
+  const auto positives = compile([](const Tensor& x) { return masked_select(x, x > 0); });
+  const auto odd_ones =
+      compile([](const Tensor& x) { return masked_select(x, (arange(4) & 1) == 1); });
+  EXPECT_TRUE(fails([&] { positions(counting({4})); }, {"nonzero:", "compile"}));
+  EXPECT_TRUE(fails([&] { positives(counting({4})); }, {"masked_select:", "compile"}));
+  EXPECT_TRUE(holds(odd_ones(counting({4})), {1, 3}));
+}
+
 TEST(CompileErrors, ArgumentsAndVariablesCannotBeReadWhileTracing) {
   const Variable weight(floats({1}));
   const auto reads_argument = compile([](const Tensor& x) { return x * (x + 1).item<float>(); });

@@ -11,19 +11,21 @@ namespace {
 
 constexpr int kLongChain = 200'000;
 
-Tensor long_chain(const Tensor& start) {
+Tensor chain(const Tensor& start, int links) {
   const Tensor one = ones_like(start);
   Tensor x = start;
-  for (int link = 0; link < kLongChain; ++link) x = x + one;
+  for (int link = 0; link < links; ++link) x = x + one;
   return x;
 }
 
-TEST(LongChains, AreComputed) { EXPECT_TRUE(holds(long_chain(floats({0})), {kLongChain})); }
+TEST(LongChains, AreComputed) { EXPECT_TRUE(holds(chain(floats({0}), 1'000'000), {1e6})); }
 
-TEST(LongChains, AreDifferentiated) { EXPECT_TRUE(holds_scalar(grad(long_chain)(zeros({})), 1)); }
+TEST(LongChains, AreDifferentiated) {
+  EXPECT_TRUE(holds_scalar(grad(chain)(zeros({}), kLongChain), 1));
+}
 
 TEST(LongChains, AreFreedWithoutBeingComputed) {
-  EXPECT_EQ(long_chain(floats({0})).shape(), Shape({1}));
+  EXPECT_EQ(chain(floats({0}), kLongChain).shape(), Shape({1}));
 }
 
 TEST(Eval, ACachedPlanTakesNewNumbersAndTensors) {

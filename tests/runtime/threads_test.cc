@@ -4,6 +4,9 @@
 #include <weft/random.h>
 
 #include <atomic>
+#include <chrono>
+#include <filesystem>
+#include <fstream>
 #include <functional>
 #include <thread>
 
@@ -60,8 +63,51 @@ TEST(ThreadCount, DoesNotChangeALargeSum) {
   expect_same_bits_on_any_thread_count([&] { return Tensors{sum(x), sum(x, 0), sum(x, 1)}; });
 }
 
+TEST(ThreadCount, DoesNotChangeScattersScansSortsOrNorms) {
+  const Tensor x = noise({300, 700});
+  const Tensor indices = reshape(random_labels(300 * 700, 5), {300, 700});
+  expect_same_bits_on_any_thread_count([&] {
+    return Tensors{scatter_add(x, 0, indices, x),
+                   scatter(x, 0, indices, x),
+                   cumsum(flatten(x), 0),
+                   argsort(indices),
+                   var(x, 0),
+                   layer_norm(x, {700})};
+  });
+}
+
 TEST(ThreadCount, MustBePositive) {
   EXPECT_TRUE(fails([] { set_num_threads(-3); }, {"set_num_threads:", "-3"}));
+}
+
+TEST(Workers, PassAnErrorToTheCallerAndCarryOn) {
+  const ScopedThreads threads(4);
+  const auto look_up =
+      compile([](const Tensor& indices) { return sum(take(counting({17, 64}), indices)); });
+  const Tensor good = zeros({20'000}, DType::i64);
+  EXPECT_TRUE(fails([&] { look_up(where(arange(20'000) == 19'000, 23, good)); }, {"23", "17"}));
+  EXPECT_TRUE(holds_scalar(look_up(good), 20'000 * 2016, 100));
+}
+
+/// The threads of this process that are running or ready to, this one among them.
+int busy_threads() {
+  int busy = 0;
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    std::string status;
+    std::getline(std::ifstream(task.path() / "stat"), status);
+    busy += status.find(") R ") != std::string::npos ? 1 : 0;
+  }
+  return busy;
+}
+
+TEST(Workers, SleepWhenIdle) {
+  if (!std::filesystem::exists("/proc/self/task")) GTEST_SKIP() << "threads cannot be inspected";
+  const ScopedThreads threads(4);
+  eval(matmul(noise({300, 300}), noise({300, 300})));
+  for (int polls = 0; polls < 3000 && busy_threads() > 1; ++polls) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  EXPECT_LE(busy_threads(), 1);
 }
 
 /// Runs `work` on several threads at once, and waits for them.

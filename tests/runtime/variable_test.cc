@@ -91,6 +91,28 @@ TEST_P(Variables, ACallThatThrowsWritesNothing) {
   EXPECT_TRUE(holds(early, {3}));
 }
 
+TEST_P(Variables, ASliceUpdateAssignedBackHappensInPlace) {
+  Variable cache(counting({1000, 2}));
+  const auto write = [&](const Tensor& row, const Tensor& position) {
+    cache.assign(slice_update(cache, row, 0, position));
+  };
+  const void* address = address_of(cache);
+  compile(write)(zeros({1, 2}), 1);
+  EXPECT_EQ(address_of(cache), address);
+  EXPECT_TRUE(holds(slice(cache, 0, 0, 3), {3, 2}, {0, 1, 0, 0, 4, 5}));
+  const PlanSummary plan = trace(write, {{DType::f32, {1, 2}}, {DType::i64, {}}}).plan();
+  EXPECT_LT(plan.arena_bytes, 1000 * sizeof(float)) << plan.text;
+}
+
+TEST_P(Variables, AConcatAssignedBackReadsTheOldValue) {
+  Variable history(counting({1000}));
+  const auto push_front =
+      compile([&](const Tensor& x) { history.assign(concat({x, slice(history, 0, 0, -1)})); });
+  push_front(floats({-1}));
+  push_front(floats({-2}));
+  EXPECT_TRUE(matches(history, counting({1000}) - 2));
+}
+
 TEST(Training, ABadLabelLeavesWeightsAndMomentumAsTheyWere) {
   const ScopedThreads threads(3);
   const Tensor images = noise(LeNet::input_sizes(40));

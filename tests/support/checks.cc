@@ -88,6 +88,8 @@ AssertionResult fails(detail::FunctionRef<void()> action,
   return AssertionFailure() << "nothing was thrown";
 }
 
+const void* address_of(const Tensor& x) { return x.bytes().data(); }
+
 double largest_magnitude(const std::vector<double>& values) {
   double largest = 0;
   for (const double value : values) {

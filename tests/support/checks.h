@@ -16,6 +16,8 @@
 namespace weft::test {
 
 inline constexpr double kF32Epsilon = std::numeric_limits<float>::epsilon();
+/// For an f32 result near 1 that takes a few operations.
+inline constexpr double kFewRoundings = 8 * kF32Epsilon;
 
 /// Whether x has this shape and these values. NaN matches NaN, and an infinity only itself.
 testing::AssertionResult holds(const Tensor& x, const Shape& shape, const std::vector<double>& want,
@@ -32,6 +34,9 @@ testing::AssertionResult same_bits(const Tensors& got, const Tensors& want);
 /// Whether `action` throws a weft::Error whose message contains all of `mentions`.
 testing::AssertionResult fails(detail::FunctionRef<void()> action,
                                const std::vector<std::string>& mentions);
+
+/// Where a tensor's elements lie. Given a variable, it leaves no snapshot behind.
+const void* address_of(const Tensor& x);
 
 /// The largest finite magnitude; 0 if there is none.
 double largest_magnitude(const std::vector<double>& values);
