@@ -3,9 +3,11 @@
 
 #include "support/random_graph.h"
 
+#include <gmock/gmock.h>
 #include <weft/compile.h>
 #include <weft/grad.h>
 #include <weft/ops.h>
+#include <weft/random.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -21,8 +23,8 @@ using Role = RandomGraph::Role;
 /// A random graph with variables of its own.
 class Program {
  public:
-  Program(const RandomGraph& graph, DType dtype)
-      : graph_(graph), dtype_(dtype), constants_(graph.draw_leaves(dtype, 0)) {
+  Program(const RandomGraph& graph, DType dtype, const std::optional<Dice>& jitter = {})
+      : graph_(graph), dtype_(dtype), jitter_(jitter), constants_(graph.draw_leaves(dtype, 0)) {
     for (std::size_t i = 0; i < constants_.size(); ++i) {
       if (graph.leaves[i].role == Role::variable) variables_.emplace(i, constants_[i]);
     }
@@ -32,7 +34,7 @@ class Program {
   Tensors operator()(const Tensors& arguments) {
     const Tensors leaves = leaves_from(arguments);
     auto [results, pull_back] =
-        vjp([&](const Tensors& x) { return graph_.outputs_from(x); }, leaves);
+        vjp([&](const Tensors& x) { return graph_.outputs_from(x, jitter_); }, leaves);
     Tensors gradients = pull_back(cotangents_for(results));
     for (std::size_t i = 0; i < leaves.size(); ++i) {
       if (graph_.leaves[i].wants_gradient) {
@@ -42,7 +44,7 @@ class Program {
       }
     }
     for (const auto& update : graph_.updates) {
-      variables_.at(update.target).assign(update.compute(leaves, gradients));
+      update.apply(variables_.at(update.target), leaves, gradients);
     }
     if (!variables_.empty()) results.push_back(variables_.begin()->second + 1);
     return results;
@@ -50,6 +52,7 @@ class Program {
 
   /// Gives the variables new values, which nothing else holds, and returns new arguments.
   Tensors reset(std::uint64_t seed) {
+    manual_seed(seed);
     const Tensors leaves = graph_.draw_leaves(dtype_, seed);
     Tensors arguments;
     for (std::size_t i = 0; i < leaves.size(); ++i) {
@@ -84,23 +87,26 @@ class Program {
     Dice dice(0);
     Tensors cotangents;
     for (const Tensor& output : outputs) {
-      const Input pattern{output.shape().sizes(), -1, 2, dtype_};
-      cotangents.push_back(cotangents.size() == 1 ? ones_like(output)
-                                                  : draw(pattern, dtype_, Grain::coarse, dice));
+      const Input pattern{output.shape().sizes(), -1, 2, DType::f32};
+      cotangents.push_back(cotangents.size() == 1
+                               ? ones_like(output)
+                               : cast(draw(pattern, DType::f32, Grain::coarse, dice), dtype_));
     }
     return cotangents;
   }
 
   const RandomGraph& graph_;
   DType dtype_;
+  std::optional<Dice> jitter_;
   Tensors constants_;
   std::map<std::size_t, Variable> variables_;
 };
 
 constexpr std::uint64_t kDataSeed = 1;
 
-Tensors run_uncompiled(const RandomGraph& graph, DType dtype) {
-  Program program(graph, dtype);
+Tensors run_uncompiled(const RandomGraph& graph, DType dtype,
+                       const std::optional<Dice>& jitter = {}) {
+  Program program(graph, dtype, jitter);
   return program.observe(std::ref(program), kDataSeed);
 }
 
@@ -120,36 +126,54 @@ bool has_sliced_region(const RandomGraph& graph) {
   return Graph(types, body).plan().sliced_regions > 0;
 }
 
+/// How far the reference's f32 is from its f64 measures how much a graph magnifies rounding.
 class Oracle {
  public:
-  explicit Oracle(const RandomGraph& graph) {
+  explicit Oracle(const RandomGraph& graph) : graph_(graph) {
     const ScopedDevice scope(reference_device());
     expected_ = run_uncompiled(graph, DType::f32);
-    const Tensors precise = run_uncompiled(graph, DType::f64);
-    for (std::size_t i = 0; i < precise.size(); ++i) {
-      tolerances_.push_back(tolerance(expected_[i], precise[i]));
+    for (const Tensor& precise : run_uncompiled(graph, DType::f64)) {
+      precise_.push_back(precise.to_vector<double>());
+    }
+    gaps_.resize(precise_.size());
+    measure(expected_);
+  }
+
+  /// One f32 run can land close to the f64 one by luck, or because equal roundings cancel. So
+  /// before results are refused, the gaps are measured again on runs whose rounding is disturbed.
+  testing::AssertionResult accepts(const Tensors& results) {
+    if (compare(results)) return testing::AssertionSuccess();
+    const ScopedDevice scope(reference_device());
+    for (std::uint64_t seed = 0; seed < 8; ++seed) {
+      measure(run_uncompiled(graph_, DType::f32, Dice(seed)));
+    }
+    return compare(results);
+  }
+
+ private:
+  void measure(const Tensors& rounded) {
+    for (std::size_t i = 0; i < rounded.size(); ++i) {
+      std::vector<double> errors = rounded[i].to_vector<double>();
+      std::ranges::transform(errors, precise_[i], errors.begin(), std::minus());
+      gaps_[i] = std::max(gaps_[i], largest_magnitude(errors));
     }
   }
 
-  testing::AssertionResult accepts(const Tensors& results) const {
+  testing::AssertionResult compare(const Tensors& results) const {
     for (std::size_t i = 0; i < results.size(); ++i) {
-      auto result = matches(results[i], expected_[i], tolerances_[i]);
+      // The second term allows for sums of up to 40,000 terms, taken in another order.
+      const double scale = std::max(1.0, largest_magnitude(precise_[i]));
+      auto result =
+          matches(results[i], expected_[i], (32 * gaps_[i]) + (200 * kF32Epsilon * scale));
       if (!result) return result << " in result " << i;
     }
     return testing::AssertionSuccess();
   }
 
- private:
-  /// How far the reference's f32 is from its f64 measures how much this graph magnifies rounding.
-  /// The second term allows for sums of up to 40,000 terms, taken in another order.
-  static double tolerance(const Tensor& rounded, const Tensor& precise) {
-    const double measured = largest_magnitude((rounded - precise).to_vector<double>());
-    const double scale = std::max(1.0, largest_magnitude(precise.to_vector<double>()));
-    return (32 * measured) + (200 * kF32Epsilon * scale);
-  }
-
+  const RandomGraph& graph_;
   Tensors expected_;
-  std::vector<double> tolerances_;
+  std::vector<std::vector<double>> precise_;
+  std::vector<double> gaps_;
 };
 
 std::uint64_t setting(const char* name, std::uint64_t fallback) {
@@ -157,23 +181,26 @@ std::uint64_t setting(const char* name, std::uint64_t fallback) {
   return text != nullptr ? std::stoull(text) : fallback;
 }
 
-std::uint64_t graph_count() { return setting("WEFT_RANDOM_GRAPHS", 400); }
+constexpr std::uint64_t kDefaultCount = 500;
+
+std::uint64_t graph_count() { return setting("WEFT_RANDOM_GRAPHS", kDefaultCount); }
 
 /// The seeds take the SIMD targets in turn.
 void expect_agreement(RandomGraph (*generate)(std::uint64_t), std::uint64_t count) {
   const std::vector<Device> devices = optimized_devices();
   const std::uint64_t first = setting("WEFT_RANDOM_SEED", 0);
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
-    const RandomGraph graph = generate(seed);
     const Device& device = devices[seed % devices.size()];
-    SCOPED_TRACE(testing::Message() << "seed " << seed << " on " << device << ":\n" << graph);
+    SCOPED_TRACE(testing::Message() << "seed " << seed << " on " << device);
+    RandomGraph graph;
     try {
-      const Oracle oracle(graph);
+      graph = generate(seed);
+      Oracle oracle(graph);
       const ScopedDevice scope(device);
-      EXPECT_TRUE(oracle.accepts(run_uncompiled(graph, DType::f32)));
-      EXPECT_TRUE(oracle.accepts(replay_compiled(graph)));
+      EXPECT_TRUE(oracle.accepts(run_uncompiled(graph, DType::f32))) << graph;
+      EXPECT_TRUE(oracle.accepts(replay_compiled(graph))) << graph;
     } catch (const std::exception& error) {
-      ADD_FAILURE() << error.what();  // Here, while the seed is still in scope.
+      ADD_FAILURE() << error.what() << '\n' << graph;  // Here, while the seed is still in scope.
     }
   }
 }
@@ -184,6 +211,15 @@ TEST(RandomGraphs, SmallOnesMatchTheReference) {
 
 TEST(RandomGraphs, BatchedOnesMatchTheReference) {
   expect_agreement(batched_random_graph, (graph_count() + 9) / 10);
+}
+
+TEST(RandomGraphs, TheDefaultNumberUsesEveryMaker) {
+  std::set<std::string> unused = maker_names();
+  for (std::uint64_t seed = 0; seed < kDefaultCount; ++seed) {
+    const RandomGraph graph = small_random_graph(seed);
+    for (const std::string& name : graph.makers) unused.erase(name);
+  }
+  EXPECT_THAT(unused, testing::IsEmpty());
 }
 
 TEST(RandomGraphs, BatchedOnesExerciseSlicedRegions) {
