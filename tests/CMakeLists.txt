@@ -7,22 +7,17 @@ block()
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   set(unoptimized -O0)
 
-  # The case table and its seeded inputs, free of GoogleTest so that a benchmark can use them.
-  add_library(weft_cases STATIC support/case_table.cc support/cases.cc support/inputs.cc)
-  target_include_directories(weft_cases PUBLIC .)
-  target_link_libraries(weft_cases PUBLIC weft fmt::fmt)
-
+  file(GLOB graph_makers CONFIGURE_DEPENDS support/random_graph/*.cc)
   add_library(weft_test_support STATIC
-    support/checks.cc support/devices.cc support/random_graph.cc)
+    support/checks.cc support/devices.cc support/random_graph.cc ${graph_makers})
   target_link_libraries(weft_test_support PUBLIC
     weft_cases GTest::gmock GTest::gtest_main hwy::hwy Threads::Threads ZLIB::ZLIB)
   target_compile_definitions(weft_test_support PUBLIC
     WEFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" WEFT_SHARED_DIR="${PROJECT_SOURCE_DIR}/../shared")
 
-  target_compile_options(weft_cases PRIVATE ${unoptimized})
   target_compile_options(weft_test_support PRIVATE ${unoptimized})
-  # These two loop over every element.
-  set_source_files_properties(support/checks.cc support/inputs.cc PROPERTIES COMPILE_OPTIONS -O1)
+  # This one loops over every element.
+  set_source_files_properties(support/checks.cc PROPERTIES COMPILE_OPTIONS -O1)
 
   function(weft_add_tests name)
     add_executable(${name} ${ARGN})

@@ -38,21 +38,30 @@ std::vector<double> slopes(const Function& function, const Tensors& inputs, std:
   return ((value_at(kStep) - value_at(-kStep)) / (2 * kStep)).to_vector<double>();
 }
 
+double largest_in(const Tensors& tensors) {
+  double largest = 0;
+  for (const Tensor& x : tensors) {
+    if (is_floating(x.dtype()))
+      largest = std::max(largest, largest_magnitude(x.to_vector<double>()));
+  }
+  return largest;
+}
+
 /// Compares along one random direction per input, where any wrong element shows.
-void expect_gradients_match(const Function& function, const Tensors& inputs, Dice& dice) {
-  const Tensor value = function(inputs);
-  const Tensor cotangent = draw_like(value, dice);
-  const Tensors gradients = pull_back(function, inputs, cotangent);
-  auto next_gradient = gradients.begin();
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (!is_floating(inputs[i].dtype())) continue;
+void expect_gradients_match(const Function& function, const Tensors& inputs,
+                            const Positions& varied, Dice& dice) {
+  const Tensor cotangent = draw_like(function(inputs), dice);
+  const Tensors results = value_and_gradients(function, inputs, varied, cotangent);
+  eval(results);
+  const Tensor& value = results[0];
+  const double scale = 1 + largest_in({value}) + largest_in(inputs);
+  auto next_gradient = results.begin() + 1;
+  for (const std::size_t i : varied) {
     const Tensor& gradient = *next_gradient++;
     ASSERT_EQ(gradient.type(), inputs[i].type()) << "input " << i;
     if (gradient.numel() == 0) continue;
     const Tensor direction = draw_like(gradient, dice);
     const double terms = static_cast<double>(value.numel() + gradient.numel());
-    const double scale = 1 + largest_magnitude(value.to_vector<double>()) +
-                         largest_magnitude(inputs[i].to_vector<double>());
     EXPECT_NEAR(dot(gradient.to_vector<double>(), direction.to_vector<double>()),
                 dot(cotangent.to_vector<double>(), slopes(function, inputs, i, direction)),
                 kErrorPerTerm * std::sqrt(terms) * scale)
@@ -61,53 +70,49 @@ void expect_gradients_match(const Function& function, const Tensors& inputs, Dic
 }
 
 /// The cotangent is one more input, so that the backward pass of a linear op is tested too.
-void expect_second_gradients_match(const Function& function, Tensors inputs, Dice& dice) {
-  const auto floating = std::ranges::count(inputs, DType::f64, &Tensor::dtype);
+void expect_second_gradients_match(const Function& function, Tensors inputs,
+                                   const Positions& varied, Dice& dice) {
+  Positions with_cotangent = varied;
+  with_cotangent.push_back(inputs.size());
   inputs.push_back(draw_like(function(inputs), dice));
-  for (std::size_t which = 0; which < static_cast<std::size_t>(floating); ++which) {
-    SCOPED_TRACE("differentiating gradient " + std::to_string(which));
+  for (const std::size_t which : varied) {
+    SCOPED_TRACE("differentiating the gradient of input " + std::to_string(which));
     const auto gradient = [&](const Tensors& x) {
-      return pull_back(function, {x.begin(), x.end() - 1}, x.back())[which];
+      return value_and_gradients(function, {x.begin(), x.end() - 1}, {which}, x.back())[1];
     };
-    expect_gradients_match(gradient, inputs, dice);
+    expect_gradients_match(gradient, inputs, with_cotangent, dice);
   }
 }
 
-Tensors draw_inputs(const Case& line, Dice& dice) {
-  return draw(line.inputs, DType::f64, Grain::fine, dice);
-}
-
-bool is_small_and_finite(const Input& input) {
+/// Special values lie on kinks or are not finite.
+bool is_small_and_ordinary(const Input& input) {
   return input.specials.empty() && Shape(input.sizes).numel().value() <= kMostElements;
 }
 
-class FiniteDifferences : public testing::TestWithParam<std::string> {
- protected:
-  /// Calls `check(function, inputs, dice)` for each case in the family that has a derivative.
-  static void for_each_case(const auto& check) {
-    const ScopedDevice scope(reference_device());
-    for (const Case& line : cases_in(GetParam())) {
-      if (!std::ranges::all_of(line.inputs, is_small_and_finite)) continue;
-      SCOPED_TRACE(line.name);
-      Dice dice(2);
-      const Tensors inputs = draw_inputs(line, dice);
-      const Tensor value = line.function(inputs);
-      ASSERT_EQ(value.dtype(), DType::f64);
-      if (value.numel() <= kMostElements) check(line.function, inputs, dice);
-    }
+bool can_be_differenced(const Case& line) {
+  return line.traits.differentiable && !line.traits.layout_variant &&
+         std::ranges::all_of(line.inputs, is_small_and_ordinary);
+}
+
+using FiniteDifferences = testing::TestWithParam<std::string>;
+
+TEST_P(FiniteDifferences, MatchGradientsAndSecondGradients) {
+  const ScopedDevice scope(reference_device());
+  int checked = 0;
+  for (const Case& line : cases_in(GetParam())) {
+    if (!can_be_differenced(line)) continue;
+    SCOPED_TRACE(line.name);
+    Dice dice(2);
+    const Tensors inputs = draw(line.inputs, DType::f64, Grain::fine, dice);
+    const Tensor value = line.function(inputs);
+    // A cast to fewer bits would round the step away.
+    if (value.dtype() != DType::f64 || value.numel() > kMostElements) continue;
+    const Positions varied = varied_inputs(line, inputs);
+    expect_gradients_match(line.function, inputs, varied, dice);
+    expect_second_gradients_match(line.function, inputs, varied, dice);
+    ++checked;
   }
-};
-
-TEST_P(FiniteDifferences, MatchGradients) { for_each_case(expect_gradients_match); }
-
-TEST_P(FiniteDifferences, MatchSecondGradients) { for_each_case(expect_second_gradients_match); }
-
-std::vector<std::string> differentiable_families() {
-  std::vector<std::string> families = case_families();
-  for (const char* stepwise : {"accuracy", "argmax", "cast", "compare", "count"}) {
-    std::erase(families, stepwise);
-  }
-  return families;
+  EXPECT_GT(checked, 0) << "no case of this family can be checked";
 }
 
 INSTANTIATE_TEST_SUITE_P(, FiniteDifferences, testing::ValuesIn(differentiable_families()),

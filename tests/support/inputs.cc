@@ -34,9 +34,23 @@ Tensor draw_integers(const Shape& shape, DType dtype, Dice& dice) {
   return from_bytes(bytes, shape, dtype);
 }
 
+/// Each row is the start of a fresh shuffle of the range.
+Tensor draw_distinct(const Input& input, Dice& dice) {
+  std::vector<double> deck(std::llround(input.high - input.low) + 1);
+  std::iota(deck.begin(), deck.end(), input.low);
+  std::vector<double> values(count_of(input.sizes));
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const std::size_t dealt = i % input.sizes.back();
+    std::swap(deck[dealt], deck[dealt + dice.below(deck.size() - dealt)]);
+    values[i] = deck[dealt];
+  }
+  return stored(std::move(values), input.sizes, input.dtype.value());
+}
+
 }  // namespace
 
 Tensor draw(const Input& input, DType dtype, Grain grain, Dice& dice) {
+  if (input.distinct) return draw_distinct(input, dice);
   if (!input.dtype && !is_floating(dtype)) return draw_integers(input.sizes, dtype, dice);
   std::vector<double> values(count_of(input.sizes));
   for (double& value : values) value = draw_number(input, grain, dice);

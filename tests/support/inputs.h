@@ -48,6 +48,10 @@ struct Input {
   std::optional<DType> dtype = std::nullopt;
   /// Each of these replaces about one element in twelve.
   std::vector<double> specials = {};
+  /// For indices: none occurs twice along the last axis.
+  bool distinct = false;
+  /// No gradient is taken for it.
+  bool constant = false;
 };
 
 enum class Grain : std::uint8_t {
