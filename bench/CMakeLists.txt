@@ -9,3 +9,11 @@ foreach(name train matmul limits)
   add_executable(bench_${name} ${name}.cc)
   target_link_libraries(bench_${name} PRIVATE bench_harness)
 endforeach()
+
+# These two run the case table.
+add_library(bench_trials STATIC trials.cc)
+target_link_libraries(bench_trials PUBLIC bench_harness weft_cases)
+add_executable(bench_ops ops.cc)
+target_link_libraries(bench_ops PRIVATE bench_trials)
+add_executable(export_cases export_cases.cc)
+target_link_libraries(export_cases PRIVATE bench_trials)

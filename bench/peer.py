@@ -1,4 +1,4 @@
-"""What the peers share. Each is a process that answers race.py, one line of JSON at a time."""
+"""What the peers share. Each is a process that answers a race, one line of JSON at a time."""
 
 import itertools
 import json
@@ -18,7 +18,7 @@ T = TypeVar("T")
 TRIAL_SECONDS = 0.3
 
 
-def median_ms(step: Step, seconds: float) -> float:
+def median_ms(step: Callable[[], object], seconds: float) -> float:
     """Measures as harness.cc does."""
 
     def time_runs(budget: float) -> list[float]:
@@ -60,13 +60,22 @@ def pick_fastest(variants: Iterator[tuple[str, Step]], loss_count: int) -> tuple
     return min(trials, key=lambda trial: trial[0])[1:]
 
 
-def serve(version: str, variants: Variants) -> None:
-    """Answers requests to prepare a workload, and to time the one prepared last."""
+def answer_requests(version: str, answer: Callable[[Json], Json]) -> None:
     replies, sys.stdout = sys.stdout, sys.stderr  # Keeps the libraries' own prints apart.
     for request in map(json.loads, sys.stdin):
-        if "workload" in request:
-            candidates = variants(request["workload"], request["path"])
-            step, reply = pick_fastest(candidates, request["loss_count"])
-        else:
-            reply = {"median_ms": median_ms(step, request["seconds"])}
-        print(json.dumps(reply | {"version": version}), file=replies, flush=True)
+        print(json.dumps(answer(request) | {"version": version}), file=replies, flush=True)
+
+
+def serve(version: str, variants: Variants) -> None:
+    """Answers requests to prepare a workload, and to time the one prepared last."""
+    step: Step
+
+    def answer(request: Json) -> Json:
+        nonlocal step
+        if "workload" not in request:
+            return {"median_ms": median_ms(step, request["seconds"])}
+        candidates = variants(request["workload"], request["path"])
+        step, report = pick_fastest(candidates, request["loss_count"])
+        return report
+
+    answer_requests(version, answer)

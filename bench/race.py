@@ -1,23 +1,27 @@
 """Races weft against PyTorch and JAX, and against the machine's limits. Prints Markdown tables."""
 
 import argparse
-import json
 import math
-import os
-import subprocess
 import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean, median
 
+from harness import (
+    Server,
+    Settings,
+    add_settings,
+    peer_command,
+    peer_environment,
+    print_table,
+    run_weft,
+    settings_from,
+)
 from peer import Json
 
-HERE = Path(__file__).resolve().parent
 PEERS = {
     "PyTorch": ["peer_torch.py"],
     "torch.compile": ["peer_torch.py", "--compile"],
@@ -27,65 +31,17 @@ LOSS_TOLERANCE = 1e-3
 # Longer than OpenMP's workers spin after their last task, which would slow whoever runs next.
 SETTLE_SECONDS = 0.25
 
-# Without these, glibc returns each step's activations to the system and faults them in again.
-KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
-HOLD_TO_AVX2 = {
-    "ATEN_CPU_CAPABILITY": "avx2",
-    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
-    "ONEDNN_MAX_CPU_ISA": "AVX2",
-    "OPENBLAS_CORETYPE": "Haswell",
-    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
-}
 
-
-@dataclass(frozen=True)
-class Settings:
-    simd: str
-    rounds: int
-    seconds: float
-
-
-def run_weft(program: str, settings: Settings, *arguments: str) -> Json:
-    """The JSON that a benchmark program prints last."""
-    options = [f"--simd={settings.simd}", f"--seconds={settings.seconds}"]
-    command = [str(HERE.parent / "bin" / program), *options, *arguments]
-    finished = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
-    if finished.returncode != 0:
-        sys.exit(f"failed: {' '.join(command)}")
-    return dict(json.loads(finished.stdout.splitlines()[-1]))
-
-
-def peer_environment(simd: str) -> dict[str, str]:
-    # An inherited choice of kernels could hold a peer back.
-    overrides = {"OPENBLAS_L2_SIZE", *HOLD_TO_AVX2}
-    inherited = {name: value for name, value in os.environ.items() if name not in overrides}
-    held = HOLD_TO_AVX2 if simd == "avx2" else {}
-    return inherited | KEEP_FREED_MEMORY | held | {"JAX_PLATFORMS": "cpu"}
-
-
-class Peer:
+class Peer(Server):
     """A peer's process. It lives through all rounds, so that it compiles only once."""
 
     def __init__(self, name: str, simd: str, cleanup: ExitStack) -> None:
         script, *arguments = PEERS[name]
-        self.name = name
+        super().__init__(name, peer_command(script, *arguments), cleanup, peer_environment(simd))
         self.version = ""
-        process = subprocess.Popen(
-            [sys.executable, str(HERE / script), *arguments],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            env=peer_environment(simd),
-        )
-        self.process = cleanup.enter_context(process)
 
     def ask(self, request: Json) -> Json:
-        assert self.process.stdin and self.process.stdout
-        print(json.dumps(request), file=self.process.stdin, flush=True)
-        line = self.process.stdout.readline()
-        if not line:
-            sys.exit(f"{self.name} stopped")
-        reply = dict(json.loads(line))
+        reply = super().ask(request)
         self.version = reply["version"]
         time.sleep(SETTLE_SECONDS)
         return reply
@@ -114,12 +70,6 @@ def time_interleaved(name: str, peers: list[Peer], settings: Settings) -> dict[s
         for peer in peers:
             times[peer.name].append(peer.ask({"seconds": settings.seconds})["median_ms"])
     return {runner: median(rounds) for runner, rounds in times.items()}
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    for cells in [header, ["---"] * len(header), *rows]:
-        print(f"| {' | '.join(cells)} |")
-    print(flush=True)
 
 
 def race_training(workloads: list[Json], peers: list[Peer], settings: Settings) -> None:
@@ -160,13 +110,15 @@ def print_limits(settings: Settings) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="scripts/bench",
+        description=__doc__,
+        epilog='For single operations, see "%(prog)s ops --help".',
+    )
     parser.add_argument("names", nargs="*", help='workloads, or "matmul"; all by default')
-    parser.add_argument("--simd", choices=["best", "avx2"], default="best", help="for everyone")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=0.5, help="for each runner in a round")
+    add_settings(parser, rounds=5, seconds=0.5)
     arguments = parser.parse_args()
-    settings = Settings(arguments.simd, arguments.rounds, arguments.seconds)
+    settings = settings_from(parser, arguments)
 
     listed = run_weft("bench_train", settings, "--list")["workloads"]
     workloads = {workload["name"]: workload for workload in listed}
@@ -174,8 +126,6 @@ def main() -> None:
     names = arguments.names or known
     if not set(names) <= set(known):
         parser.error(f"the names are: {', '.join(known)}")
-    if settings.rounds < 1:
-        parser.error("--rounds must be at least 1")
 
     print_limits(settings)
     if chosen := [workloads[name] for name in names if name in workloads]:
