@@ -99,7 +99,7 @@ class Compiled {
   std::span<const Tensor> run(detail::Call& call, const Args&... arguments) const {
     (call.add(arguments), ...);
     return call.run([&](std::span<const Tensor> stand_ins) {
-      const auto call_fn = [&](auto... inputs) { return detail::call_for_tree(*fn_, inputs...); };
+      const auto call_fn = [&](auto&&... inputs) { return detail::call_for_tree(*fn_, inputs...); };
       auto inputs =
           detail::with_tensors(std::make_tuple(detail::mould_of(arguments)...), stand_ins);
       auto result = std::make_shared<ResultFor<Args...>>(std::apply(call_fn, std::move(inputs)));

@@ -24,15 +24,25 @@ struct Gradients {
           variable(std::move(its_variable)),
           gradient(std::move(its_gradient)) {}
     /// A copy refers to the same variable.
-    Entry(const Entry& other) : Entry(other.name, other.variable.share(), other.gradient) {}
-    Entry& operator=(const Entry& other) { return *this = Entry(other); }
+    Entry(const Entry& other) : Entry(other.name, other.variable.share(), other.gradient) {
+      used = other.used;
+    }
     Entry(Entry&&) = default;
-    Entry& operator=(Entry&&) = default;
+    // By swapping, since assigning over a handle would tell compiled functions that it was replaced.
+    Entry& operator=(Entry other) noexcept {
+      std::swap(name, other.name);
+      std::swap(variable, other.variable);
+      std::swap(gradient, other.gradient);
+      used = other.used;
+      return *this;
+    }
     ~Entry() = default;
 
     std::string name;
     Variable variable;
     Tensor gradient;
+    /// False if the result does not depend on the variable. Optimizers then leave it alone.
+    bool used = true;
     WEFT_FIELDS(gradient)
   };
 
@@ -57,7 +67,8 @@ class Tape {
   using Body = FunctionRef<std::vector<Tensor>(std::span<const Tensor> arguments)>;
 
   /// Runs `body` on stand-ins for the arguments, with stand-ins in place of the variables too.
-  Tape(const std::vector<Tensor>& arguments, const Gradients& variables, Body body);
+  Tape(const std::vector<Tensor>& arguments, Gradients& variables, Body body);
+  Tape(const std::vector<Tensor>& arguments, Body body);
 
   /// The gradient of each argument, then of each variable, given one for each result.
   std::vector<Tensor> pull_back(const std::vector<Tensor>& cotangents) const;
@@ -70,6 +81,8 @@ class Tape {
 
  private:
   struct Steps;
+  Tape(const std::vector<Tensor>& arguments, Gradients&& variables, Body body) : Tape(arguments, variables, body) {}
+
   std::shared_ptr<const Steps> steps_;
 };
 
@@ -121,7 +134,7 @@ auto record(const Fn& fn, const Tree& x, const auto&... rest) {
   } else {
     using Result = std::decay_t<decltype(fn(x, rest...))>;
     std::optional<Result> result;
-    Tape tape(tensors_of(x), {}, [&](std::span<const Tensor> stand_ins) {
+    Tape tape(tensors_of(x), [&](std::span<const Tensor> stand_ins) {
       return tensors_of(result.emplace(fn(with_tensors(x, stand_ins), rest...)));
     });
     return Recording<Result, Tree>{std::move(result).value(), std::move(tape), x};

@@ -49,7 +49,7 @@ class Graph {
   /// Applies the graph's operations and writes to these inputs, whose shapes fix the named sizes.
   std::vector<Tensor> operator()(const std::vector<Tensor>& inputs) const;
 
-  /// The graph as the default device's passes leave it, to inspect. Calling it is calling this one.
+  /// The graph as the passes leave it, to inspect. Calling it is calling this one.
   Graph optimized() const;
   /// The plan for inputs of these shapes; by default the traced ones, which may not be named then.
   PlanSummary plan(const std::vector<Shape>& input_shapes = {}) const;

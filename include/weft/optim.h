@@ -23,6 +23,8 @@ class Optimizer {
   /// Returns what `loss` returned: a tensor, or a tuple or struct whose first tensor is the loss.
   template <class Fn>
   auto minimize(const Fn& loss) {
+    static_assert(std::is_invocable_v<const Fn&>,
+                  "weft: minimize takes a function that computes the loss, such as a lambda");
     std::optional<std::decay_t<decltype(loss())>> result;
     const std::vector<Tensor> values = transaction([&] {
       auto recording = detail::record_variables(loss, named_variables(parameters_));

@@ -27,10 +27,11 @@ class Variable {
   /// memory must last until the variable is pointed elsewhere or is no longer used.
   explicit Variable(const MemoryView& memory, const VariableOptions& options = {});
   Variable(Variable&&) = default;
-  Variable& operator=(Variable&&) = default;
+  /// Makes this another variable. A compiled function that used the old one traces again.
+  Variable& operator=(Variable&& other) noexcept;
   Variable(const Variable&) = delete;
   Variable& operator=(const Variable&) = delete;
-  ~Variable() = default;
+  ~Variable();
 
   /// A snapshot, which later writes do not change.
   Tensor value() const;
@@ -62,13 +63,15 @@ class Variable {
 
  private:
   friend struct ir::Cell;
-  explicit Variable(std::shared_ptr<ir::Cell> cell) : cell_(std::move(cell)) {}
+  explicit Variable(std::shared_ptr<ir::Cell> cell) : cell_(std::move(cell)), is_original_(false) {}
 
   std::shared_ptr<ir::Cell> cell_;
+  bool is_original_ = true;
 };
 
 /// Runs `body` with its writes held back, then computes them and the tensors that it returns as
-/// one plan. Other threads see all of the writes or none; if anything throws, none happens.
+/// one plan. Other threads see all of the writes or none; if anything throws, none happens. The
+/// plan takes the variables' values at one instant, but one that `body` itself looks at may be older.
 std::vector<Tensor> transaction(detail::FunctionRef<std::vector<Tensor>()> body);
 
 }  // namespace weft

@@ -8,6 +8,7 @@
 #include "autodiff/rules.h"
 #include "core/error.h"
 #include "ir/scope.h"
+#include "ops/recognize.h"
 #include "ops/support.h"
 
 namespace weft::detail {
@@ -17,13 +18,14 @@ using ir::Node;
 
 /// A new node for the value, so that its uses inside the function are told from all others.
 Tensor stand_in_for(const Tensor& x) {
-  ops::require_floating("grad", x);
+  const Blame op("grad");
+  ops::require_floating(x);
   return ir::emit(ir::Identity{false}, {x});
 }
 
 bool passes_gradients(const Node& node) {
   const auto* identity = std::get_if<ir::Identity>(&node.op);
-  return is_floating(node.types[0].dtype) && (identity == nullptr || !identity->stops_gradient);
+  return std::ranges::any_of(node.types, is_floating, &TensorType::dtype) && (identity == nullptr || !identity->stops_gradient);
 }
 
 }  // namespace
@@ -39,7 +41,7 @@ struct Tape::Steps {
   bool must_depend = false;
 
   bool carries_gradient(const Tensor& x) const {
-    return Node::output_of(x) == 0 && on_path.contains(&Node::of(x));
+    return is_floating(x.dtype()) && on_path.contains(&Node::of(x));
   }
 
   void find_path(std::uint64_t first_serial) {
@@ -47,17 +49,44 @@ struct Tape::Steps {
     const auto is_older = [&](const Node& node) { return node.serial < first_serial; };
     for (Node* node : ir::sorted_nodes(results, is_older)) {
       if (is_older(*node) || !passes_gradients(*node)) continue;
-      if (std::ranges::none_of(node->inputs,
-                               [&](const Tensor& x) { return carries_gradient(x); })) {
-        continue;
-      }
+      if (std::ranges::none_of(node->inputs, [&](const Tensor& x) { return carries_gradient(x); })) continue;
       on_path.insert(node);
-      path.push_back({node->output(0), node->inputs});
+      autodiff::Step& step = path.emplace_back(autodiff::Step{node->output(0), node->inputs, {}});
+      if (std::optional<ops::Recognized> fused = ops::recognize(step.result, first_serial)) {
+        step.recognized = std::move(fused->op);
+        step.inputs = std::move(fused->inputs);
+      }
+      // A rule may divide by an empty input's size, which would put NaN in a second derivative.
+      for (const Tensor& x : step.inputs) step.wanted.push_back(carries_gradient(x) && x.shape().numel() != 0);
     }
+  }
+
+  /// The nodes that the first result depends on.
+  std::unordered_set<const Node*> used_by_first_result() const {
+    std::unordered_set<const Node*> used;
+    if (!results.empty()) used.insert(&Node::of(results[0]));
+    for (const autodiff::Step& step : std::views::reverse(path)) {
+      if (!used.contains(&Node::of(step.result))) continue;
+      for (const Tensor& x : step.inputs) used.insert(&Node::of(x));
+    }
+    return used;
+  }
+
+  /// Rows of the Jacobian, from `derivative` of each unit tensor like `like`, stacked as `like` is.
+  static std::vector<Tensor> for_each_unit(const Tensor& like, FunctionRef<std::vector<Tensor>(const Tensor&)> derivative) {
+    const Tensor numbers = arange(like.shape().numel());
+    const auto one_unit = [&](ops::Inputs, ops::Inputs row) {
+      return Scanned{{}, derivative(reshape(cast(numbers == row[0], like.dtype()), like.shape()))};
+    };
+    return map_each(ops::scan(one_unit, {}, {numbers}, numbers.shape()[0], false).outputs, [&](const Tensor& rows) {
+      return reshape(rows, like.shape() + subshape(rows.shape(), 1, rows.rank()));
+    });
   }
 };
 
-Tape::Tape(const std::vector<Tensor>& arguments, const Gradients& variables, Body body) {
+Tape::Tape(const std::vector<Tensor>& arguments, Body body) : Tape(arguments, Gradients(), body) {}
+
+Tape::Tape(const std::vector<Tensor>& arguments, Gradients& variables, Body body) {
   thread_local std::uint64_t tapes_started = 0;
   const std::uint64_t number = ++tapes_started;
   const bool outermost = !ir::Scope::differentiating();
@@ -73,13 +102,20 @@ Tape::Tape(const std::vector<Tensor>& arguments, const Gradients& variables, Bod
   steps->results = body(std::span(steps->stand_ins).first(arguments.size()));
   steps->find_path(first_serial);
   steps->must_depend = outermost && tapes_started == number;
+  if (!variables.entries.empty()) {
+    const std::unordered_set<const Node*> used = steps->used_by_first_result();
+    auto stand_in = steps->stand_ins.begin() + std::ssize(arguments);
+    for (Gradients::Entry& entry : variables) entry.used = used.contains(&Node::of(*stand_in++));
+  }
   steps_ = std::move(steps);
 }
 
 std::vector<Tensor> Tape::pull_back(const std::vector<Tensor>& cotangents) const {
-  std::unordered_map<const Node*, Tensor> gradients;
+  std::unordered_map<const Node*, std::vector<Tensor>> gradients;
   const auto add = [&](const Tensor& x, const Tensor& gradient) {
-    Tensor& total = gradients[&Node::of(x)];
+    std::vector<Tensor>& totals = gradients[&Node::of(x)];
+    totals.resize(Node::of(x).types.size());
+    Tensor& total = totals[Node::output_of(x)];
     total = total.defined() ? total + gradient : gradient;
   };
   if (cotangents.size() != steps_->results.size()) {
@@ -95,21 +131,59 @@ std::vector<Tensor> Tape::pull_back(const std::vector<Tensor>& cotangents) const
     if (steps_->carries_gradient(result)) add(result, cotangents[i]);
   }
   for (const autodiff::Step& step : std::views::reverse(steps_->path)) {
-    const Tensor g = gradients[&Node::of(step.result)];
-    if (!g.defined()) continue;
-    for (int i = 0; i < std::ssize(step.inputs); ++i) {
-      // A rule may divide by an empty input's size, which would put NaN in a second derivative.
-      const Tensor& input = step.inputs[i];
-      if (steps_->carries_gradient(input) && input.shape().numel() != 0)
-        add(input, input_gradient(step, i, g));
+    const auto found = gradients.extract(&Node::of(step.result));
+    if (found.empty()) continue;
+    const std::vector<Tensor> shares = input_gradients(step, found.mapped());
+    for (std::size_t i = 0; i < shares.size(); ++i) {
+      if (step.wanted[i] && shares[i].defined()) add(step.inputs[i], shares[i]);
     }
   }
-  std::vector<Tensor> found;
-  for (const Tensor& x : steps_->stand_ins) {
-    const Tensor& gradient = gradients[&Node::of(x)];
-    found.push_back(gradient.defined() ? gradient : zeros_like(x));
+  return map_each(steps_->stand_ins, [&](const Tensor& x) {
+    const auto found = gradients.find(&Node::of(x));
+    return found != gradients.end() ? found->second[0] : zeros_like(x);
+  });
+}
+
+// Pulling back is linear in the cotangents, so its own gradient is the forward derivative.
+std::vector<Tensor> Tape::push_forward(const std::vector<Tensor>& tangents) const {
+  const std::vector<Tensor>& arguments = steps_->stand_ins;
+  if (tangents.size() != arguments.size()) fail("jvp", "got {} tangents for {} arguments", tangents.size(), arguments.size());
+  for (std::size_t i = 0; i < tangents.size(); ++i) {
+    if (tangents[i].defined() && tangents[i].type() != arguments[i].type())
+      fail("jvp", "argument {} is {}, but its tangent is {}", i, arguments[i].type(), tangents[i].type());
   }
-  return found;
+  const std::vector<Tensor> nothing = map_each(steps_->results, zeros_like);
+  const std::vector<bool> floating = map_each(nothing, [](const Tensor& y) { return is_floating(y.dtype()); });
+  const auto backward = [&](ops::Inputs cotangents) { return pull_back({cotangents.begin(), cotangents.end()}); };
+  std::vector<Tensor> slopes = autodiff::gradients_through(backward, nothing, floating, tangents);
+  for (std::size_t i = 0; i < slopes.size(); ++i) {
+    if (!floating[i]) slopes[i] = nothing[i];
+  }
+  return slopes;
+}
+
+std::vector<std::vector<Tensor>> Tape::jacobian(Direction direction) const {
+  const std::vector<Tensor>&arguments = steps_->stand_ins, &results = steps_->results;
+  const auto only = [](std::size_t index, std::size_t count, const Tensor& unit) {
+    std::vector<Tensor> units(count);
+    units[index] = unit;
+    return units;
+  };
+  std::vector<std::vector<Tensor>> blocks(results.size());
+  if (direction == Direction::reverse) {
+    for (std::size_t r = 0; r < results.size(); ++r)
+      blocks[r] = Steps::for_each_unit(results[r], [&](const Tensor& unit) { return pull_back(only(r, results.size(), unit)); });
+    return blocks;
+  }
+  for (std::size_t a = 0; a < arguments.size(); ++a) {
+    const std::vector<Tensor> columns = Steps::for_each_unit(arguments[a], [&](const Tensor& unit) { return push_forward(only(a, arguments.size(), unit)); });
+    for (std::size_t r = 0; r < results.size(); ++r) {
+      AxisOrder order = row_major_order(columns[r].rank());
+      std::ranges::rotate(order, order.begin() + arguments[a].rank());
+      blocks[r].push_back(permute(columns[r], order));
+    }
+  }
+  return blocks;
 }
 
 std::vector<Tensor> Tape::gradient() const {

@@ -61,6 +61,11 @@ Shape subshape(const Shape& shape, int first, int last) {
   return std::vector<Dim>(shape.begin() + first, shape.begin() + last);
 }
 
+Shape with_size(Shape shape, int axis, const Dim& size) {
+  shape[axis] = size;
+  return shape;
+}
+
 Shape operator+(const Shape& front, const Shape& back) {
   std::vector<Dim> dims = front.dims();
   dims.insert(dims.end(), back.begin(), back.end());

@@ -26,6 +26,7 @@ Shape broadcast_shapes(std::string_view op, const Shape& a, const Shape& b);
 
 /// Axes `first` up to but not including `last`.
 Shape subshape(const Shape& shape, int first, int last);
+Shape with_size(Shape shape, int axis, const Dim& size);
 Shape operator+(const Shape& front, const Shape& back);
 
 }  // namespace weft

@@ -44,13 +44,14 @@ To convert(From value) {
   } else if constexpr (HalfFloat<From>) {
     return convert<To>(static_cast<float>(value));
   } else if constexpr (HalfFloat<To>) {
-    return To(static_cast<double>(value));
+    return To(static_cast<std::conditional_t<std::same_as<From, float>, float, double>>(value));
   } else if constexpr (Integer<To> && std::floating_point<From>) {
     using Limits = std::numeric_limits<To>;
-    if (std::isnan(value)) return 0;
-    if (value <= static_cast<From>(Limits::min())) return Limits::min();
-    if (value >= static_cast<From>(Limits::max())) return Limits::max();
-    return static_cast<To>(value);
+    constexpr auto kLow = static_cast<From>(Limits::min()), kHigh = static_cast<From>(Limits::max());
+    // Selections rather than branches, so that loops vectorise.
+    const From bounded = value < kLow ? kLow : value;
+    const To within = static_cast<To>(bounded < kHigh ? bounded : 0);
+    return value >= kHigh ? Limits::max() : within;
   } else {
     return static_cast<To>(value);
   }

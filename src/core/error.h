@@ -19,11 +19,37 @@ struct fmt::formatter<T> : fmt::formatter<fmt::string_view> {
 
 namespace weft {
 
+/// While it lives, this thread's errors bear this name, unless an outer Blame has given one. That
+/// way a composite operation's errors name what the user called, and not one of its parts.
+class Blame {
+ public:
+  /// The name must be a literal. Null lifts the outer name, for work that is not the operation's.
+  explicit Blame(const char* op);
+  Blame(const Blame&) = delete;
+  Blame& operator=(const Blame&) = delete;
+  ~Blame();
+
+  /// The name that errors bear now, or null.
+  static const char* current();
+
+  template <class... Args>
+  [[noreturn]] void fail(fmt::format_string<Args...> message, Args&&... args) const;
+
+ private:
+  const char* outer_;
+};
+
+[[noreturn]] void throw_error(std::string_view where, fmt::string_view message, fmt::format_args args);
+
 /// Throws an Error that reads "where: message".
 template <class... Args>
-[[noreturn]] void fail(std::string_view where, fmt::format_string<Args...> message,
-                       Args&&... args) {
-  throw Error(fmt::format("{}: {}", where, fmt::format(message, std::forward<Args>(args)...)));
+[[noreturn]] void fail(std::string_view where, fmt::format_string<Args...> message, Args&&... args) {
+  throw_error(where, message, fmt::make_format_args(args...));
+}
+
+template <class... Args>
+void Blame::fail(fmt::format_string<Args...> message, Args&&... args) const {
+  throw_error("weft", message, fmt::make_format_args(args...));
 }
 
 }  // namespace weft

@@ -50,7 +50,7 @@ class Pool {
   void give(void* block, std::size_t capacity) {
     const std::scoped_lock lock(mutex_);
     // The newest block is the likeliest to be wanted again, so it stays even if it is huge.
-    if (pooled_bytes_ + capacity > kMaxPooledBytes && capacity >= os::kHugePage) free_all();
+    if (pooled_bytes_ + capacity > kMaxPooledBytes) free_all();
     Free*& head = lists_[class_of(capacity)];
     head = new (block) Free{head, capacity};
     pooled_bytes_ += capacity;

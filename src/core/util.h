@@ -25,4 +25,13 @@ void append(std::vector<T>& to, const Range& more) {
   to.insert(to.end(), more.begin(), more.end());
 }
 
+/// `function` of each element.
+template <class Range, class Function>
+auto map_each(const Range& range, const Function& function) {
+  std::vector<std::decay_t<decltype(function(*range.begin()))>> results;
+  results.reserve(range.size());
+  for (const auto& element : range) results.push_back(function(element));
+  return results;
+}
+
 }  // namespace weft

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <condition_variable>
+#include <cstring>
 #include <mutex>
 
 #include "core/error.h"
+#include "core/util.h"
 #include "ir/node.h"
 
 namespace weft::ir {
@@ -13,24 +15,60 @@ namespace {
 std::mutex cells_mutex;
 std::condition_variable writer_finished;
 
-void wait_for_turn(std::unique_lock<std::mutex>& lock, std::span<const CellUse> uses) {
-  const bool writer = std::ranges::any_of(uses, &CellUse::writes);
-  const auto free = [&] {
-    return std::ranges::none_of(uses, [&](const CellUse& use) {
-      return writer ? use.cell->has_writer : use.cell->being_overwritten;
-    });
-  };
-  if (free()) return;
+bool is_effects(const CellUse& use) { return use.cell == effects_cell().get(); }
+
+bool needs_turn(const CellUse& use) { return (use.writes || use.cell->borrowed) && !is_effects(use); }
+
+bool must_wait(const CellUse& use) {
+  return use.ticket ? *use.ticket != use.cell->now_serving : use.cell->being_overwritten;
+}
+
+/// All tickets are taken at one instant, so calls are in one order everywhere and cannot deadlock.
+void take_turns(std::unique_lock<std::mutex>& lock, std::span<CellUse> uses) {
+  for (const CellUse& use : uses) {
+    if (needs_turn(use) && use.cell->writer == std::this_thread::get_id())
+      fail("callback", "cannot use a {} variable that the running call has taken", use.cell->type);
+  }
+  for (CellUse& use : uses) {
+    if (needs_turn(use)) use.ticket = use.cell->next_ticket++;
+  }
+  if (std::ranges::none_of(uses, must_wait)) return;
   // The next writer sees these counts and leaves the old value alone, so no reader starves.
-  for (const CellUse& use : uses) use.cell->waiting_readers += writer ? 0 : 1;
-  writer_finished.wait(lock, free);
-  for (const CellUse& use : uses) use.cell->waiting_readers -= writer ? 0 : 1;
+  for (const CellUse& use : uses) use.cell->waiting_readers += use.ticket ? 0 : 1;
+  writer_finished.wait(lock, [&] { return std::ranges::none_of(uses, must_wait); });
+  for (const CellUse& use : uses) use.cell->waiting_readers -= use.ticket ? 0 : 1;
+}
+
+void end_turns(std::span<CellUse> uses) {
+  for (CellUse& use : uses) {
+    if (!std::exchange(use.ticket, std::nullopt)) continue;
+    ++use.cell->now_serving;
+    use.cell->writer = {};
+    use.cell->being_overwritten = false;
+  }
+  writer_finished.notify_all();
 }
 
 bool can_overwrite(const CellUse& use) {
   constexpr long kCellAndUse = 2;
+  if (!use.may_overwrite || (use.keeps_result && use.cell->borrowed)) return false;
   const bool sole_holder = use.before == use.cell->buffer && has_holders(use.before, kCellAndUse);
   return sole_holder && use.cell->waiting_readers == 0 && use.cell->type == *use.type;
+}
+
+Buffer copy_of(const Cell& cell) {
+  Buffer copy = allocate_buffer(bytes_in(cell.type));
+  std::copy_n(cell.buffer.get(), bytes_in(cell.type), copy.get());
+  return copy;
+}
+
+void store(const CellUse& use) {
+  if (use.cell->borrowed) {
+    std::copy_n(use.fresh.get(), bytes_in(*use.type), use.cell->buffer.get());
+  } else {
+    use.cell->buffer = use.fresh;
+    use.cell->type = *use.type;
+  }
 }
 
 }  // namespace
@@ -40,51 +78,86 @@ const CellPtr& Cell::of(const Variable& variable) {
   return variable.cell_;
 }
 
-std::vector<Tensor> snapshot(std::span<const CellPtr> cells) {
-  std::vector<CellUse> uses;
-  for (const CellPtr& cell : cells) uses.push_back({.cell = cell.get()});
-  std::unique_lock lock(cells_mutex);
-  wait_for_turn(lock, uses);
-  std::vector<Tensor> values;
-  for (const CellPtr& cell : cells) values.push_back(data_tensor(cell->type, cell->buffer));
-  return values;
+const CellPtr& effects_cell() {
+  static const auto* const cell = [] {
+    auto* made = new CellPtr(std::make_shared<Cell>());
+    (*made)->type = {DType::u8, {}};
+    (*made)->buffer = allocate_buffer(1);
+    *(*made)->buffer = {};
+    return made;
+  }();
+  return *cell;
 }
 
-CellLock::CellLock(std::span<CellUse> uses, Reads reads) : uses_(uses) {
+TensorType type_of(Cell& cell) {
+  const std::scoped_lock lock(cells_mutex);
+  return cell.type;
+}
+
+void point_at(Cell& cell, const TensorType& type, std::byte* memory) {
+  Buffer wrapped(memory, [](std::byte*) {});
+  CellUse use{.cell = &cell, .writes = true};
   std::unique_lock lock(cells_mutex);
-  wait_for_turn(lock, uses);
-  held_ = reads == Reads::given ||
-          std::ranges::all_of(uses, [](const CellUse& use) { return use.cell->type == *use.type; });
-  if (!held_) return;
+  take_turns(lock, {&use, 1});
+  cell.type = type;
+  cell.buffer = std::move(wrapped);
+  cell.borrowed = true;
+  end_turns({&use, 1});
+}
+
+std::vector<Tensor> snapshot(std::span<const CellPtr> cells) {
+  std::vector uses = map_each(cells, [](const CellPtr& cell) { return CellUse{.cell = cell.get()}; });
+  // A tied variable may appear twice, and would wait for its own ticket.
+  std::ranges::sort(uses, {}, &CellUse::cell);
+  uses.erase(std::ranges::unique(uses, {}, &CellUse::cell).begin(), uses.end());
+  std::unique_lock lock(cells_mutex);
+  take_turns(lock, uses);
+  end_turns(uses);  // The mutex is enough from here on.
+  return map_each(cells, [](const CellPtr& cell) { return data_tensor(cell->type, cell->borrowed ? copy_of(*cell) : cell->buffer, cell->device); });
+}
+
+Buffer kept_value(const CellUse& use) { return use.ticket && use.cell->borrowed ? copy_of(*use.cell) : use.before; }
+
+CellLock::CellLock(std::span<CellUse> uses) : uses_(uses) {
+  if (uses.empty()) return;
+  std::unique_lock lock(cells_mutex);
+  take_turns(lock, uses);
+  // A callback may read any variable, so it must find the old values whole.
+  const bool has_callback = std::ranges::any_of(uses, is_effects);
   for (CellUse& use : uses) {
-    if (reads == Reads::current) use.before = use.cell->buffer;
-    if (!use.writes) continue;
-    use.cell->has_writer = true;
-    use.cell->being_overwritten = can_overwrite(use);
+    Cell& cell = *use.cell;
+    if (use.reads_as != nullptr) {
+      use.before = cell.buffer;
+      types_hold_ = types_hold_ && *use.reads_as == cell.type;
+    }
+    if (!use.ticket) continue;
+    cell.writer = std::this_thread::get_id();
+    cell.being_overwritten = use.writes && !has_callback && can_overwrite(use);
   }
 }
 
 void CellLock::prepare_writes() {
   for (CellUse& use : uses_) {
     if (!use.writes) continue;
-    if (!use.cell->being_overwritten && !use.fresh)
-      use.fresh = allocate_buffer(bytes_in(*use.type));
+    if (is_effects(use)) {
+      use.after = &use.token;
+      continue;
+    }
+    if (use.cell->borrowed && use.cell->type != *use.type)
+      fail("assign", "the variable wraps memory for {}, but the value is {}", use.cell->type, *use.type);
+    if (!use.cell->being_overwritten && !use.fresh) use.fresh = allocate_buffer(bytes_in(*use.type));
     use.after = (use.fresh ? use.fresh : use.before).get();
   }
 }
 
 CellLock::~CellLock() {
-  if (!held_) return;
+  if (uses_.empty()) return;
   const std::scoped_lock lock(cells_mutex);
   for (CellUse& use : uses_) {
-    if (committed_ && use.fresh) {
-      use.cell->buffer = use.fresh;
-      use.cell->type = *use.type;
-    }
-    if (use.writes) use.cell->has_writer = use.cell->being_overwritten = false;
+    if (committed_ && use.fresh && use.ticket) store(use);
     use.before = use.fresh = nullptr;
   }
-  writer_finished.notify_all();
+  end_turns(uses_);
 }
 
 }  // namespace weft::ir

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "ir/named_sizes.h"
-
 namespace weft::ir {
 namespace {
 
@@ -37,6 +35,15 @@ std::vector<Node*> sorted_nodes(std::span<const Tensor> roots) {
   return sorted_nodes(roots, [](const Node&) { return false; });
 }
 
+std::vector<Node*> nodes_of(const Function& function) {
+  std::vector<Node*> nodes = sorted_nodes(function.outputs);
+  std::erase_if(nodes, [](const Node* node) { return is<Input>(node->op); });
+  std::vector<Node*> inputs(function.inputs.size());
+  std::ranges::transform(function.inputs, inputs.begin(), [](const Tensor& x) { return &Node::of(x); });
+  nodes.insert(nodes.begin(), inputs.begin(), inputs.end());
+  return nodes;
+}
+
 std::vector<Tensor> rebuild(std::span<const Tensor> roots, Replacements replaced, Rule rule) {
   const auto is_replaced = [&](const Node& node) { return replaced.contains(&node); };
   const auto replacements_of = [&](std::span<const Tensor> tensors) {
@@ -65,7 +72,10 @@ Function rewrite(const Function& function, Rule rule) {
 }
 
 std::vector<Tensor> call(const Function& function, std::span<const Tensor> arguments) {
-  const NamedSizes sizes(function.inputs, arguments);
+  return call(function, arguments, NamedSizes(function.inputs, arguments));
+}
+
+std::vector<Tensor> call(const Function& function, std::span<const Tensor> arguments, const NamedSizes& sizes) {
   return rebuild(function.outputs, pair_up(function.inputs, arguments),
                  [&](const Node& node, std::span<const Tensor> in) {
                    return emit_all(sizes.substitute(node.op), {in.begin(), in.end()});

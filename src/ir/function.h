@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "ir/named_sizes.h"
 #include "ir/node.h"
 
 namespace weft::ir {
@@ -39,7 +40,14 @@ Function rewrite(const Function& function, Rule rule);
 
 /// The function's outputs for these arguments, whose shapes give the named sizes their meaning.
 std::vector<Tensor> call(const Function& function, std::span<const Tensor> arguments);
+std::vector<Tensor> call(const Function& function, std::span<const Tensor> arguments, const NamedSizes& sizes);
 
-inline Tensor input_like(const TensorType& type) { return emit(Input{type.dtype, type.shape}); }
+inline Tensor input_like(const TensorType& type, Device device = nullptr) {
+  return emit(Input{type.dtype, type.shape, device});
+}
+inline Tensor input_like(const Tensor& x) { return input_like(x.type(), Node::of(x).device); }
+
+/// The inputs, in order, and then the other nodes.
+std::vector<Node*> nodes_of(const Function& function);
 
 }  // namespace weft::ir

@@ -33,8 +33,16 @@ class Key {
     std::visit([&](const auto& alternative) { add(alternative); }, op);
   }
 
+  void add(const Function& function);
+  void add(const std::shared_ptr<const Function>& body) { add(*body); }
+  void add(const decltype(Callback::fn)& fn) {
+    if (tells_callbacks_apart) add(fn.get());
+  }
+
   void clear() { bytes_.clear(); }
   const std::string& bytes() const { return bytes_; }
+
+  bool tells_callbacks_apart = true;
 
  private:
   std::string bytes_;

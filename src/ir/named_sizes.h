@@ -19,6 +19,7 @@ class NamedSizes {
  private:
   void learn(const Shape& declared, const Shape& given);
   Shape substitute(const Shape& shape) const;
+  Function substitute(const Function& body) const;
 
   std::map<std::string, Dim> sizes_;
 };

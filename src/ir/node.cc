@@ -4,14 +4,46 @@
 
 #include "core/axes.h"
 #include "core/error.h"
+#include "ir/print.h"
+#include "ir/scope.h"
 
 namespace weft::ir {
 namespace {
 
 std::atomic<std::uint64_t> serials{0};
 
+bool has_named_setting(const Primitive& op) {
+  if (const auto* check = std::get_if<Check>(&op)) return check->shape.is_named();
+  const auto* loop = std::get_if<Loop>(&op);
+  return loop != nullptr && loop->shape.is_named();
+}
+
+Device device_of(const Node& node) {
+  if (const auto* input = std::get_if<Input>(&node.op)) return input->device;
+  if (const auto* data = std::get_if<Data>(&node.op)) return data->device;
+  if (const auto* identity = std::get_if<Identity>(&node.op))
+    return identity->device != nullptr ? identity->device : Node::of(node.inputs[0]).device;
+  if (is<Callback>(node.op)) return nullptr;
+  Device device = nullptr;
+  for (const Tensor& x : node.inputs) {
+    const Device own = Node::of(x).device;
+    if (own != nullptr && device != nullptr && own != device)
+      fail(name_of(node.op), "its operands are on {} and {}; move one with to()", *device, *own);
+    if (own != nullptr) device = own;
+  }
+  return device;
+}
+
+std::shared_ptr<Node> make_node(Primitive&& op, std::vector<Tensor>&& inputs) {
+  auto node = std::make_shared<Node>(std::move(op), std::move(inputs));
+  if (is<Identity>(node->op) && made_by<Loop>(node->inputs[0]))
+    Node::of(node->inputs[0]).handles.push_back(node);
+  log(*node);
+  return node;
+}
+
 bool is_symbolic(const Node& node) {
-  return is<Input, Size>(node.op) || node.types[0].shape.is_named() ||
+  return is<Input, Size>(node.op) || node.types[0].shape.is_named() || has_named_setting(node.op) ||
          std::ranges::any_of(node.inputs, [](const Tensor& x) { return Node::of(x).symbolic; });
 }
 
@@ -22,7 +54,9 @@ Node::Node(Primitive primitive, std::vector<Tensor> operands)
       inputs(std::move(operands)),
       types(result_types(op, inputs)),
       serial(serials.fetch_add(1, std::memory_order_relaxed)),
-      symbolic(is_symbolic(*this)) {
+      symbolic(is_symbolic(*this)),
+ device(device_of(*this)),
+ differentiation(Scope::differentiation()) {
   check_shape(name_of(op), types[0].shape);
 }
 
@@ -69,15 +103,15 @@ void Node::set_value(Buffer buffer) {
 std::uint64_t next_serial() { return serials.load(std::memory_order_relaxed); }
 
 std::vector<Tensor> emit_all(Primitive op, std::vector<Tensor> inputs) {
-  return std::make_shared<Node>(std::move(op), std::move(inputs))->outputs();
+  return make_node(std::move(op), std::move(inputs))->outputs();
 }
 
 Tensor emit(Primitive op, std::vector<Tensor> inputs) {
-  return std::make_shared<Node>(std::move(op), std::move(inputs))->output(0);
+  return make_node(std::move(op), std::move(inputs))->output(0);
 }
 
-Tensor data_tensor(const TensorType& type, Buffer buffer) {
-  Tensor tensor = emit(Data{type.dtype, type.shape});
+Tensor data_tensor(const TensorType& type, Buffer buffer, Device device) {
+  Tensor tensor = emit(Data{type.dtype, type.shape, device});
   Node::of(tensor).set_value(std::move(buffer));
   return tensor;
 }

@@ -44,8 +44,13 @@ struct Node : std::enable_shared_from_this<Node> {
   const std::uint64_t serial;
   /// Depends on an Input or a named size, and so cannot be evaluated.
   const bool symbolic;
+  const Device device;
+  /// While this lives, a gradient may yet be taken through the node, so it must keep its inputs.
+  const std::weak_ptr<const void> differentiation;
 
-  /// Only a node with one output is ever evaluated; users cannot hold the others.
+  /// Only a node with one output is ever evaluated. Users hold a Loop's outputs through Identity
+  /// nodes, which it lists, so that one run of it can serve them all.
+  std::vector<std::weak_ptr<Node>> handles;
   Buffer value;
   std::atomic<bool> has_value = false;
   /// Has been computed on the way to another value, without being kept.
@@ -59,7 +64,7 @@ std::vector<Tensor> emit_all(Primitive op, std::vector<Tensor> inputs);
 /// The first output of a new node.
 Tensor emit(Primitive op, std::vector<Tensor> inputs = {});
 
-Tensor data_tensor(const TensorType& type, Buffer buffer);
+Tensor data_tensor(const TensorType& type, Buffer buffer, Device device = nullptr);
 /// An evaluated tensor's elements.
 inline const Buffer& buffer_of(const Tensor& tensor) { return Node::of(tensor).value; }
 std::size_t bytes_in(const TensorType& type);
@@ -68,10 +73,19 @@ inline bool same_value(const Tensor& a, const Tensor& b) {
   return &Node::of(a) == &Node::of(b) && Node::output_of(a) == Node::output_of(b);
 }
 
+/// A tensor as a key in an ordered map.
+using ValueId = std::pair<std::uint64_t, int>;
+inline ValueId id_of(const Tensor& x) { return {Node::of(x).serial, Node::output_of(x)}; }
+
 /// The tensor's primitive, if it is an Op.
 template <class Op>
 const Op* made_by(const Tensor& tensor) {
   return std::get_if<Op>(&Node::of(tensor).op);
+}
+template <class Op>
+bool made_by(const Tensor& tensor, typename Op::Kind kind) {
+  const Op* op = made_by<Op>(tensor);
+  return op != nullptr && op->kind == kind;
 }
 inline const Tensor& operand(const Tensor& tensor, int index) {
   return Node::of(tensor).inputs[index];

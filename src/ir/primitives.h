@@ -6,6 +6,8 @@
 #include <weft/tensor.h>
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <tuple>
@@ -17,18 +19,26 @@
 
 namespace weft::ir {
 
+/// The name of a back end, which owns it. Null leaves the choice to the tensors around, or else to
+/// the default device.
+using Device = const std::string*;
+/// The public operation that a kernel's error is to name.
+using User = const char*;
+
 /// Stands for a value that is given when a graph runs.
 struct Input {
   DType dtype;
   Shape shape;
+  Device device = nullptr;
   const char* name() const { return "input"; }
-  auto fields() const { return std::tie(dtype, shape); }
+  auto fields() const { return std::tie(dtype, shape, device); }
 };
 
 /// Elements that were given rather than computed.
 struct Data {
   DType dtype;
   Shape shape;
+  Device device = nullptr;
   const char* name() const { return "data"; }
   auto fields() const { return std::tie(dtype, shape); }
 };
@@ -58,17 +68,28 @@ struct Iota {
   auto fields() const { return std::tie(shape); }
 };
 
-/// Its input. It marks where differentiation starts or stops.
+/// Its first input, once any others have been computed. It also marks where differentiation starts
+/// or stops, and where a value moves to a device.
 struct Identity {
   bool stops_gradient;
-  const char* name() const { return stops_gradient ? "stop_gradient" : "identity"; }
-  auto fields() const { return std::tie(stops_gradient); }
+  Device device = nullptr;
+  const char* name() const { return stops_gradient ? "stop_gradient" : device ? "to" : "identity"; }
+  auto fields() const { return std::tie(stops_gradient, device); }
 };
 
 // The inputs of an elementwise primitive have one shape and, a condition aside, one dtype.
 
 struct Unary {
-  enum Kind : std::uint8_t { neg, abs, sqrt, exp, log, relu } kind;
+  // clang-format off
+  enum Kind : std::uint8_t {
+    neg, abs, relu,
+    // For floats only.
+    sqrt, floor, ceil, round, trunc,
+    exp, expm1, log, log1p, log2, log10, sin, cos, tan, asin, acos, atan,
+    sinh, cosh, tanh, asinh, acosh, atanh, erf, sigmoid
+  } kind;
+  // clang-format on
+  bool is_elementary() const { return kind >= exp; }
   const char* name() const;
   auto fields() const { return std::tie(kind); }
 };
@@ -76,7 +97,9 @@ struct Unary {
 struct Binary {
   // clang-format off
   enum Kind : std::uint8_t {
-    add, sub, mul, div, maximum, minimum, bitwise_xor, shift_right,
+    add, sub, mul, maximum, minimum,
+    div,  ///< Truncates integers.
+    fmod, pow, atan2, bitwise_and, bitwise_or, bitwise_xor, shift_left, shift_right,
     equal, not_equal, less, less_equal
   } kind;
   // clang-format on
@@ -126,7 +149,7 @@ struct Slice {
   auto fields() const { return std::tie(start, step, shape); }
 };
 
-/// The adjoint of Slice: result[start + i * step] = x[i], and 0 elsewhere.
+/// The adjoint of Slice, (x, scalar): result[start + i * step] = x[i], and the scalar elsewhere.
 struct Pad {
   Extents start, step;
   Shape shape;
@@ -134,15 +157,45 @@ struct Pad {
   auto fields() const { return std::tie(start, step, shape); }
 };
 
+struct Concat {
+  int axis;
+  const char* name() const { return "concat"; }
+  auto fields() const { return std::tie(axis); }
+};
+
 /// Reduces the sorted `axes` to size 1.
 struct Reduce {
-  enum Kind : std::uint8_t { sum, amax, amin } kind;
+  enum Kind : std::uint8_t { sum, prod, amax, amin } kind;
   std::vector<int> axes;
   bool reduces(int axis) const;
   /// The result over no elements.
   ElementBits identity(DType dtype) const;
   const char* name() const;
   auto fields() const { return std::tie(kind, axes); }
+};
+
+/// Running results along an axis.
+struct Cumulate {
+  enum Kind : std::uint8_t {
+    sum,
+    prod,
+    /// (a, b) to y[i] = a[i] * y[i - 1] + b[i], from y[0] = b[0]. It is the gradient of the others
+    /// and of itself, with no division that could fail at zero.
+    linear,
+  } kind;
+  int axis;
+  bool reverse = false;
+  const char* name() const;
+  auto fields() const { return std::tie(kind, axis, reverse); }
+};
+
+/// The i64 positions that sort an axis, stably and with NaN largest: as many as `shape` has room for.
+struct Sort {
+  int axis;
+  bool descending;
+  Shape shape;
+  const char* name() const { return "sort"; }
+  auto fields() const { return std::tie(axis, descending, shape); }
 };
 
 /// [batch..., m, k] by [batch..., k, n].
@@ -156,13 +209,32 @@ struct Matmul {
 struct Window {
   Extents size, stride, dilation, padding;
   int rank() const { return static_cast<int>(size.size()); }
+  /// The elements that one window spans along an axis.
+  std::int64_t reach(int axis) const { return ((size[axis] - 1) * dilation[axis]) + 1; }
   /// How far a tap, numbered in row-major order, lies from the window's first on each axis.
   Extents tap_position(std::int64_t tap) const;
   auto fields() const { return std::tie(size, stride, dilation, padding); }
 };
 
+/// A view of images as [batch, channels, taps..., windows...]. The window has no padding.
+struct Unfold {
+  Window window;
+  Shape shape;
+  const char* name() const { return "unfold"; }
+  auto fields() const { return std::tie(window, shape); }
+};
+
+/// The adjoint of Unfold: adds the windows into zeros.
+struct Fold {
+  Window window;
+  Shape shape;
+  const char* name() const { return "fold"; }
+  auto fields() const { return std::tie(window, shape); }
+};
+
 /// Convolution ties together images x, filters w and outputs y. Each role computes one of the three
-/// from the other two, so the gradients of each role are the other roles.
+/// from the other two, so the gradients of each role are the other roles. y's shape says how many
+/// windows there are.
 struct Conv {
   enum Role : std::uint8_t {
     forward,      ///< (x, w) to y
@@ -171,11 +243,12 @@ struct Conv {
   } role;
   Window window;
   Shape shape;
+  std::int64_t groups = 1;
   const char* name() const;
-  auto fields() const { return std::tie(role, window, shape); }
+  auto fields() const { return std::tie(role, window, shape, groups); }
 };
 
-/// The largest element of each window. With `taps`, a second, i32 output says which tap of the
+/// The largest element of each 2-D window, which may hang over the end. With `taps`, a second, i32 output says which tap of the
 /// window, in row-major order, was the first to hold it.
 struct MaxPool {
   Window window;
@@ -193,21 +266,41 @@ struct Unpool {
   auto fields() const { return std::tie(window, shape); }
 };
 
-/// (x, i64 indices): entries of an axis, which the indices' shape replaces.
-struct Gather {
+/// How i64 indices pick from an axis.
+struct Indexing {
   int axis;
-  /// Class labels, unlike positions, may not count from the end.
-  bool labels = false;
-  const char* name() const { return "gather"; }
-  auto fields() const { return std::tie(axis, labels); }
+  /// Each index picks one element, and the indices have the other sizes of the indexed tensor.
+  /// Otherwise each picks a whole entry, and their shape replaces the axis.
+  bool per_element;
+  /// Null if the indices are known to be in range and all different.
+  User user;
+  auto fields() const { return std::tie(axis, per_element, user); }
 };
 
-/// The adjoint of Gather, (values, i64 indices): adds the values into zeros.
-struct ScatterAdd {
-  int axis;
+/// (x, indices).
+struct Gather {
+  Indexing indexing;
+  const char* name() const { return "gather"; }
+  auto fields() const { return std::tie(indexing); }
+};
+
+/// (x, indices, values): x, with the values written or added where Gather would read.
+struct Scatter {
+  Indexing indexing;
+  bool adds;
+  const char* name() const { return adds ? "scatter_add" : "scatter"; }
+  auto fields() const { return std::tie(indexing, adds); }
+};
+
+/// Its input, or an error. An f64 must be a whole number; an i64 must leave room for `shape[1]`
+/// entries in an axis of size `shape[0]`.
+struct Check {
+  User user;
+  /// What to call the number.
+  const char* noun;
   Shape shape;
-  const char* name() const { return "scatter_add"; }
-  auto fields() const { return std::tie(axis, shape); }
+  const char* name() const { return "check"; }
+  auto fields() const { return std::tie(user, noun, shape); }
 };
 
 /// An operation that a back end may run as one kernel. Whatever has no rule of its own for it,
@@ -216,20 +309,64 @@ struct Fused {
   enum Kind : std::uint8_t {
     softmax,
     log_softmax,
+    argmax,              ///< Keeps the axis, as argmin does.
+    argmin,
+    layer_norm,          ///< (x, eps, weight, bias), over `axis` and all after it
+    rms_norm,            ///< (x, eps, weight), likewise
     cross_entropy,       ///< (logits, i64 labels) to the loss of each row
     cross_entropy_grad,  ///< (logits, i64 labels, gradient of each row) to the logits' gradient
+    gelu,
+    gelu_tanh,
+    clamp,               ///< (x, low, high)
+    attention,           ///< (q, transposed k, v, scale), and perhaps a mask to add
   } kind;
   Tensor (*expand)(const Fused& op, std::span<const Tensor> inputs);
   Shape shape;
   int axis = 0;
   std::int64_t ignore_index = 0;
+  /// For attention: a row that sees no key gives zeros rather than NaN.
+  bool zeros_if_masked = false;
   const char* name() const;
-  auto fields() const { return std::tie(kind, shape, axis, ignore_index); }
+  auto fields() const { return std::tie(kind, shape, axis, ignore_index, zeros_if_masked); }
 };
 
-using Primitive = std::variant<Input, Data, Constant, Size, Iota, Identity, Unary, Binary, Select,
-                               Cast, Reshape, Permute, Broadcast, Slice, Pad, Reduce, Matmul, Conv,
-                               MaxPool, Unpool, Gather, ScatterAdd, Fused>;
+struct Function;
+
+/// (carries, sequences, constants) to (last carries, stacked outputs). The body takes the carries,
+/// one row of each sequence and the constants, and gives the next carries and one row of each output.
+struct Loop {
+  std::shared_ptr<const Function> body;
+  int carries, sequences;
+  /// The number of steps, as its only size.
+  Shape shape;
+  bool reverse;
+  /// The carry that orders callbacks, or -1.
+  int effects = -1;
+  const char* name() const { return "loop"; }
+  auto fields() const { return std::tie(body, carries, sequences, shape, reverse); }
+};
+
+/// (x, token) to the next token. Passing a token along keeps callbacks in order, and alive.
+struct Callback {
+  std::shared_ptr<const std::function<void(const Tensor&)>> fn;
+  const char* name() const { return "callback"; }
+  auto fields() const { return std::tie(fn); }
+};
+
+/// (y, inputs...): y, with the user's own rule for the gradients of the inputs.
+struct Custom {
+  std::shared_ptr<const std::function<std::vector<Tensor>(std::span<const Tensor> inputs,
+                                                          const Tensor& y, const Tensor& gradient)>>
+      backward;
+  const char* name() const { return "custom_vjp"; }
+  /// The rule has no bearing on the value.
+  auto fields() const { return std::tie(); }
+};
+
+using Primitive =
+    std::variant<Input, Data, Constant, Size, Iota, Identity, Unary, Binary, Select, Cast, Reshape,
+                 Permute, Broadcast, Slice, Pad, Concat, Reduce, Cumulate, Sort, Matmul, Unfold, Fold,
+                 Conv, MaxPool, Unpool, Gather, Scatter, Check, Fused, Loop, Callback, Custom>;
 
 template <class... Ops, class Variant>
 bool is(const Variant& op) {
@@ -237,7 +374,7 @@ bool is(const Variant& op) {
 }
 inline bool is_elementwise(const Primitive& op) { return is<Unary, Binary, Select, Cast>(op); }
 inline bool is_view(const Primitive& op) {
-  return is<Identity, Reshape, Permute, Broadcast, Slice>(op);
+  return is<Identity, Reshape, Permute, Broadcast, Slice, Unfold>(op);
 }
 
 template <class Variant>

@@ -11,7 +11,9 @@ thread_local Scope* innermost = nullptr;
 
 }  // namespace
 
-Scope::Scope(Kind kind) : kind_(kind), outer_(innermost), first_serial_(next_serial()) {
+Scope::Scope(Kind kind) : kind_(kind), outer_(innermost) {
+  if (outer_ != nullptr) differentiation_ = outer_->differentiation_;
+  if (!differentiation_ && kind == Kind::differentiation) differentiation_ = std::make_shared<char>();
   innermost = this;
 }
 
@@ -35,21 +37,23 @@ Scope* Scope::innermost_that_lists_writes() {
 
 bool Scope::any_open() { return innermost != nullptr; }
 
-bool Scope::differentiating() {
-  for (const Scope* scope = innermost; scope != nullptr; scope = scope->outer_) {
-    if (scope->kind_ == Kind::differentiation) return true;
-  }
-  return false;
+bool Scope::differentiating() { return innermost != nullptr && innermost->differentiation_ != nullptr; }
+
+std::weak_ptr<const void> Scope::differentiation() {
+  if (innermost == nullptr) return {};
+  return innermost->differentiation_;
+}
+
+bool Scope::tracing() {
+  const Scope* scope = innermost_that_lists_writes();
+  return scope != nullptr && scope->kind_ == Kind::tracing;
+}
+
+TensorType Scope::type_of(const CellPtr& cell) {
+  return any_open() ? read(cell).type() : ir::type_of(*cell);
 }
 
 bool Scope::defers_writes() { return innermost_that_lists_writes() != nullptr; }
-
-bool Scope::needs_history(const Node& node) {
-  for (const Scope* scope = innermost; scope != nullptr; scope = scope->outer_) {
-    if (scope->kind_ == Kind::differentiation && node.serial >= scope->first_serial_) return true;
-  }
-  return false;
-}
 
 Tensor Scope::read(const CellPtr& cell) {
   return read(cell, [&] { return snapshot({&cell, 1})[0]; });
@@ -68,7 +72,7 @@ Tensor Scope::read(const CellPtr& cell, detail::FunctionRef<Tensor()> stored_val
   }
   Tensor value = stored_value();
   if (Scope* lister = innermost_that_lists_writes()) {
-    if (lister->kind_ == Kind::tracing) value = input_like(value.type());
+    if (lister->kind_ == Kind::tracing) value = input_like(value);
     lister->stand_in(cell, value);
   }
   return value;

@@ -51,12 +51,14 @@ class Scope {
 
   static bool any_open();
   static bool differentiating();
+  static bool tracing();
   /// Whether a write would be listed by a scope, rather than happen at once.
   static bool defers_writes();
-  /// Whether a gradient may yet be taken through the node, so that it must keep its inputs.
-  static bool needs_history(const Node& node);
+  /// Lives as long as this thread's outermost differentiation.
+  static std::weak_ptr<const void> differentiation();
 
   static Tensor read(const CellPtr& cell);
+  static TensorType type_of(const CellPtr& cell);
   /// Like `read`, at one instant.
   static std::vector<Tensor> read_all(std::span<const CellPtr> cells);
   /// There must be a scope that lists writes.
@@ -80,7 +82,7 @@ class Scope {
 
   Kind kind_;
   Scope* outer_;
-  std::uint64_t first_serial_;
+  std::shared_ptr<const void> differentiation_;
   std::unordered_map<const Cell*, std::size_t> positions_;
 };
 
@@ -90,6 +92,7 @@ struct Trace {
   struct UsedVariable {
     CellPtr cell;
     bool written;
+    int generation;
   };
 
   std::size_t argument_count() const {

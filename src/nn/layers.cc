@@ -31,6 +31,14 @@ std::optional<Variable> initial_bias(bool wanted, const Shape& weight_shape) {
   return initial({weight_shape[0]}, weight_shape);
 }
 
+Shape filter_shape(std::int64_t in, std::int64_t out, const PerAxis& kernel, std::int64_t groups) {
+  if (groups < 1 || in % groups != 0 || out % groups != 0)
+    fail("Conv2d", "{} and {} channels do not divide into {} groups", in, out, groups);
+  if (kernel.values.empty() || kernel.values.size() > 2)
+    fail("Conv2d", "the kernel size ({}) needs one number, or 2", fmt::join(kernel.values, ", "));
+  return {out, in / groups, kernel.values.front(), kernel.values.back()};
+}
+
 Tensor value_if_any(const std::optional<Variable>& variable) {
   return variable ? variable->value() : Tensor();
 }
@@ -43,12 +51,11 @@ Linear::Linear(std::int64_t in_features, std::int64_t out_features, const Linear
 
 Tensor Linear::operator()(const Tensor& x) const { return linear(x, weight, value_if_any(bias)); }
 
-Conv2d::Conv2d(std::int64_t in_channels, std::int64_t out_channels, Size2d kernel_size,
+Conv2d::Conv2d(std::int64_t in_channels, std::int64_t out_channels, const PerAxis& kernel_size,
                const Conv2dOptions& options)
-    : weight(initial_weight("Conv2d",
-                            {out_channels, in_channels, kernel_size.height, kernel_size.width})),
+    : weight(initial_weight("Conv2d", filter_shape(in_channels, out_channels, kernel_size, options.groups))),
       bias(initial_bias(options.bias, weight.shape())),
-      window{options.stride, options.padding, options.dilation} {}
+      window{options.stride, options.padding, options.dilation, options.groups} {}
 
 Tensor Conv2d::operator()(const Tensor& x) const {
   return conv2d(x, weight, value_if_any(bias), window);

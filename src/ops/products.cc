@@ -1,7 +1,5 @@
 #include <weft/ops/products.h>
 
-#include "core/axes.h"
-#include "core/error.h"
 #include "ops/promotion.h"
 #include "ops/support.h"
 
@@ -28,11 +26,12 @@ Tensor multiply_matrices(const Tensor& a, const Tensor& b) {
 }  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
+  const Blame op("matmul");
   if (a.rank() == 0 || b.rank() == 0 || a.shape()[-1] != b.shape()[b.rank() == 1 ? 0 : -2]) {
-    fail("matmul", "the shapes {} and {} do not share an inner size", a.shape(), b.shape());
+    op.fail("the shapes {} and {} do not share an inner size", a.shape(), b.shape());
   }
-  const DType dtype = ops::promote_dtypes("matmul", a.dtype(), b.dtype());
-  if (dtype == DType::boolean) fail("matmul", "does not take {} and {}", a.type(), b.type());
+  const DType dtype = ops::promote_dtypes(a.dtype(), b.dtype());
+  if (dtype == DType::boolean) op.fail("does not take {} and {}", a.type(), b.type());
   Tensor product = multiply_matrices(cast(a.rank() == 1 ? unsqueeze(a, 0) : a, dtype),
                                      cast(b.rank() == 1 ? unsqueeze(b, 1) : b, dtype));
   if (a.rank() == 1) product = squeeze(product, -2);
@@ -40,13 +39,14 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
 }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  const Blame op("linear");
   if (x.rank() == 0 || weight.rank() != 2 || x.shape()[-1] != weight.shape()[1]) {
-    fail("linear", "the input {} does not fit the weight {}, which is [out, in]", x.shape(),
+    op.fail("the input {} does not fit the weight {}, which is [out, in]", x.shape(),
          weight.shape());
   }
   const Shape features{weight.shape()[0]};
   if (bias.defined() && bias.shape() != features) {
-    fail("linear", "the bias {} does not fit the weight {}", bias.shape(), weight.shape());
+    op.fail("the bias {} does not fit the weight {}", bias.shape(), weight.shape());
   }
   // The bias is added while the result is still a matrix, so that it joins the product's kernel.
   const Shape batch = subshape(x.shape(), 0, x.rank() - 1);

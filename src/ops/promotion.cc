@@ -25,16 +25,12 @@ Rank rank_of(const Operand& x) {
   return x.tensor.rank() == 0 ? Rank::scalar_tensor : Rank::tensor;
 }
 
-DType dtype_alone(const Operand& x) {
-  return x.number ? default_dtype(x.number->dtype()) : x.tensor.dtype();
-}
-
 /// Converts from the number as it was passed, so that an f64 partner gets all of its digits.
-Tensor convert_number_argument(std::string_view op, const Tensor& argument, DType dtype) {
+Tensor convert_number_argument(const Tensor& argument, DType dtype) {
   const Tensor& passed = ir::operand(argument, 0);
   if (is_integer(dtype) && is_integer(passed.dtype())) {
     if (const auto* constant = ir::made_by<ir::Constant>(passed)) {
-      return number(op, decode(constant->bits, constant->dtype), dtype);
+      return number(decode(constant->bits, constant->dtype), dtype);
     }
     ir::Scope::require({passed, dtype});
   }
@@ -43,28 +39,32 @@ Tensor convert_number_argument(std::string_view op, const Tensor& argument, DTyp
 
 }  // namespace
 
-DType promote_dtypes(std::string_view op, DType a, DType b) {
+DType dtype_alone(const Operand& x) {
+  return x.number ? default_dtype(x.number->dtype()) : x.tensor.dtype();
+}
+
+DType promote_dtypes(DType a, DType b) {
   const DType low = std::min(a, b);
   const DType high = std::max(a, b);
   if (low == DType::f16 && high == DType::bf16) return DType::f32;
   if (!is_unsigned(low) || is_unsigned(high) || is_floating(high)) return high;
-  if (low == DType::u64) fail(op, "no dtype holds both {} and {}; cast one of them", a, b);
+  if (low == DType::u64) fail("promotion", "no dtype holds both {} and {}; cast one of them", a, b);
   const DType holds_low = low == DType::u8    ? DType::i16
                           : low == DType::u16 ? DType::i32
                                               : DType::i64;
   return std::max(holds_low, high);
 }
 
-DType common_dtype(std::string_view op, const Operand& a, const Operand& b) {
-  if (rank_of(a) == rank_of(b)) return promote_dtypes(op, dtype_alone(a), dtype_alone(b));
+DType common_dtype(const Operand& a, const Operand& b) {
+  if (rank_of(a) == rank_of(b)) return promote_dtypes(dtype_alone(a), dtype_alone(b));
   const DType leading = dtype_alone(rank_of(a) > rank_of(b) ? a : b);
   const DType yielding = dtype_alone(rank_of(a) > rank_of(b) ? b : a);
   return category(yielding) > category(leading) ? yielding : leading;
 }
 
-Tensor to_tensor(std::string_view op, const Operand& operand, DType dtype) {
-  if (operand.number) return number(op, *operand.number, dtype);
-  if (is_number_argument(operand.tensor)) return convert_number_argument(op, operand.tensor, dtype);
+Tensor to_tensor(const Operand& operand, DType dtype) {
+  if (operand.number) return number(*operand.number, dtype);
+  if (is_number_argument(operand.tensor)) return convert_number_argument(operand.tensor, dtype);
   return cast(operand.tensor, dtype);
 }
 
@@ -79,12 +79,27 @@ DType accumulation_dtype(DType dtype) {
   return is_floating(dtype) ? std::max(dtype, DType::f32) : dtype;
 }
 
-void require_floating(std::string_view op, const Tensor& x) {
-  if (!is_floating(x.dtype())) fail(op, "needs a floating tensor, but got {}", x.type());
+void require_floating(const Tensor& x) {
+  if (!is_floating(x.dtype())) fail("promotion", "needs a floating tensor, but got {}", x.type());
 }
 
-Tensor to_indices(std::string_view op, const Tensor& x) {
-  if (!is_integer(x.dtype())) fail(op, "indices and labels must be integers, but got {}", x.type());
+void refuse_bool(const Tensor& x) {
+  if (x.dtype() == DType::boolean) fail("promotion", "does not take {}", x.type());
+}
+
+Tensor checked_labels(const Tensor& labels, const Dim& classes) {
+  return ir::emit(ir::Check{Blame::current(), "label", {classes, 1}}, {to_indices(labels)});
+}
+
+Tensor checked_offset(const char* noun, const Operand& offset, const Dim& size, const Dim& length) {
+  const Tensor value = to_tensor(offset, dtype_alone(offset));
+  if (value.shape().numel() != 1 || !is_integer(value.dtype()))
+    fail("promotion", "the {} must be one integer, but is {}", noun, value.type());
+  return ir::emit(ir::Check{Blame::current(), noun, {size, length}}, {reshape(to_indices(value), {})});
+}
+
+Tensor to_indices(const Tensor& x) {
+  if (!is_integer(x.dtype())) fail("promotion", "indices and labels must be integers, but got {}", x.type());
   // A huge u64 must stay out of range, not wrap round to count from the end.
   return cast(x.dtype() == DType::u64 ? minimum(x, INT64_MAX) : x, DType::i64);
 }

@@ -19,6 +19,7 @@ Tensor learning_rate(double lr) {
 
 void check_setting(std::string_view optimizer, std::string_view name, double value, double limit) {
   if (value >= 0 && value < limit) return;
+  if (std::isinf(limit)) fail(optimizer, "{} must be finite and at least 0, but is {}", name, value);
   fail(optimizer, "{} must be at least 0 and less than {}, but is {}", name, limit, value);
 }
 
@@ -32,11 +33,15 @@ Optimizer::Optimizer(std::vector<NamedVariable> variables, double lr) : lr_(lear
 }
 
 void Optimizer::update(const Gradients& gradients) {
+  const Blame op("update");
+  const auto is_ours = [&](const Gradients::Entry& entry) { return positions_.contains(entry.variable.id()); };
+  if (!gradients.entries.empty() && std::ranges::none_of(gradients, is_ours))
+    op.fail("none of these gradients is for a variable of this optimizer");
   transaction([&] {
     const Tensor rate = lr_;
-    for (const auto& [name, variable, gradient] : gradients) {
+    for (const auto& [name, variable, gradient, used] : gradients) {
       const auto position = positions_.find(variable.id());
-      if (position == positions_.end() || variable.frozen()) continue;
+      if (position == positions_.end() || !used || variable.frozen()) continue;
       const Tensor value = variable;
       if (gradient.type() != value.type()) {
         fail("update", "\"{}\" is {}, but its gradient is {}", name, value.type(), gradient.type());

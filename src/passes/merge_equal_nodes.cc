@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/util.h"
 #include "ir/key.h"
 #include "passes/pipeline.h"
 
@@ -8,9 +9,7 @@ namespace weft::passes {
 ir::Function merge_equal_nodes(const ir::Function& function) {
   std::unordered_map<std::string, std::vector<Tensor>> known;
   return ir::rewrite(function, [&](const ir::Node& node, std::span<const Tensor> in) {
-    std::vector<std::pair<std::uint64_t, int>> operands;
-    for (const Tensor& x : in)
-      operands.emplace_back(ir::Node::of(x).serial, ir::Node::output_of(x));
+    std::vector<ir::ValueId> operands = map_each(in, ir::id_of);
     const auto* binary = std::get_if<ir::Binary>(&node.op);
     if (binary != nullptr && binary->commutes()) std::ranges::sort(operands);
 

@@ -1,15 +1,59 @@
 #include "passes/pipeline.h"
 
-namespace weft::passes {
+#include <bitset>
 
-ir::Function run_pipeline(ir::Function function, const Target& target) {
+namespace weft::passes {
+namespace {
+
+using namespace ir;
+
+/// Which primitives a function has. A pass rebuilds every node, so one with nothing to do is skipped.
+class Census {
+ public:
+  explicit Census(const Function& function) {
+    for (const Node* node : sorted_nodes(function.outputs)) {
+      present_.set(node->op.index());
+      const auto* unary = std::get_if<Unary>(&node->op);
+      has_curve = has_curve || (unary != nullptr && (unary->kind == Unary::erf || unary->kind == Unary::tanh));
+    }
+  }
+
+  template <class... Ops>
+  bool has() const { return (present_[Primitive(Ops{}).index()] || ...); }
+
+  /// What a gelu is made of.
+  bool has_curve = false;
+
+ private:
+  std::bitset<std::variant_size_v<Primitive>> present_;
+};
+
+Function tidy(const Function& function) { return merge_equal_nodes(simplify_views(function)); }
+
+}  // namespace
+
+Function optimize(Function function) {
+  const Census census(function);
+  if (census.has<MaxPool>()) function = share_pool_taps(simplify_views(function));
+  function = tidy(function);
+  if (census.has_curve || census.has<Reduce, Fused>()) function = recognize_forms(function);
+  if (census.has<Fused>()) function = merge_clamps(function);
+  if (census.has<Matmul, Conv>()) function = fold_into_weights(function);
+  if (census.has<Unpool>()) function = gate_before_unpool(function);
+  return function;
+}
+
+Function run_pipeline(Function function, const Target& target) {
+  if (target.optimizes) function = optimize(std::move(function));
+  const Census census(function);
+  if (!census.has<Fused, Reduce, Cumulate, Sort, Matmul, Conv, MaxPool, Unpool, Scatter>()) return function;
   function = expand_fused(std::move(function), target);
-  if (target.pads_separately) function = separate_padding(function);
+  if (target.pads_separately && census.has<Conv>()) function = separate_padding(function);
+  if (target.computes_wide) function = widen_kernels(function);
   if (!target.optimizes) return function;
-  function = simplify_views(function);
-  function = share_pool_taps(function);
-  function = merge_equal_nodes(function);
-  return gate_before_unpool(function);
+  function = tidy(function);
+  if (census.has<Unfold>()) function = unroll_window_sums(function);
+  return census.has<Matmul, Fused>() ? dots_as_sums(function) : function;
 }
 
 }  // namespace weft::passes

@@ -6,29 +6,47 @@ namespace weft::passes {
 
 /// What a back end asks of the passes.
 struct Target {
-  /// Whether it has a kernel for a fused operation.
+  /// Whether it has a kernel for a fused operation whose first input has this dtype.
   bool (*implements)(const ir::Fused& op, DType dtype);
   /// False keeps the function as written, so that the oracle does not depend on any rewrite.
   bool optimizes = true;
   /// Whether convolutions are to get their padding from a separate operation.
   bool pads_separately = false;
+  /// Whether its kernels, maps aside, compute in f32, f64, i32 and i64 only.
+  bool computes_wide = false;
 };
 
+/// The rewrites that suit any device.
+ir::Function optimize(ir::Function function);
+/// Those, and then the ones that fit the function to a back end.
 ir::Function run_pipeline(ir::Function function, const Target& target);
 
 // The passes, one to a file.
+
+/// Composes chains of views, and drops those that do nothing.
+ir::Function simplify_views(const ir::Function& function);
+/// Makes equal nodes one node.
+ir::Function merge_equal_nodes(const ir::Function& function);
+/// Turns each spelled-out softmax, norm, gelu and attention into one node.
+ir::Function recognize_forms(const ir::Function& function);
+/// Turns a chain of clamps into one.
+ir::Function merge_clamps(const ir::Function& function);
+/// Moves per-channel scales and shifts around a product into its weights and bias.
+ir::Function fold_into_weights(const ir::Function& function);
+/// Lets the forward pass's pooling find the taps that the backward pass needs.
+ir::Function share_pool_taps(const ir::Function& function);
+/// Applies relu's gradient before unpooling, where there are fewer elements.
+ir::Function gate_before_unpool(const ir::Function& function);
 
 /// Writes out each fused operation that the target lacks.
 ir::Function expand_fused(ir::Function function, const Target& target);
 /// Leaves no convolution with padding.
 ir::Function separate_padding(const ir::Function& function);
-/// Composes chains of views, and drops those that do nothing.
-ir::Function simplify_views(const ir::Function& function);
-/// Lets the forward pass's pooling find the taps that the backward pass needs.
-ir::Function share_pool_taps(const ir::Function& function);
-/// Makes equal nodes one node.
-ir::Function merge_equal_nodes(const ir::Function& function);
-/// Applies relu's gradient before unpooling, where there are fewer elements.
-ir::Function gate_before_unpool(const ir::Function& function);
+/// Writes a sum over a small window as additions, which fuse with their neighbours.
+ir::Function unroll_window_sums(const ir::Function& function);
+/// Writes a matrix product that is all dot products as a sum, whose vectors run along them.
+ir::Function dots_as_sums(const ir::Function& function);
+/// Puts casts around each kernel whose dtype is not f32, f64, i32 or i64.
+ir::Function widen_kernels(const ir::Function& function);
 
 }  // namespace weft::passes

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "ops/support.h"
+#include "ops/windows.h"
 #include "passes/pipeline.h"
 
 namespace weft::passes {

@@ -36,7 +36,8 @@ Tensor sliced(Tensor x, Slice slice) {
 
 Tensors simplify(const Node& node, std::span<const Tensor> in) {
   const Overloaded rules{
-      [&](const Identity&) { return Tensors{in[0]}; },
+      [&](const Identity&) { return in.size() == 1 ? Tensors{in[0]} : Tensors(); },
+      [&](const Custom&) { return Tensors{in[0]}; },
       [&](const Cast& cast) { return cast.dtype == in[0].dtype() ? Tensors{in[0]} : Tensors(); },
       [&](const Reshape& op) {
         return Tensors{reshape(made_by<Reshape>(in[0]) ? operand(in[0], 0) : in[0], op.shape)};

@@ -17,8 +17,14 @@ namespace weft::plan {
 class Executable {
  public:
   virtual ~Executable() = default;
-  /// `externals` has the row-major elements of each input, and then room for each output.
-  virtual void run(std::span<std::byte* const> externals) const = 0;
+
+  /// The working memory of a run on this many threads.
+  virtual std::int64_t memory_bytes(int threads) const = 0;
+  /// `externals` has the first element of each input, and then of the room for each output.
+  virtual void run(std::span<std::byte* const> externals, std::byte* memory, int threads) const = 0;
+
+  /// The same, with memory from the pool and the default number of threads.
+  void run(std::span<std::byte* const> externals) const;
 };
 
 /// The memory orders that a kernel needs. The planner copies an input that is not dense in its own.
@@ -33,7 +39,8 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  virtual std::string name() const = 0;
+  /// Its address identifies the device.
+  virtual const std::string& name() const = 0;
   virtual std::string features() const = 0;
   virtual passes::Target target() const = 0;
   /// The cache that a slice of the batch should stay in; 0 for no regions.

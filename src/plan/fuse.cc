@@ -33,14 +33,7 @@ std::optional<int> element_of(Kernel& kernel, const View& view) {
     return kernel.outputs[i].same_as(view) ? std::optional(kernel.program.results[i])
                                            : std::nullopt;
   }
-  std::vector<Instruction>& code = kernel.program.code;
-  for (int i = 0; i < std::ssize(code); ++i) {
-    const auto* load = std::get_if<Load>(&code[i].op);
-    if (load != nullptr && kernel.inputs[load->input].same_as(view)) return i;
-  }
-  code.push_back({Load{static_cast<int>(kernel.inputs.size())}, view.dtype});
-  kernel.inputs.push_back(view);
-  return static_cast<int>(code.size()) - 1;
+  return kernel.load(view);
 }
 
 /// One kernel with the programs and outputs of both, which must index alike.

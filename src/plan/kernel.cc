@@ -1,11 +1,41 @@
 #include "plan/kernel.h"
 
+#include <algorithm>
+
 #include "core/util.h"
+#include "plan/plan.h"
 
 namespace weft::plan {
 
+bool Kernel::can_fail() const {
+  const Overloaded checks{
+      [](const OneOf<ir::Check, ir::Callback> auto&) { return true; },
+      [](const OneOf<ir::Gather, ir::Scatter> auto& any) { return any.indexing.user != nullptr; },
+      [](const ir::Fused& fused) { return fused.kind == ir::Fused::cross_entropy || fused.kind == ir::Fused::cross_entropy_grad; },
+      [](const Loop& loop) {
+        return std::ranges::any_of(loop.body->steps, [](const Step& step) { return std::ranges::any_of(step.kernels, &Kernel::can_fail); });
+      },
+      [](const auto&) { return false; },
+  };
+  return std::visit(checks, op);
+}
+
+namespace {
+
+/// For each element, in the units of `cost`.
+double cost_of(const Instruction& instruction) {
+  constexpr double kSimple = 2, kElementary = 24;
+  const auto* unary = std::get_if<ir::Unary>(&instruction.op);
+  const auto* binary = std::get_if<ir::Binary>(&instruction.op);
+  const bool is_slow = (unary != nullptr && unary->is_elementary()) ||
+                       (binary != nullptr && binary->kind >= ir::Binary::fmod && binary->kind <= ir::Binary::atan2);
+  return is_slow ? kElementary : kSimple;
+}
+
+}  // namespace
+
 double Kernel::cost() const {
-  constexpr double kPerElementTouched = 8, kPerInstruction = 2;
+  constexpr double kPerElementTouched = 8, kPerElementAlone = 64, kPerElementSorted = 512;
   const auto count = [](const View& view) { return static_cast<double>(view.layout.numel()); };
   const Overloaded costs{
       [&](const ir::Matmul&) {
@@ -18,17 +48,32 @@ double Kernel::cost() const {
                             : inputs[conv.role == ir::Conv::input_grad ? 0 : 1];
         return count(y) * count(filters) / static_cast<double>(filters.shape()[0]);
       },
-      [&](const ir::Gather&) { return 2 * kPerElementTouched * count(outputs[0]); },
+      [&](const ir::Gather&) { return (2 * kPerElementTouched * count(outputs[0])) + (kPerElementAlone * count(inputs[1])); },
+      [&](const ir::Scatter&) { return (2 * kPerElementTouched * count(inputs[0])) + (kPerElementAlone * count(inputs[1])); },
+      [&](const OneOf<ir::Cumulate, ir::Fused> auto&) { return kPerElementAlone * count(inputs[0]); },
+      [&](const ir::Sort&) { return kPerElementSorted * count(inputs[0]); },
       [&](const auto&) {
         double total = 0;
         for_each_view([&](const View& view) {
           total += kPerElementTouched * static_cast<double>(view.layout.distinct_elements());
         });
         const View& space = inputs.empty() ? outputs[0] : inputs[0];
-        return total + (kPerInstruction * count(space) * static_cast<double>(program.code.size()));
+        for (const Instruction& instruction : program.code) total += cost_of(instruction) * count(space);
+        return total;
       },
   };
   return std::visit(costs, op);
+}
+
+int Kernel::load(const View& view) {
+  std::vector<Instruction>& code = program.code;
+  for (int i = 0; i < std::ssize(code); ++i) {
+    const auto* known = std::get_if<Load>(&code[i].op);
+    if (known != nullptr && inputs[known->input].same_as(view)) return i;
+  }
+  code.push_back({Load{static_cast<int>(inputs.size())}, view.dtype});
+  inputs.push_back(view);
+  return static_cast<int>(code.size()) - 1;
 }
 
 Program load_only(DType dtype) { return {{{Load{0}, dtype}}, {0}}; }

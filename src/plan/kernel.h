@@ -73,15 +73,27 @@ struct Map {
   const char* name() const { return "map"; }
 };
 
-using KernelOp = std::variant<Map, ir::Reduce, ir::Matmul, ir::Conv, ir::MaxPool, ir::Unpool,
-                              ir::Gather, ir::ScatterAdd, ir::Iota, ir::Fused>;
+struct Plan;
 
-/// Shapes come from the views, never from `op`, and no output is empty.
+/// Like ir::Loop, over row-major operands. The body's plan may write each carry over its last value.
+struct Loop {
+  std::shared_ptr<const Plan> body;
+  int carries, sequences;
+  std::int64_t steps;
+  bool reverse;
+  const char* name() const { return "loop"; }
+};
+
+using KernelOp = std::variant<Map, ir::Reduce, ir::Cumulate, ir::Sort, ir::Matmul, ir::Conv, ir::MaxPool, ir::Unpool,
+                              ir::Gather, ir::Scatter, ir::Check, ir::Iota, ir::Fused, ir::Callback, Loop>;
+
+/// Shapes come from the views, never from `op`, and no output but a Loop's is empty.
 ///
 /// A Map runs its program over views of one shape. An output may be the memory of an input that is
 /// walked alike, so an element must be read from all inputs before it is written to any output.
 /// A Reduce reduces its program's result. A Matmul or Conv multiplies its first two inputs and
 /// passes the product through its program, whose other inputs have the output's shape.
+/// A Scatter takes (values, indices), and changes an output that an earlier kernel has filled.
 struct Kernel {
   KernelOp op;
   std::vector<View> inputs;
@@ -91,10 +103,13 @@ struct Kernel {
   bool is_map() const { return ir::is<Map>(op); }
   bool is_copy() const { return is_map() && program.code.size() == 1 && inputs.size() == 1; }
   bool is_product() const { return ir::is<ir::Matmul, ir::Conv>(op); }
-  /// Whether it checks indices or labels.
-  bool can_fail() const { return ir::is<ir::Gather, ir::ScatterAdd, ir::Fused>(op); }
+  /// Whether it checks indices or labels, or runs the user's code.
+  bool can_fail() const;
   /// A rough time, in units of one multiply-add of a matrix product: about 0.01 ns.
   double cost() const;
+
+  /// The instruction that loads the view, which is added, with the input, if there is none yet.
+  int load(const View& view);
 
   /// Calls `visit` on the inputs and then the outputs.
   void for_each_view(const auto& visit) const {

@@ -21,6 +21,7 @@ struct Storage {
     thread,
   };
 
+  /// 0 for an external that is not row-major, since nothing may be assumed of its rows.
   std::int64_t bytes;
   Place place = Place::arena;
   std::int64_t position = 0;
@@ -54,5 +55,9 @@ struct Plan {
 Kernel with_rows(Kernel kernel, std::int64_t rows);
 
 std::string to_string(const Plan& plan);
+std::string to_json(const Plan& plan);
+std::string to_dot(const Plan& plan);
+/// Its kind, and the operations of its program.
+std::string title_of(const Kernel& kernel);
 
 }  // namespace weft::plan

@@ -1,5 +1,7 @@
 #include "plan/planner.h"
 
+#include "ir/print.h"
+
 namespace weft::plan {
 
 View Draft::add_temporary(DType dtype, Layout dense_layout) {
@@ -8,10 +10,11 @@ View Draft::add_temporary(DType dtype, Layout dense_layout) {
   return view;
 }
 
-Plan make_plan(const ir::Function& function, const std::vector<Donation>& donations,
+Plan make_plan(const ir::Function& function, const Interface& interface,
                const Backend& backend) {
+  const ir::Unlogged unlogged;
   const passes::Target target = backend.target();
-  Draft draft = lower(passes::run_pipeline(function, target), donations, backend);
+  Draft draft = lower(passes::run_pipeline(function, target), interface, backend);
   if (target.optimizes) fuse(draft, backend);
   const std::size_t before_writes = order_writes(draft);
   Plan plan;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "ir/function.h"
@@ -13,9 +14,15 @@ struct Donation {
   int output;
 };
 
+/// How the caller passes a function's operands.
+struct Interface {
+  std::vector<Donation> donations = {};
+  /// The inputs and outputs that are not row-major, by their number. An output has no repeats.
+  std::map<int, Layout> input_layouts = {}, output_layouts = {};
+};
+
 /// Runs the passes and plans the result. No size may be named.
-Plan make_plan(const ir::Function& function, const std::vector<Donation>& donations,
-               const Backend& backend);
+Plan make_plan(const ir::Function& function, const Interface& interface, const Backend& backend);
 
 // The stages, one to a file.
 
@@ -29,8 +36,7 @@ struct Draft {
 };
 
 /// One kernel for each node that is not a view, with the copies that layouts require.
-Draft lower(const ir::Function& function, const std::vector<Donation>& donations,
-            const Backend& backend);
+Draft lower(const ir::Function& function, const Interface& interface, const Backend& backend);
 /// Merges maps with each other, with the reductions after them and with the products before them.
 void fuse(Draft& draft, const Backend& backend);
 /// Makes it safe for outputs to share their donors' memory. Returns the number of kernels that

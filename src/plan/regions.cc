@@ -85,6 +85,7 @@ class Scheduler {
 
   std::vector<Step> run() {
     while (!pending_.empty()) {
+      if (loose_.size() > kMostPassedOver) add_loose_kernels();
       const int next = take_next();
       if (!is_seed(draft_.kernels[next]) || !add_region_from(next)) loose_.push_back(next);
     }

@@ -39,9 +39,18 @@ std::optional<Kernel> cut_along_batch(Kernel kernel, std::int64_t cache_bytes) {
     return kernel.outputs[0].dtype >= DType::f32 && keep_whole(kernel.outputs[0], Cut::partial);
   };
   const Overloaded can_cut{
-      [](const OneOf<Map, ir::MaxPool, ir::Unpool> auto&) { return true; },
-      [](const OneOf<ir::Gather, ir::ScatterAdd, ir::Iota> auto&) { return false; },
-      [](const ir::Fused& op) { return op.kind >= ir::Fused::cross_entropy || op.axis != 0; },
+      [](const OneOf<Map, ir::Iota, ir::MaxPool, ir::Unpool> auto&) { return true; },
+      [](const OneOf<ir::Scatter, ir::Check, ir::Callback, Loop> auto&) { return false; },
+      [](const OneOf<ir::Cumulate, ir::Sort> auto& op) { return op.axis != 0; },
+      [&](const ir::Gather& op) {
+        if (!op.indexing.per_element) kernel.inputs[1].cut = Cut::none;
+        return op.indexing.axis != 0;
+      },
+      [&](const ir::Fused& op) {
+        if (op.kind == ir::Fused::cross_entropy || op.kind == ir::Fused::cross_entropy_grad) return true;
+        for (std::size_t i = 1; i < kernel.inputs.size(); ++i) kernel.inputs[i].cut = Cut::none;
+        return op.axis != 0;
+      },
       [&](const ir::Reduce& op) {
         const std::int64_t length =
             kernel.inputs[0].layout.numel() / kernel.outputs[0].layout.numel();
@@ -64,7 +73,7 @@ bool keeps_to_its_rows(const View& view, const Storage& storage) {
   const std::int64_t row_length = view.layout.strides[0];
   Layout first_row = view.layout;
   first_row.shape[0] = 1;
-  return row_length * view.shape()[0] * static_cast<std::int64_t>(size_of(view.dtype)) ==
+  return storage.bytes > 0 && row_length * view.shape()[0] * static_cast<std::int64_t>(size_of(view.dtype)) ==
              storage.bytes &&
          first_row.bounds().second < row_length;
 }

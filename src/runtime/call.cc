@@ -6,8 +6,9 @@
 #include <array>
 #include <mutex>
 
-#include "core/error.h"
+#include "core/borrowed.h"
 #include "ir/key.h"
+#include "ir/print.h"
 #include "ops/support.h"
 #include "runtime/devices.h"
 #include "runtime/lru_cache.h"
@@ -16,42 +17,70 @@
 namespace weft::detail {
 namespace {
 
-/// A tensor, or if that is undefined, a number.
+/// A tensor, else a view, else a number.
 struct Argument {
   Tensor tensor;
+  const MemoryView* view = nullptr;
   Scalar number = 0;
 };
+
+using Body = FunctionRef<Traced(std::span<const Tensor>)>;
 
 Tensor as_received(const Tensor& passed) {
   return ir::emit(ir::Cast{ops::default_dtype(passed.dtype()), true}, {passed});
 }
 
+ir::Trace trace_for(std::span<const Argument> arguments, Body body, std::shared_ptr<const void>& mould) {
+  std::vector<Tensor> inputs, stand_ins;
+  for (const auto& [tensor, view, number] : arguments) {
+    const bool is_number = !tensor.defined() && view == nullptr;
+    inputs.push_back(tensor.defined() ? ir::input_like(tensor) : ir::input_like(is_number ? TensorType{number.dtype(), {}} : type_of(*view)));
+    stand_ins.push_back(is_number ? as_received(inputs.back()) : inputs.back());
+  }
+  return runtime::record(std::move(inputs), [&](std::span<const Tensor>) {
+    Traced traced = body(stand_ins);
+    mould = std::move(traced.mould);
+    return std::move(traced.tensors);
+  });
+}
+
+/// Equal for two traces that compute the same. A new trace has new callbacks, so those are left out.
+std::string fingerprint(const ir::Trace& trace) {
+  ir::Key key;
+  key.tells_callbacks_apart = false;
+  key.add(trace.function);
+  for (const ir::Trace::UsedVariable& variable : trace.variables) key.add(variable.cell.get());
+  for (const Tensor& data : trace.captured) {
+    for (const std::byte part : data.bytes()) key.add(part);
+  }
+  return key.bytes();
+}
+
 /// The function as traced for one signature.
 struct Specialization {
-  Specialization(std::span<const Argument> arguments,
-                 FunctionRef<Traced(std::span<const Tensor>)> body) {
-    std::vector<Tensor> inputs, stand_ins;
-    for (const auto& [tensor, number] : arguments) {
-      inputs.push_back(
-          ir::input_like(tensor.defined() ? tensor.type() : TensorType{number.dtype(), {}}));
-      stand_ins.push_back(tensor.defined() ? inputs.back() : as_received(inputs.back()));
-    }
-    trace = runtime::record(std::move(inputs), [&](std::span<const Tensor>) {
-      Traced traced = body(stand_ins);
-      mould = std::move(traced.mould);
-      return std::move(traced.tensors);
-    });
+  Specialization(std::span<const Argument> arguments, std::optional<std::span<const MemoryView>> outputs, Body body) {
+    trace = trace_for(arguments, body, mould);
     for (const Tensor& output : trace.function.outputs) {
-      if (output.shape().is_named())
-        fail("compile", "the result {} has a named size that no argument gives", output.type());
+      if (output.shape().is_named()) fail("compile", "the result {} has a named size that no argument gives", output.type());
     }
-    const plan::Backend& backend = runtime::default_backend();
-    executable =
-        backend.prepare(plan::make_plan(trace.function, runtime::donations_of(trace), backend));
+    plan::Interface interface{runtime::donations_of(trace)};
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      if (arguments[i].view != nullptr) runtime::note_layout(interface.input_layouts, i, *arguments[i].view);
+    }
+    if (outputs) {
+      runtime::check_outputs("into", *outputs, std::span(trace.function.outputs).first(trace.result_count));
+      for (std::size_t i = 0; i < outputs->size(); ++i) runtime::note_layout(interface.output_layouts, i, (*outputs)[i]);
+    }
+    executable = runtime::prepare(trace.function, interface);
+  }
+
+  /// Whether the program has dropped or replaced a variable that this uses.
+  bool is_stale() const {
+    return std::ranges::any_of(trace.variables, [](const ir::Trace::UsedVariable& variable) { return variable.cell->generation != variable.generation; });
   }
 
   bool guards_hold() const {
-    return std::ranges::all_of(trace.frozen_guards, &ir::FrozenGuard::holds);
+    return !is_stale() && std::ranges::all_of(trace.frozen_guards, &ir::FrozenGuard::holds);
   }
 
   void check_ranges(std::span<const Argument> arguments) const {
@@ -74,12 +103,14 @@ using SpecializationPtr = std::shared_ptr<const Specialization>;
 /// last one is still held during the call, so it takes two.
 class ResultPool {
  public:
-  Tensor take(const TensorType& type) {
+  Tensor take(const Tensor& like) {
+    const TensorType& type = like.type();
+    const ir::Device device = ir::Node::of(like).device;
     for (const Tensor& spare : spares_) {
-      if (spare.defined() && spare.type() == type && ir::Node::is_unshared(spare)) return spare;
+      if (spare.defined() && spare.type() == type && ir::Node::of(spare).device == device && ir::Node::is_unshared(spare)) return spare;
     }
     oldest_ = 1 - oldest_;
-    return spares_[oldest_] = ir::data_tensor(type, allocate_buffer(ir::bytes_in(type)));
+    return spares_[oldest_] = ir::data_tensor(type, allocate_buffer(ir::bytes_in(type)), device);
   }
 
  private:
@@ -96,40 +127,68 @@ struct Call::Frame {
     const ir::Trace& trace = specialization->trace;
     specialization->check_ranges(arguments);
     uses.clear();
-    for (const auto& [cell, written] : trace.variables) {
-      uses.push_back(
-          {cell.get(), &trace.function.inputs[arguments.size() + uses.size()].type(), written});
+    for (const auto& [cell, written, generation] : trace.variables) {
+      const TensorType* type = &trace.function.inputs[arguments.size() + uses.size()].type();
+      uses.push_back({cell.get(), type, written, type});
     }
-    ir::CellLock cells(uses, ir::CellLock::Reads::current);
-    if (!cells.held()) return false;
+    ir::CellLock cells(uses);
+    if (!cells.types_hold()) return false;
     cells.prepare_writes();
-    if (result_pools.size() < trace.result_count) result_pools.resize(trace.result_count);
-    for (std::size_t i = 0; i < trace.result_count; ++i) {
-      results.push_back(result_pools[i].take(trace.function.outputs[i].type()));
-    }
+    if (!outputs) take_results();
     list_externals();
     specialization->executable->run(externals);
     cells.commit();
     return true;
   }
 
+  void take_results() {
+    const ir::Trace& trace = specialization->trace;
+    if (result_pools.size() < trace.result_count) result_pools.resize(trace.result_count);
+    for (std::size_t i = 0; i < trace.result_count; ++i) results.push_back(result_pools[i].take(trace.function.outputs[i]));
+  }
+
+  /// An input's memory, or a copy of it if this call will write there.
+  std::byte* readable(const MemoryView& view) {
+    bool is_written = outputs && overlaps(view, *outputs);
+    for (const ir::CellUse& use : uses) {
+      if (!use.writes || !use.cell->borrowed) continue;
+      const MemoryView wrapped(use.after, DType::u8, {ir::bytes_in(*use.type)});
+      is_written = is_written || overlaps(view, {&wrapped, 1});
+    }
+    return is_written ? stage(view, staged.emplace_back(allocate_block(extent_of(view).size())).get()) : view.data();
+  }
+
   void list_externals() {
     externals.clear();
-    for (const auto& [tensor, number] : arguments) {
-      externals.push_back(tensor.defined()
-                              ? ir::buffer_of(tensor).get()
-                              : static_cast<std::byte*>(const_cast<void*>(number.data())));
+    for (const auto& [tensor, view, number] : arguments) {
+      externals.push_back(tensor.defined() ? ir::buffer_of(tensor).get()
+                          : view != nullptr ? readable(*view) : static_cast<std::byte*>(const_cast<void*>(number.data())));
     }
-    for (const ir::CellUse& use : uses) externals.push_back(use.before.get());
-    for (const Tensor& data : specialization->trace.captured)
-      externals.push_back(ir::buffer_of(data).get());
+    for (const ir::CellUse& use : uses) {
+      if (outputs && use.ticket && use.cell->borrowed && overlaps({use.before.get(), DType::u8, {ir::bytes_in(*use.type)}}, *outputs))
+        fail("into", "an output overlaps the memory of a {} variable", *use.type);
+      externals.push_back(use.before.get());
+    }
+    for (const Tensor& data : specialization->trace.captured) externals.push_back(ir::buffer_of(data).get());
     for (const Tensor& result : results) externals.push_back(ir::buffer_of(result).get());
+    for (const MemoryView& output : outputs.value_or(std::span<const MemoryView>())) externals.push_back(output.data());
     for (const ir::CellUse& use : uses) {
       if (use.writes) externals.push_back(use.after);
     }
   }
 
+  void add_to_signature(char tag, const MemoryView& view) {
+    signature.add(tag);
+    signature.add(view.dtype());
+    for (const std::span<const std::int64_t> numbers : {view.sizes(), view.strides()}) {
+      signature.add(numbers.size());
+      for (const std::int64_t number : numbers) signature.add(number);
+    }
+  }
+
   ir::Key signature;
+  std::optional<std::span<const MemoryView>> outputs;
+  std::vector<Block> staged;
   std::vector<Argument> arguments;
   SpecializationPtr specialization;
   std::vector<ir::CellUse> uses;
@@ -140,6 +199,8 @@ struct Call::Frame {
 
 class PlanCache {
  public:
+  explicit PlanCache(bool checks) : checks_(checks) {}
+
   std::unique_ptr<Call::Frame> take_frame() {
     const std::scoped_lock lock(mutex_);
     if (frames_.empty()) {
@@ -156,15 +217,18 @@ class PlanCache {
     frames_.push_back(std::move(frame));
   }
 
-  SpecializationPtr find_or_trace(const Call::Frame& frame,
-                                  FunctionRef<Traced(std::span<const Tensor>)> body) {
-    if (SpecializationPtr found = find(frame.signature)) return found;
+  SpecializationPtr find_or_trace(const Call::Frame& frame, Body body) {
+    if (SpecializationPtr found = find(frame.signature)) {
+      if (checks_) check_unchanged(*found, frame, body);
+      return found;
+    }
     // The user's function runs on one thread at a time, and once for each signature.
     const std::scoped_lock tracing(tracing_mutex_);
     if (SpecializationPtr found = find(frame.signature)) return found;
-    auto traced = std::make_shared<const Specialization>(frame.arguments, body);
+    auto traced = std::make_shared<const Specialization>(frame.arguments, frame.outputs, body);
     const std::scoped_lock lock(mutex_);
     std::vector<SpecializationPtr>& variants = known_[frame.signature.bytes()];
+    std::erase_if(variants, [](const SpecializationPtr& variant) { return variant->is_stale(); });
     if (variants.size() == kMostVariants) variants.erase(variants.begin());
     return variants.emplace_back(std::move(traced));
   }
@@ -178,6 +242,20 @@ class PlanCache {
   /// One signature has a variant for each choice of frozen variables.
   static constexpr std::size_t kMostVariants = 8;
 
+  void check_unchanged(const Specialization& known, const Call::Frame& frame, Body body) {
+    const std::scoped_lock tracing(tracing_mutex_);
+    std::shared_ptr<const void> mould;
+    const ir::Trace again = trace_for(frame.arguments, body, mould);
+    const auto same_types = [](const Tensor& a, const Tensor& b) { return a.type() == b.type(); };
+    // A variable with a new shape makes the call trace again anyway.
+    const std::size_t count = frame.arguments.size() + std::min(again.variables.size(), known.trace.variables.size());
+    if (fingerprint(again) == fingerprint(known.trace)) return;
+    if (std::ranges::equal(again.variables, known.trace.variables, {}, &ir::Trace::UsedVariable::cell, &ir::Trace::UsedVariable::cell) &&
+        !std::ranges::equal(std::span(again.function.inputs).first(count), std::span(known.trace.function.inputs).first(count), same_types)) return;
+    fail("compile", "tracing again gives a different function, so a captured C++ value or tensor has changed. Pass it as "
+         "an argument, or keep it in a Variable. The function was\n{}and is now\n{}", ir::to_string(known.trace.function), ir::to_string(again.function));
+  }
+
   SpecializationPtr find(const ir::Key& signature) {
     const std::scoped_lock lock(mutex_);
     const std::vector<SpecializationPtr>& variants = known_[signature.bytes()];
@@ -185,18 +263,19 @@ class PlanCache {
     return found == variants.end() ? nullptr : *found;
   }
 
+  bool checks_;
   std::mutex mutex_, tracing_mutex_;
   runtime::LruCache<std::vector<SpecializationPtr>> known_;
   std::vector<std::unique_ptr<Call::Frame>> frames_;
   std::size_t frame_count_ = 0;
 };
 
-std::shared_ptr<PlanCache> make_plan_cache() { return std::make_shared<PlanCache>(); }
+std::shared_ptr<PlanCache> make_plan_cache(bool checks) { return std::make_shared<PlanCache>(checks); }
 
 bool is_recording() { return ir::Scope::any_open(); }
 
 Tensor number_argument(Scalar number) {
-  return as_received(ops::number("compile", number, number.dtype()));
+  return as_received(ops::number(number, number.dtype()));
 }
 
 Call::Call(PlanCache& cache, const void* argument_types) : cache_(cache) {
@@ -210,6 +289,8 @@ Call::Call(PlanCache& cache, const void* argument_types) : cache_(cache) {
 Call::~Call() {
   frame_->arguments.clear();
   frame_->results.clear();
+  frame_->staged.clear();
+  frame_->outputs.reset();
   frame_->specialization = nullptr;
   cache_.give_back(std::move(frame_));
 }
@@ -218,10 +299,24 @@ Call::~Call() {
 void Call::add_tensor(const Tensor& tensor) {
   frame_->signature.add('t');
   frame_->signature.add(tensor.type());
+  frame_->signature.add(ir::Node::of(tensor).device);
   frame_->arguments.push_back({tensor});
 }
 
-void Call::add_number(Scalar number) { frame_->arguments.push_back({{}, number}); }
+void Call::add_view(const MemoryView& view) {
+  frame_->add_to_signature('v', view);
+  frame_->arguments.push_back({{}, &view});
+}
+
+void Call::write_into(std::span<const MemoryView> outputs) {
+  if (ir::Scope::any_open()) fail("into", "cannot write the caller's memory inside compile, grad or a transaction");
+  check_writable("into", outputs);
+  frame_->signature.add('i');
+  for (const MemoryView& output : outputs) frame_->add_to_signature('o', output);
+  frame_->outputs = outputs;
+}
+
+void Call::add_number(Scalar number) { frame_->arguments.push_back({{}, nullptr, number}); }
 
 void Call::add_length(std::size_t length) {
   frame_->signature.add('l');
@@ -234,7 +329,7 @@ std::span<const Tensor> Call::run(FunctionRef<Traced(std::span<const Tensor> sta
     if (argument.tensor.defined() && !ir::Node::of(argument.tensor).evaluated())
       lazy.push_back(argument.tensor);
   }
-  eval(lazy);
+  if (!lazy.empty()) eval(lazy);
   while (true) {
     frame_->specialization = cache_.find_or_trace(*frame_, trace);
     if (frame_->run()) return frame_->results;

@@ -35,6 +35,20 @@ const plan::Backend& runtime::default_backend() {
   return *from_environment;
 }
 
+const plan::Backend& runtime::backend_of(ir::Device device) {
+  return device != nullptr ? *find_backend("to", *device) : default_backend();
+}
+
+std::string Tensor::device() const { return runtime::backend_of(ir::Node::of(*this).device).name(); }
+
+Tensor Tensor::to(const std::string& device) const {
+  const Blame op("to");
+  return ir::emit(ir::Identity{false, &find_backend("to", device)->name()}, {*this});
+}
+
+// Both back ends have finished by the time that a call returns.
+void synchronize() {}
+
 std::vector<DeviceInfo> devices() {
   std::vector<DeviceInfo> found;
   for (const plan::Backend* backend : backends())

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "core/error.h"
+#include "core/util.h"
 #include "plan/planner.h"
 #include "runtime/devices.h"
 #include "runtime/history.h"
@@ -23,18 +24,33 @@ LruCache<ExecutablePtr>& plans() {
   return *cache;
 }
 
-/// Evaluates a number, or a reshape of evaluated data, without a plan.
+/// Where a view's elements lie in its input's buffer, if they are adjacent and in order.
+std::optional<std::int64_t> offset_within_input(const Node& node) {
+  if (ir::is<ir::Reshape, ir::Identity>(node.op)) return node.inputs.size() == 1 ? std::optional(0) : std::nullopt;
+  const auto* slice = std::get_if<ir::Slice>(&node.op);
+  if (slice == nullptr) return std::nullopt;
+  const Layout layout = Layout::row_major(node.inputs[0].shape().sizes()).sliced(slice->start, slice->step, slice->shape.sizes());
+  if (layout.numel() == 0 || !layout.is_row_major()) return std::nullopt;
+  return layout.offset * static_cast<std::int64_t>(size_of(node.types[0].dtype));
+}
+
+/// Evaluates a number, or a contiguous view of evaluated data, without a plan.
 bool is_evaluated_for_free(const Tensor& x) {
   Node& node = Node::of(x);
-  if (node.evaluated()) return true;
-  if (const auto* constant = std::get_if<ir::Constant>(&node.op)) {
+  if (const auto* constant = std::get_if<ir::Constant>(&node.op); constant != nullptr && !node.evaluated()) {
     const Buffer buffer = allocate_buffer(sizeof constant->bits);
     std::memcpy(buffer.get(), &constant->bits, sizeof constant->bits);
     publish(node, buffer);
-  } else if (ir::is<ir::Reshape, ir::Identity>(node.op) && Node::of(node.inputs[0]).evaluated()) {
-    publish(node, ir::buffer_of(node.inputs[0]));
   }
-  return node.evaluated();
+  const Node* source = &node;
+  std::int64_t offset = 0;
+  for (; !source->evaluated(); source = &Node::of(source->inputs[0])) {
+    const std::optional<std::int64_t> step = offset_within_input(*source);
+    if (!step) return false;
+    offset += *step;
+  }
+  if (source != &node) publish(node, Buffer(source->value, source->value.get() + offset));
+  return true;
 }
 
 class Evaluation {
@@ -42,88 +58,90 @@ class Evaluation {
   /// Finds the plan. From here on, only what the program itself holds keeps any node alive.
   Evaluation(const std::vector<Tensor>& results, const std::vector<ir::Scope::Entry>& entries) {
     std::unique_lock lock(history_mutex());
-    for (const Tensor& x : results) results_.push_back(add_value(x, false));
     for (const ir::Scope::Entry& entry : entries) {
-      if (entry.written)
-        writes_.push_back(
-            {entry.cell, add_value(entry.current, true), ir::buffer_of(entry.initial).get()});
+      variable_of_[&Node::of(entry.initial)] = variables_.size();
+      variables_.push_back({entry.cell, entry.initial.type(), ir::buffer_of(entry.initial).get()});
     }
+    for (std::size_t i = 0; i < entries.size(); ++i) {
+      if (entries[i].written) variables_[i].written = add_value(entries[i].current, true);
+    }
+    for (const Tensor& x : results) results_.push_back(add_value(x, false));
     if (roots_.empty()) return;
 
     const History history(std::exchange(roots_, {}));
-    for (std::size_t i = computed_.size(); i < history.outputs().size(); ++i)
-      add_computed(history.outputs()[i]);
-    take_leaves(history.leaves());
-    const plan::Backend& backend = default_backend();
+    for (std::size_t i = computed_.size(); i < history.outputs().size(); ++i) add_computed(history.outputs()[i]);
+    take_leaves(history, entries);
     ir::Key key = history.key();
-    key.add(&backend);
-    key.add(donations_);
+    key.add(&default_backend());
+    key.add(interface_.donations);
     executable_ = plans()[key.bytes()];
     if (executable_) return;
 
     const ir::Function function = history.function();
     lock.unlock();
-    executable_ = backend.prepare(plan::make_plan(function, donations_, backend));
+    executable_ = prepare(function, interface_);
     lock.lock();
     plans()[key.bytes()] = executable_;
   }
 
   std::vector<Tensor> run() {
-    std::vector<ir::CellUse> uses;
-    for (const Write& write : writes_) {
-      const Value& value = values_[write.value];
-      uses.push_back(
-          {.cell = write.cell.get(), .type = &value.type, .writes = true, .fresh = value.buffer});
-      if (write.leaf) uses.back().before = std::move(leaf_buffers_[*write.leaf]);
-    }
+    std::vector<ir::CellUse> uses = map_each(variables_, [&](const UsedVariable& variable) { return use_of(variable); });
     {
-      ir::CellLock cells(uses, ir::CellLock::Reads::given);
+      ir::CellLock cells(uses);
+      if (!cells.types_hold()) fail("transaction", "another thread changed the shape of a variable meanwhile");
+      take_current_values(uses);
       cells.prepare_writes();
       for (std::size_t i = 0; i < uses.size(); ++i) {
-        values_[writes_[i].value].buffer = uses[i].fresh ? uses[i].fresh : uses[i].before;
+        if (uses[i].writes) take_room(values_[*variables_[i].written], uses[i]);
       }
       compute();
       cells.commit();
     }
     publish_computed();
-    std::vector<Tensor> results;
-    for (const int index : results_)
-      results.push_back(ir::data_tensor(values_[index].type, values_[index].buffer));
-    return results;
+    return map_each(results_, [&](int index) { return ir::data_tensor(values_[index].type, values_[index].buffer, values_[index].device); });
   }
 
  private:
   struct Value {
     TensorType type;
+    ir::Device device;
     /// Null until it has room.
     Buffer buffer = nullptr;
     std::weak_ptr<Node> node = {};
     /// Its place among the plan's outputs.
     std::optional<int> output = {};
+    /// It is just the old value of this variable.
+    std::optional<std::size_t> variable = {};
   };
 
-  struct Write {
+  /// What the transaction read is taken afresh once it has its turn, so that it loses no write.
+  struct UsedVariable {
     ir::CellPtr cell;
-    int value;
+    TensorType old_type;
     const std::byte* old_elements;
-    /// The leaf that is the variable's old value.
+    bool is_read = false;
+    /// The old value is itself a result, or another variable's new value.
+    bool is_passed_on = false;
+    /// The leaf that is the old value.
     std::optional<int> leaf = {};
+    /// The new value's place in `values_`.
+    std::optional<int> written = {};
   };
 
-  /// A variable's value is an output of its own, since it may go where the old value was.
+  /// Each variable's value is an output of its own, since it may go where the old value was.
   int add_value(const Tensor& x, bool for_variable) {
-    if (Node::of(x).symbolic) {
-      fail("eval",
-           "this {} tensor depends on the arguments or variables of a function that is or was "
-           "being traced by compile or trace, so it has no value. Return it from the function and "
-           "read "
-           "it outside, or use where() in place of a branch",
-           x.type());
+    const Node& node = Node::of(x);
+    if (node.symbolic) {
+      fail("eval", "this {} tensor depends on the arguments or variables of a function that is or was being traced by compile, "
+           "trace or scan, so it has no value. Return it from the function and read it outside, see it with callback(), or use "
+           "where() in place of a branch", x.type());
     }
-    if (is_evaluated_for_free(x)) {
-      values_.push_back({x.type(), ir::buffer_of(x)});
-    } else if (const auto [known, is_new] = value_of_.emplace(&Node::of(x), values_.size());
-               is_new || for_variable) {
+    if (const auto variable = variable_of_.find(&node); variable != variable_of_.end()) {
+      variables_[variable->second].is_read = variables_[variable->second].is_passed_on = true;
+      values_.push_back({.type = x.type(), .device = node.device, .variable = variable->second});
+    } else if (is_evaluated_for_free(x)) {
+      values_.push_back({x.type(), node.device, ir::buffer_of(x)});
+    } else if (const auto [known, is_new] = value_of_.emplace(&node, values_.size()); is_new || for_variable) {
       roots_.push_back(x);
       add_computed(x);
     } else {
@@ -134,31 +152,58 @@ class Evaluation {
 
   void add_computed(const Tensor& x) {
     computed_.push_back(static_cast<int>(values_.size()));
-    values_.push_back({x.type(), nullptr, Node::of(x).weak_from_this(), computed_.size() - 1});
+    values_.push_back({x.type(), Node::of(x).device, nullptr, Node::of(x).weak_from_this(), computed_.size() - 1});
   }
 
-  void take_leaves(const std::vector<Tensor>& leaves) {
+  void take_leaves(const History& history, const std::vector<ir::Scope::Entry>& entries) {
+    const std::vector<Tensor>& leaves = history.leaves();
     std::unordered_map<const std::byte*, int> leaf_at;
     numbers_.reserve(leaves.size());  // Their addresses must hold.
     for (const Tensor& leaf : leaves) {
       if (Node::of(leaf).evaluated()) {
-        leaf_at.emplace(ir::buffer_of(leaf).get(), externals_.size());
+        if (!entries.empty()) leaf_at.emplace(ir::buffer_of(leaf).get(), externals_.size());
         externals_.push_back(leaf_buffers_.emplace_back(ir::buffer_of(leaf)).get());
       } else {
         leaf_buffers_.emplace_back();
-        externals_.push_back(reinterpret_cast<std::byte*>(
-            &numbers_.emplace_back(ir::made_by<ir::Constant>(leaf)->bits)));
+        externals_.push_back(reinterpret_cast<std::byte*>(&numbers_.emplace_back(ir::made_by<ir::Constant>(leaf)->bits)));
       }
     }
-    for (Write& write : writes_) {
-      const Value& value = values_[write.value];
-      const auto leaf = leaf_at.find(write.old_elements);
-      if (!value.output || leaf == leaf_at.end() || leaves[leaf->second].type() != value.type)
-        continue;
-      write.leaf = leaf->second;
-      donations_.push_back({leaf->second, *value.output});
-      leaf_at.erase(leaf);
+    for (std::size_t i = 0; i < entries.size(); ++i) {
+      UsedVariable& variable = variables_[i];
+      // The old value may also have been read before the transaction, as in v.assign(v + 1).
+      const auto leaf = leaf_at.extract(variable.old_elements);
+      if (leaf.empty() || leaves[leaf.mapped()].type() != variable.old_type) continue;
+      const bool read_here = history.leaf_number(entries[i].initial).has_value();
+      if (variable.is_read && !read_here) continue;
+      variable.leaf = leaf.mapped();
+      variable.is_read = read_here;
+      const Value* next = variable.written ? &values_[*variable.written] : nullptr;
+      if (next != nullptr && next->output && next->type == variable.old_type && variable.cell != ir::effects_cell())
+        interface_.donations.push_back({leaf.mapped(), *next->output});
     }
+  }
+
+  ir::CellUse use_of(const UsedVariable& variable) {
+    ir::CellUse use{.cell = variable.cell.get(), .writes = variable.written.has_value(), .reads_as = variable.is_read ? &variable.old_type : nullptr};
+    if (variable.leaf) use.before = std::move(leaf_buffers_[*variable.leaf]);
+    if (variable.written) use.type = &values_[*variable.written].type;
+    use.may_overwrite = variable.leaf && variable.written && values_[*variable.written].output && !variable.is_passed_on;
+    use.keeps_result = true;
+    return use;
+  }
+
+  void take_current_values(std::span<ir::CellUse> uses) {
+    for (Value& value : values_) {
+      if (value.variable) value.buffer = ir::kept_value(uses[*value.variable]);
+    }
+    for (std::size_t i = 0; i < uses.size(); ++i) {
+      if (variables_[i].leaf) externals_[*variables_[i].leaf] = uses[i].before.get();
+      if (uses[i].writes) uses[i].fresh = values_[*variables_[i].written].buffer;
+    }
+  }
+
+  static void take_room(Value& value, const ir::CellUse& use) {
+    if (use.cell != ir::effects_cell().get()) value.buffer = use.fresh ? use.fresh : use.before;
   }
 
   void compute() {
@@ -181,12 +226,13 @@ class Evaluation {
   /// Places in `values_`.
   std::vector<int> results_, computed_;
   std::unordered_map<const Node*, int> value_of_;
-  std::vector<Write> writes_;
+  std::vector<UsedVariable> variables_;
+  std::unordered_map<const Node*, std::size_t> variable_of_;
   std::vector<Tensor> roots_;
 
   std::vector<Buffer> leaf_buffers_;
   std::vector<ElementBits> numbers_;
-  std::vector<plan::Donation> donations_;
+  plan::Interface interface_;
   std::vector<std::byte*> externals_;
   ExecutablePtr executable_;
 };

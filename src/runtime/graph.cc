@@ -14,21 +14,10 @@
 namespace weft {
 namespace {
 
-std::vector<Tensor> stand_ins_for(const std::vector<TensorType>& types) {
-  std::vector<Tensor> stand_ins;
-  for (const TensorType& type : types) stand_ins.push_back(ir::input_like(type));
-  return stand_ins;
-}
-
 std::vector<TensorType> types_of(const std::vector<Tensor>& tensors, std::size_t count) {
   std::vector<TensorType> types;
   for (std::size_t i = 0; i < count; ++i) types.push_back(tensors[i].type());
   return types;
-}
-
-void check_count(const ir::Trace& trace, std::size_t given) {
-  if (given != trace.argument_count())
-    fail("Graph", "takes {} inputs, but got {}", trace.argument_count(), given);
 }
 
 /// Applies the trace's operations, and hands its writes to the open scope.
@@ -43,7 +32,7 @@ std::vector<Tensor> inline_trace(const ir::Trace& trace, std::vector<Tensor> arg
   append(arguments, ir::Scope::read_all(cells));
   append(arguments, trace.captured);
   std::vector<Tensor> outputs = ir::call(trace.function, arguments);
-  for (const auto [input, output] : runtime::donations_of(trace)) {
+  for (const auto [input, output] : runtime::writes_of(trace)) {
     ir::Scope::write(cells[input - trace.argument_count()], outputs[output]);
   }
   outputs.resize(trace.result_count);
@@ -53,7 +42,9 @@ std::vector<Tensor> inline_trace(const ir::Trace& trace, std::vector<Tensor> arg
 }  // namespace
 
 Graph::Graph(const std::vector<TensorType>& inputs, Body body)
-    : trace_(std::make_shared<ir::Trace>(runtime::record(stand_ins_for(inputs), body))) {}
+    : trace_(std::make_shared<ir::Trace>(runtime::record(
+          map_each(inputs, [](const TensorType& type) { return ir::input_like(type); }), body))),
+      shown_(trace_, &trace_->function) {}
 
 std::vector<TensorType> Graph::input_types() const {
   return types_of(trace_->function.inputs, trace_->argument_count());
@@ -65,14 +56,14 @@ std::vector<TensorType> Graph::output_types() const {
 
 std::vector<std::string> Graph::operations() const {
   std::vector<std::string> names;
-  for (const ir::Node* node : ir::sorted_nodes(trace_->function.outputs)) {
+  for (const ir::Node* node : ir::sorted_nodes(shown_->outputs)) {
     if (!ir::is<ir::Input>(node->op)) names.emplace_back(ir::name_of(node->op));
   }
   return names;
 }
 
 std::vector<Tensor> Graph::operator()(const std::vector<Tensor>& inputs) const {
-  check_count(*trace_, inputs.size());
+  if (inputs.size() != trace_->argument_count()) fail("Graph", "takes {} inputs, but got {}", trace_->argument_count(), inputs.size());
   const auto apply = [&] { return inline_trace(*trace_, inputs); };
   return std::ranges::any_of(trace_->variables, &ir::Trace::UsedVariable::written)
              ? transaction(apply)
@@ -80,23 +71,17 @@ std::vector<Tensor> Graph::operator()(const std::vector<Tensor>& inputs) const {
 }
 
 Graph Graph::optimized() const {
-  ir::Trace trace = *trace_;
-  trace.function = passes::run_pipeline(trace.function, runtime::default_backend().target());
-  return Graph(std::make_shared<ir::Trace>(std::move(trace)));
+  const ir::Unlogged unlogged;
+  Graph graph = *this;
+  graph.shown_ = std::make_shared<ir::Function>(passes::optimize(trace_->function));
+  return graph;
 }
 
 PlanSummary Graph::plan(const std::vector<Shape>& input_shapes) const {
-  std::vector<TensorType> types = types_of(trace_->function.inputs, trace_->function.inputs.size());
-  if (!input_shapes.empty()) check_count(*trace_, input_shapes.size());
+  std::vector<TensorType> types = input_types();
+  if (!input_shapes.empty()) types.resize(input_shapes.size());
   for (std::size_t i = 0; i < input_shapes.size(); ++i) types[i].shape = input_shapes[i];
-  for (const TensorType& type : types) {
-    if (type.shape.is_named())
-      fail("Graph", "to plan, give a shape in numbers for the input {}", type);
-  }
-  ir::Function function{stand_ins_for(types), {}};
-  function.outputs = ir::call(trace_->function, function.inputs);
-  const plan::Plan plan =
-      plan::make_plan(function, runtime::donations_of(*trace_), runtime::default_backend());
+  const plan::Plan plan = plan::make_plan(runtime::with_arguments(*trace_, types), {runtime::donations_of(*trace_)}, runtime::default_backend());
 
   PlanSummary summary;
   for (const plan::Step& step : plan.steps) {
@@ -107,11 +92,16 @@ PlanSummary Graph::plan(const std::vector<Shape>& input_shapes) const {
   summary.arena_bytes = plan.arena_bytes;
   summary.thread_bytes = plan.thread_bytes;
   summary.text = plan::to_string(plan);
+  summary.json = plan::to_json(plan);
+  summary.dot = plan::to_dot(plan);
   return summary;
 }
 
+std::string Graph::json() const { return ir::to_json(*shown_); }
+std::string Graph::dot() const { return ir::to_dot(*shown_); }
+
 std::ostream& operator<<(std::ostream& out, const Graph& graph) {
-  return out << ir::to_string(graph.trace_->function);
+  return out << ir::to_string(*graph.shown_);
 }
 
 }  // namespace weft

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "core/util.h"
-#include "ir/scope.h"
+#include "ir/print.h"
 
 namespace weft::runtime {
 namespace {
@@ -29,24 +29,42 @@ std::mutex& history_mutex() {
 
 History::History(std::span<const Tensor> roots)
     : nodes_(ir::sorted_nodes(roots, &is_leaf)), outputs_(roots.begin(), roots.end()) {
+  add_other_results_of_loops();
   add_values_worth_keeping();
   describe_nodes();
 }
 
+void History::add_other_results_of_loops() {
+  const std::size_t root_count = outputs_.size();
+  for (const Node* node : nodes_) {
+    for (const std::weak_ptr<Node>& weak : node->handles) {
+      const std::shared_ptr<Node> handle = weak.lock();
+      const bool is_listed = handle && std::ranges::binary_search(nodes_, handle->serial, {}, &Node::serial);
+      if (handle && !is_listed && !handle->evaluated()) outputs_.push_back(handle->output(0));
+    }
+  }
+  if (outputs_.size() > root_count) nodes_ = ir::sorted_nodes(outputs_, &is_leaf);
+}
+
 // Keeping every held value would defeat fusion, and keeping none would repeat a network's forward
 // pass for each read, or take quadratic time in a loop that reads only a summary of its state.
+// C++ temporaries count as held, so a value is kept at first only if it is no larger than the costly
+// result that it comes from.
 void History::add_values_worth_keeping() {
   std::vector<long> known_holders(nodes_.size());
-  std::vector<bool> costly(nodes_.size()), is_root(nodes_.size());
+  std::vector<std::int64_t> costly_elements(nodes_.size());
+  std::vector<bool> is_root(nodes_.size());
   for (std::size_t i = 0; i < nodes_.size(); ++i) {
     const Node& node = *nodes_[i];
     if (is_leaf(node) || node.inputs.empty()) continue;
-    costly[i] = !ir::is_elementwise(node.op) && !ir::is_view(node.op);
+    const bool is_costly = !ir::is_elementwise(node.op) && !ir::is_view(node.op);
     for (const Tensor& x : node.inputs) {
       const std::uint32_t input = position_of(x, nodes_);
       ++known_holders[input];
-      costly[i] = costly[i] || costly[input];
+      const bool from_loop = ir::is<ir::Loop>(nodes_[input]->op);
+      costly_elements[i] = std::max(costly_elements[i], from_loop ? x.numel() : costly_elements[input]);
     }
+    if (is_costly) costly_elements[i] = node.types[0].shape.numel().value();
   }
   for (const Tensor& root : outputs_) is_root[position_of(root, nodes_)] = true;
   for (std::size_t i = 0; i < nodes_.size(); ++i) {
@@ -55,7 +73,8 @@ void History::add_values_worth_keeping() {
       continue;
     const bool repeated = std::exchange(node.computed_before, true) && !ir::is_view(node.op);
     const bool held = node.weak_from_this().use_count() > known_holders[i];
-    if (held && (costly[i] || repeated) && node.types.size() == 1)
+    const bool costly = node.types[0].shape.numel().value() <= costly_elements[i];
+    if (held && (costly || repeated) && node.types.size() == 1)
       outputs_.push_back(node.output(0));
   }
 }
@@ -78,26 +97,30 @@ void History::describe_nodes() {
     int number = static_cast<int>(leaves_.size());
     if (node->evaluated()) {
       const int first = leaf_with_buffer.emplace(ir::buffer_of(leaf).get(), number).first->second;
-      if (first != number && leaves_[first].type() == leaf.type()) number = first;
+      if (first != number && leaves_[first].type() == leaf.type() && Node::of(leaves_[first]).device == node->device) number = first;
     }
     if (number == std::ssize(leaves_)) leaves_.push_back(leaf);
-    leaf_numbers_.push_back(number);
+    number_of_leaf_[node] = number;
     key_.add(number);
     key_.add(leaf.type());
+    key_.add(node->device);
   }
   key_.add(std::uint8_t{2});  // Neither true nor false: the nodes end here.
   key_.add(outputs_.size());
   for (const Tensor& x : outputs_) add_reference(x);
 }
 
+std::optional<int> History::leaf_number(const Tensor& x) const {
+  const auto found = number_of_leaf_.find(&Node::of(x));
+  return found == number_of_leaf_.end() ? std::nullopt : std::optional(found->second);
+}
+
 ir::Function History::function() const {
+  const ir::Unlogged unlogged;
   ir::Function function;
-  for (const Tensor& leaf : leaves_) function.inputs.push_back(ir::input_like(leaf.type()));
+  for (const Tensor& leaf : leaves_) function.inputs.push_back(ir::input_like(leaf));
   ir::Replacements replaced;
-  auto number = leaf_numbers_.begin();
-  for (const Node* node : nodes_) {
-    if (is_leaf(*node)) replaced[node] = {function.inputs[*number++]};
-  }
+  for (const auto [node, number] : number_of_leaf_) replaced[node] = {function.inputs[number]};
   function.outputs = ir::rebuild(outputs_, std::move(replaced));
   return function;
 }
@@ -107,7 +130,7 @@ void publish(Node& node, Buffer value) {
   node.set_value(std::move(value));
   // Promotion looks through the cast of a number argument.
   const auto* cast = std::get_if<ir::Cast>(&node.op);
-  if (!ir::Scope::needs_history(node) && (cast == nullptr || !cast->of_number)) node.inputs.clear();
+  if (node.differentiation.expired() && (cast == nullptr || !cast->of_number)) node.inputs.clear();
 }
 
 }  // namespace weft::runtime

@@ -26,18 +26,20 @@ class History {
 
   /// The function's arguments: evaluated tensors, and users' numbers.
   const std::vector<Tensor>& leaves() const { return leaves_; }
+  /// The tensor's place in `leaves`, if it is one.
+  std::optional<int> leaf_number(const Tensor& x) const;
   /// The roots, then other values that are worth keeping because the program still holds them.
   const std::vector<Tensor>& outputs() const { return outputs_; }
 
  private:
+  void add_other_results_of_loops();
   void describe_nodes();
   void add_values_worth_keeping();
 
   std::vector<ir::Node*> nodes_;
   std::vector<Tensor> leaves_;
   std::vector<Tensor> outputs_;
-  /// For each leaf node in turn, its place in `leaves_`.
-  std::vector<int> leaf_numbers_;
+  std::unordered_map<const ir::Node*, int> number_of_leaf_;
   ir::Key key_;
 };
 

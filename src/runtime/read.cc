@@ -5,8 +5,9 @@
 #include <limits>
 #include <ostream>
 
+#include "core/borrowed.h"
 #include "core/error.h"
-#include "ir/node.h"
+#include "runtime/devices.h"
 
 namespace weft {
 namespace {
@@ -16,7 +17,19 @@ const std::byte* elements_of(const Tensor& x) {
   return ir::buffer_of(x).get();
 }
 
-bool all_true(const Tensor& flags) { return amin(flags).item<bool>(); }
+bool all_true(const Tensor& flags) { return all(flags).item<bool>(); }
+
+/// Copies elements between two layouts of one type.
+void copy_elements(const TensorType& type, const MemoryView& view, std::byte* dense, bool into_view) {
+  const Layout layout = layout_of(view);
+  if (layout.numel() == 0) return;
+  const std::array<std::byte*, 2> ends{into_view ? dense : view.data(), into_view ? view.data() : dense};
+  if (layout.is_row_major()) return void(std::memcpy(ends[1], ends[0], ir::bytes_in(type)));
+  plan::Interface interface;
+  (into_view ? interface.output_layouts : interface.input_layouts)[0] = layout;
+  const Tensor x = ir::input_like(type);
+  runtime::prepare({{x}, {x}}, interface)->run(ends);
+}
 
 class Printer {
  public:
@@ -72,9 +85,24 @@ std::span<const std::byte> Tensor::bytes() const& {
   return {elements_of(*this), ir::bytes_in(type())};
 }
 
+void Tensor::copy_to(const MemoryView& view) const {
+  const Blame op("copy_to");
+  check_writable("copy_to", {&view, 1});
+  if (type_of(view) != type()) op.fail("the tensor is {}, but the memory is {}", type(), type_of(view));
+  copy_elements(type(), view, const_cast<std::byte*>(elements_of(*this)), true);
+}
+
+Tensor tensor(const MemoryView& view) {
+  const TensorType type = type_of(view);
+  const Buffer elements = allocate_buffer(ir::bytes_in(type));
+  copy_elements(type, view, elements.get(), false);
+  return ir::data_tensor(type, elements);
+}
+
 bool equal(const Tensor& a, const Tensor& b) { return a.shape() == b.shape() && all_true(a == b); }
 
 bool allclose(const Tensor& a, const Tensor& b, const CloseOptions& options) {
+  const Blame op("allclose");
   const Tensor x = cast(a, DType::f64), y = cast(b, DType::f64);
   const Tensor gap = abs(x - y);
   Tensor close = where(gap < std::numeric_limits<double>::infinity(),

@@ -13,6 +13,14 @@ namespace weft::runtime {
 ir::Trace record(std::vector<Tensor> arguments, Graph::Body body);
 
 /// Pairs each written variable's input with its output.
+std::vector<plan::Donation> writes_of(const ir::Trace& trace);
+/// The same, for those that have memory to give.
 std::vector<plan::Donation> donations_of(const ir::Trace& trace);
+/// The trace's function for arguments of these types, which give any named sizes their numbers.
+ir::Function with_arguments(const ir::Trace& trace, const std::vector<TensorType>& types);
+/// Says how a view lies, unless that is row-major.
+void note_layout(std::map<int, Layout>& layouts, std::size_t number, const MemoryView& view);
+/// Refuses outputs that do not fit a function's results.
+void check_outputs(std::string_view op, std::span<const MemoryView> outputs, std::span<const Tensor> results);
 
 }  // namespace weft::runtime

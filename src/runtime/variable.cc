@@ -1,6 +1,8 @@
 #include <weft/module.h>
 #include <weft/variable.h>
 
+#include "core/borrowed.h"
+#include "core/error.h"
 #include "ir/scope.h"
 #include "runtime/evaluate.h"
 
@@ -21,6 +23,15 @@ std::vector<Tensor> run_as_one_plan(detail::FunctionRef<std::vector<Tensor>()> b
   return results;
 }
 
+void wrap(Cell& cell, const MemoryView& memory) {
+  check_writable("Variable", {&memory, 1});
+  if (const TensorType type = ir::type_of(cell); type.dtype != memory.dtype())
+    fail("Variable", "the variable is {}, but the memory is {}", type, type_of(memory));
+  if (const Layout layout = layout_of(memory); layout.numel() > 0 && !layout.is_row_major())
+    fail("Variable", "wraps only row-major memory, but {} has the strides [{}]", type_of(memory), fmt::join(layout.strides, ", "));
+  ir::point_at(cell, type_of(memory), memory.data());
+}
+
 }  // namespace
 
 Variable::Variable(const Tensor& value, const VariableOptions& options)
@@ -28,7 +39,36 @@ Variable::Variable(const Tensor& value, const VariableOptions& options)
   eval(value);
   cell_->type = value.type();
   cell_->buffer = ir::buffer_of(value);
+  cell_->device = ir::Node::of(value).device;
   cell_->frozen = options.frozen;
+}
+
+Variable::Variable(const MemoryView& memory, const VariableOptions& options) : cell_(std::make_shared<Cell>()) {
+  const Blame op("Variable");
+  cell_->type.dtype = memory.dtype();
+  cell_->frozen = options.frozen;
+  wrap(*cell_, memory);
+}
+
+Variable& Variable::operator=(Variable&& other) noexcept {
+  Variable replaced(std::move(other));
+  std::swap(cell_, replaced.cell_);
+  std::swap(is_original_, replaced.is_original_);
+  if (replaced.cell_ && replaced.cell_ != cell_) ++replaced.cell_->generation;
+  if (cell_ && is_original_) ++cell_->generation;  // It has changed places, as in a swap.
+  return *this;
+}
+
+Variable::~Variable() {
+  if (cell_ && is_original_) ++cell_->generation;
+}
+
+TensorType Variable::type() const { return Scope::type_of(Cell::of(*this)); }
+
+void Variable::point_at(const MemoryView& memory) {
+  const Blame op("point_at");
+  if (Scope::any_open()) op.fail("cannot be used inside compile, grad or a transaction");
+  wrap(*Cell::of(*this), memory);
 }
 
 Tensor Variable::value() const { return Scope::read(Cell::of(*this)); }

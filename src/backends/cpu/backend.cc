@@ -6,6 +6,7 @@
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/vector_loops.h"
 #include "backends/reference/backend.h"
+#include "core/axes.h"
 #include "core/error.h"
 #include "core/os.h"
 
@@ -15,28 +16,29 @@ namespace {
 using plan::Orders;
 
 Orders orders_for_matmul(const Kernel& kernel) {
+  constexpr int64_t kRowsToShareACopy = 12, kColumnsToPayForACopy = 256;
+  const plan::View &a = kernel.inputs[0], &b = kernel.inputs[1];
+  const int rank = a.layout.rank();
+  const auto is_turned = [](const plan::View& view) { return view.shape().back() > 1 && view.layout.strides.back() != 1; };
+  Orders orders{{std::nullopt, std::nullopt}, {}};
+  // Reading down the columns of a large matrix takes a cache line, and often a page, for each step.
+  if (is_turned(a) && a.layout.axes(rank - 2, rank).numel() * 4 > os::l2_bytes() && b.shape().back() >= kColumnsToPayForACopy)
+    orders.inputs[0] = row_major_order(rank);
   // A small right operand is turned once, where each slice of the batch would do so again.
-  constexpr int64_t kRowsToShareACopy = 12;
-  const plan::View& b = kernel.inputs[1];
-  const bool turned = b.layout.rank() == 2 && b.shape()[1] > 1 && b.layout.strides[1] != 1;
-  if (!turned || b.bytes() > os::l2_bytes() / 4 || kernel.inputs[0].shape()[0] < kRowsToShareACopy)
-    return {};
-  return {{std::nullopt, row_major_order(2)}, {}};
+  if (rank == 2 && is_turned(b) && b.bytes() <= os::l2_bytes() / 4 && a.shape()[0] >= kRowsToShareACopy)
+    orders.inputs[1] = row_major_order(rank);
+  return orders;
 }
 
 /// Whatever a product runs across, channels or filters, is innermost.
-Orders orders_for_conv(const ir::Conv& conv) {
+Orders orders_for_conv(const Kernel& kernel, const ir::Conv& conv) {
   const AxisOrder channels_last = channels_last_order(conv.window.rank() + 2);
   AxisOrder filters_last = channels_last;
   std::ranges::rotate(filters_last, filters_last.begin() + 1);
-  // clang-format off
-  switch (conv.role) {
-    case ir::Conv::forward: return {{std::nullopt, filters_last}, channels_last};
-    case ir::Conv::input_grad: return {{std::nullopt, channels_last}, channels_last};
-    case ir::Conv::weight_grad: break;
-  }
-  // clang-format on
-  return {{std::nullopt, channels_last}, filters_last};
+  const bool depthwise = is_depthwise(kernel);
+  const std::optional<AxisOrder> first = depthwise ? std::optional(channels_last) : std::nullopt;
+  if (conv.role == ir::Conv::weight_grad) return {{first, channels_last}, filters_last};
+  return {{first, conv.role == ir::Conv::forward || depthwise ? filters_last : channels_last}, channels_last};
 }
 
 Orders all_in(const Kernel& kernel, AxisOrder (*order)(int rank)) {
@@ -48,36 +50,40 @@ Orders all_in(const Kernel& kernel, AxisOrder (*order)(int rank)) {
 
 Runnable prepare_kernel(const Kernel& kernel) {
   using Prepare = Runnable (*)(const Kernel&);
-  const auto for_f32 = [&](Prepare prepare) {
-    return kernel.outputs[0].dtype == DType::f32 ? prepare : reference::prepare_kernel;
-  };
   const Overloaded choose{
       [](const plan::Map&) { return &prepare_map; },
       [](const ir::Gather&) { return &prepare_gather; },
+      [](const ir::Scatter&) { return &prepare_scatter; },
       [](const ir::Iota&) { return &prepare_iota; },
-      [&](const ir::Reduce&) { return for_f32(prepare_reduce); },
-      [&](const ir::Matmul&) { return for_f32(prepare_matmul); },
-      [&](const ir::Conv&) { return for_f32(prepare_conv); },
-      [&](const OneOf<ir::MaxPool, ir::Unpool> auto&) { return for_f32(prepare_pooling); },
-      [&](const ir::ScatterAdd&) { return for_f32(prepare_scatter_add); },
-      [](const ir::Fused&) { return &prepare_cross_entropy; },
+      [](const ir::Reduce&) { return &prepare_reduce; },
+      [](const ir::Cumulate&) { return &prepare_cumulate; },
+      [](const ir::Sort&) { return &prepare_sort; },
+      [](const ir::Matmul&) { return &prepare_matmul; },
+      [](const ir::Conv&) { return &prepare_conv; },
+      [](const ir::Fused&) { return &prepare_fused; },
+      [&](const OneOf<ir::MaxPool, ir::Unpool> auto&) {
+        return kernel.outputs[0].dtype == DType::f32 ? &prepare_pooling : &reference::prepare_kernel;
+      },
+      [](const OneOf<ir::Check, ir::Callback, plan::Loop> auto&) { return Prepare{}; },  // The host's own.
   };
   return std::visit(choose, kernel.op)(kernel);
 }
 
+/// The fused kernels work along rows.
+bool implements(const ir::Fused& op, DType dtype) {
+  if (dtype != DType::f32 || op.kind > ir::Fused::cross_entropy_grad) return false;
+  return op.kind > ir::Fused::argmin || subshape(op.shape, op.axis + 1, op.shape.rank()).numel() == 1;
+}
+
 class Cpu final : public plan::Backend {
  public:
-  std::string name() const override { return "cpu"; }
+  const std::string& name() const override { return name_; }
   std::string features() const override {
     return fmt::format("{}, {} KB of L2", vector_loops().target_name, os::l2_bytes() >> 10);
   }
 
   passes::Target target() const override {
-    const auto implements = [](const ir::Fused& op, DType dtype) {
-      return dtype == DType::f32 &&
-             (op.kind == ir::Fused::cross_entropy || op.kind == ir::Fused::cross_entropy_grad);
-    };
-    return {.implements = implements, .pads_separately = true};
+    return {.implements = implements, .pads_separately = true, .computes_wide = true};
   }
 
   int64_t cache_bytes() const override { return os::l2_bytes(); }
@@ -85,9 +91,8 @@ class Cpu final : public plan::Backend {
   Orders orders_for(const Kernel& kernel) const override {
     if (!kernel.is_product() && !ir::is<ir::MaxPool, ir::Unpool>(kernel.op))
       return all_in(kernel, row_major_order);
-    if (kernel.inputs[0].dtype != DType::f32) return {};
     if (ir::is<ir::Matmul>(kernel.op)) return orders_for_matmul(kernel);
-    if (const auto* conv = std::get_if<ir::Conv>(&kernel.op)) return orders_for_conv(*conv);
+    if (const auto* conv = std::get_if<ir::Conv>(&kernel.op)) return orders_for_conv(kernel, *conv);
     Orders orders = all_in(kernel, channels_last_order);
     orders.output = orders.inputs[0];
     return orders;
@@ -100,6 +105,9 @@ class Cpu final : public plan::Backend {
   std::unique_ptr<plan::Executable> prepare(const plan::Plan& plan) const override {
     return host::prepare(plan, prepare_kernel);
   }
+
+ private:
+  std::string name_ = "cpu";
 };
 
 }  // namespace

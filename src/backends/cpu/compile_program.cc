@@ -34,12 +34,12 @@ std::optional<Code> code_for(const Binary& op) {
   switch (op.kind) {
     case Binary::add: return Code::add;
     case Binary::sub: return Code::sub;
-    case Binary::mul: return Code::mul;
+    case Binary::mul: case Binary::bitwise_and: return Code::mul;
     case Binary::div: return Code::div;
-    case Binary::maximum: return Code::maximum;
+    case Binary::maximum: case Binary::bitwise_or: return Code::maximum;
     case Binary::minimum: return Code::minimum;
     case Binary::equal: return Code::equal;
-    case Binary::not_equal: return Code::not_equal;
+    case Binary::not_equal: case Binary::bitwise_xor: return Code::not_equal;
     case Binary::less: return Code::less;
     case Binary::less_equal: return Code::less_equal;
     default: return std::nullopt;
@@ -48,6 +48,39 @@ std::optional<Code> code_for(const Binary& op) {
 }
 
 Code reversed(Code code) { return code >= Code::sub ? static_cast<Code>(code + 1) : code; }
+
+ElementLoop loop_for(const Instruction& instruction, DType dtype) {
+  const ElementLoop loop = arithmetic_loop(instruction, dtype);
+  return loop != nullptr ? loop : host::loop_for(instruction, dtype);
+}
+
+ElementLoop conversion(DType from, DType to) { return loop_for({ir::Cast{to}, to}, from); }
+
+/// The same program with each operation on 16-bit floats done in f32, and rounded.
+plan::Program with_halves_widened(const plan::Program& program) {
+  const auto is_half = [](DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; };
+  plan::Program wide;
+  const auto add = [&](Instruction instruction) {
+    wide.code.push_back(std::move(instruction));
+    return static_cast<int>(wide.code.size()) - 1;
+  };
+  std::vector<int> own, as_f32(program.code.size(), kNone);
+  for (Instruction instruction : program.code) {
+    const DType dtype = instruction.dtype;
+    const bool is_cast = ir::is<ir::Cast>(instruction.op);
+    for (int& argument : instruction.arguments) {
+      const bool widens = is_half(program.code[argument].dtype) && !(is_cast && dtype == DType::f32);
+      if (widens && as_f32[argument] == kNone) as_f32[argument] = add({ir::Cast{DType::f32}, DType::f32, {own[argument]}});
+      argument = widens ? as_f32[argument] : own[argument];
+    }
+    const bool rounds = is_half(dtype) && !is_cast && !instruction.arguments.empty();
+    if (rounds) instruction.dtype = DType::f32;
+    const int value = add(std::move(instruction));
+    own.push_back(rounds ? add({ir::Cast{dtype}, dtype, {value}}) : value);
+  }
+  wide.results = map_each(program.results, [&](int result) { return own[result]; });
+  return wide;
+}
 
 class Compiler {
  public:
@@ -113,14 +146,14 @@ class Compiler {
   int own_slot(int value) {
     if (value == running_) save_running();
     if (values_[value].own != kNone) return values_[value].own;
-    return values_[value].own = add_loop(cast_loop(DType::f32, DType::boolean),
+    return values_[value].own = add_loop(conversion(DType::f32, DType::boolean),
                                          {values_[value].as_f32}, add_slot(DType::boolean));
   }
 
   void make_readable_by_machine(int value) {
     if (value == running_ || machine_form(value) != kNone) return;
     values_[value].as_f32 =
-        add_loop(cast_loop(DType::boolean, DType::f32), {values_[value].own}, add_slot(DType::f32));
+        add_loop(conversion(DType::boolean, DType::f32), {values_[value].own}, add_slot(DType::f32));
   }
 
   void make_running(int value) {
@@ -132,6 +165,9 @@ class Compiler {
   std::optional<Code> machine_code(const Instruction& instruction) const {
     if (!suits_machine(instruction.dtype) || !suits_machine(dtype_of(instruction.arguments.back())))
       return std::nullopt;
+    // Bools that the machine has not seen are four times as dense where they are.
+    const auto is_bytes = [&](int value) { return dtype_of(value) == DType::boolean && values_[value].own != kNone; };
+    if (std::ranges::all_of(instruction.arguments, is_bytes)) return std::nullopt;
     const Overloaded codes{
         [](const OneOf<Unary, Binary> auto& op) { return code_for(op); },
         [](const ir::Select&) { return std::optional(Code::select); },
@@ -152,13 +188,6 @@ class Compiler {
          arguments.size() > 2 ? machine_form(arguments[2]) : 0);
   }
 
-  ElementLoop loop_for(const Instruction& instruction) const {
-    const auto* unary = std::get_if<Unary>(&instruction.op);
-    if (unary == nullptr || instruction.dtype != DType::f32)
-      return host::loop_for(instruction, program_);
-    return unary->kind == Unary::exp ? vector_loops().exp : vector_loops().log;
-  }
-
   void add_instruction(int index) {
     const Instruction& instruction = program_.code[index];
     if (const auto* load = std::get_if<plan::Load>(&instruction.op)) {
@@ -174,8 +203,9 @@ class Compiler {
       // A last loop reads each element of its arguments before it writes that of the only output.
       const bool is_only_result =
           index + 1 == std::ssize(values_) && program_.results == std::vector{index};
-      values_[index].own = add_loop(loop_for(instruction), std::move(slots),
-                                    is_only_result ? first_output_ : add_slot(instruction.dtype));
+      const DType dtype = dtype_of(instruction.arguments.back());
+      values_[index].own = add_loop(loop_for(instruction, dtype), std::move(slots), is_only_result ? first_output_ : add_slot(instruction.dtype));
+      compiled_.passes.back().guarded = elementary_loop(instruction, dtype);
     }
     for (const int argument : instruction.arguments) --values_[argument].uses_left;
   }
@@ -184,8 +214,11 @@ class Compiler {
     if (dtype_of(value) == DType::f32) {
       make_running(value);
       emit(Code::store, slot);
+    } else if (dtype_of(value) == DType::boolean && values_[value].own == kNone) {
+      if (value == running_) save_running();
+      add_loop(conversion(DType::f32, DType::boolean), {values_[value].as_f32}, slot);
     } else {
-      add_loop(cast_loop(dtype_of(value), dtype_of(value)), {own_slot(value)}, slot);
+      add_loop(conversion(dtype_of(value), dtype_of(value)), {own_slot(value)}, slot);
     }
   }
 
@@ -219,7 +252,7 @@ class Compiler {
 
 CompiledProgram compile_program(const plan::Program& program,
                                 const std::vector<plan::View>& inputs) {
-  return Compiler(program, inputs).compile();
+  return Compiler(with_halves_widened(program), inputs).compile();
 }
 
 }  // namespace weft::cpu

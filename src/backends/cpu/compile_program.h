@@ -5,6 +5,7 @@
 
 #include <vector>
 
+#include "backends/cpu/element_loops.h"
 #include "backends/cpu/vector_loops.h"
 #include "plan/kernel.h"
 
@@ -17,6 +18,8 @@ struct CompiledProgram {
     std::vector<int> arguments = {};
     int result = 0;
     std::vector<Operation> operations = {};
+    /// If there is one, it runs instead, and `loop` serves its rare lanes.
+    GuardedLoop guarded = nullptr;
   };
 
   struct SlotInfo {

@@ -9,6 +9,7 @@ namespace {
 
 /// Shorter runs are faster gathered into whole chunks.
 constexpr int64_t kShortestRowAlone = 256;
+constexpr int64_t kRowsInABand = 16, kMostInABand = 1 << 16;
 
 void fill(std::byte* to, const void* value, DType dtype, int64_t count, const VectorLoops& loops) {
   visit_dtype(dtype, [&]<class T>(T) {
@@ -33,11 +34,18 @@ Evaluator::Evaluator(const Kernel& kernel, const std::vector<plan::View>& output
       if (run >= kShortestRowAlone && (row_length_ == 0 || run < row_length_)) row_length_ = run;
     }
   }
+  for (const Stream& stream : streams_) {
+    // A transposed operand is turned a band of rows at a time, so that whole cache lines are used.
+    const int64_t band = kRowsInABand * stream.turned_width();
+    if (outputs.empty() || band <= chunk_ || band > kMostInABand) continue;
+    chunk_ = band;
+    row_length_ = 0;
+  }
   if (outputs.empty() && kernel.program.code.size() == 1) program_.passes.clear();
   uses_machine_ =
       std::ranges::any_of(program_.passes, [](const auto& pass) { return pass.loop == nullptr; });
   const plan::View& space = outputs.empty() ? kernel.inputs[0] : outputs[0];
-  longest_chunk_ = std::min(space.layout.numel(), kChunk);
+  longest_chunk_ = std::min(space.layout.numel(), chunk_);
 
   scratch_bytes_ = static_cast<int64_t>(program_.slots.size() * sizeof(Slot));
   for (const CompiledProgram::SlotInfo& slot : program_.slots) {
@@ -48,7 +56,8 @@ Evaluator::Evaluator(const Kernel& kernel, const std::vector<plan::View>& output
 }
 
 int64_t Evaluator::chunk_at(int64_t begin, int64_t end) const {
-  int64_t count = std::min(end - begin, kChunk);
+  int64_t count = std::min(end - begin, chunk_);
+  if (chunk_ > kChunk) return count;
   if (row_length_ != 0) count = std::min(count, row_length_ - (begin % row_length_));
   return count > loops_->block ? count & -loops_->block : count;
 }
@@ -96,7 +105,11 @@ void Evaluator::run_passes(const Slot* slots, int64_t count) const {
     std::array<const void*, 3> arguments{};
     std::ranges::transform(pass.arguments, arguments.begin(),
                            [&](int slot) { return slots[slot].data; });
-    pass.loop(arguments.data(), slots[pass.result].data, count);
+    if (pass.guarded != nullptr) {
+      pass.guarded(arguments.data(), slots[pass.result].data, count, pass.loop);
+    } else {
+      pass.loop(arguments.data(), slots[pass.result].data, count);
+    }
   }
 }
 

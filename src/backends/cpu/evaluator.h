@@ -19,6 +19,8 @@ class Evaluator {
   Evaluator(const Kernel& kernel, const std::vector<plan::View>& outputs, const AxisOrder& order);
 
   int64_t scratch_bytes() const { return scratch_bytes_; }
+  /// Tasks should start at multiples of this.
+  int64_t chunk() const { return chunk_; }
   /// The best size for a chunk that starts at this element and may reach `end`.
   int64_t chunk_at(int64_t begin, int64_t end) const;
 
@@ -40,6 +42,7 @@ class Evaluator {
   bool uses_machine_ = false;
   /// If not 0, chunks end at multiples of this, so that they stay within the operands' runs.
   int64_t row_length_ = 0;
+  int64_t chunk_ = kChunk;
   int64_t longest_chunk_;
   std::vector<int64_t> buffers_;
   int64_t scratch_bytes_;

@@ -2,12 +2,12 @@
 
 #include <bit>
 
+#include "backends/cpu/stream.h"
 #include "core/os.h"
 
 namespace weft::cpu {
 namespace {
 
-constexpr int64_t kFloat = sizeof(float);
 constexpr int64_t kMostDepth = 1024;
 /// A packed block of B is this wide, and deep enough to fill half of L2. Depth matters more than
 /// width, because each part of it reads and writes all of C.
@@ -22,24 +22,26 @@ int64_t panel_width_for(int64_t columns, const GemmTiles& tiles) {
   return ceil_div(vectors, ceil_div(vectors, tiles.vectors)) * tiles.lanes;
 }
 
-int64_t block_depth() { return std::min(os::l2_bytes() / 2 / kBlockColumns / kFloat, kMostDepth); }
+int64_t bytes_each(const GemmShape& shape) { return static_cast<int64_t>(size_of(shape.dtype)); }
 
-int64_t b_bytes(const GemmShape& shape) { return shape.a_depth.numel() * shape.columns * kFloat; }
+int64_t block_depth(const GemmShape& shape) { return std::min(os::l2_bytes() / 2 / kBlockColumns / bytes_each(shape), kMostDepth); }
+
+int64_t b_bytes(const GemmShape& shape) { return shape.a_depth.numel() * shape.columns * bytes_each(shape); }
 
 bool needs_packing(const GemmShape& shape, int64_t panel_width, int64_t tile_rows) {
   if (shape.b_column_stride != 1 && shape.columns > 1) return true;
+  if (shape.per_column) return false;
   const bool is_one_panel = std::abs(shape.b_depth_stride) <= panel_width;
   const bool barely_reused = shape.a_rows.numel() <= 2 * tile_rows;
   return !is_one_panel && !barely_reused &&
-         shape.a_depth.numel() * std::abs(shape.b_depth_stride) * kFloat > os::l2_bytes() / 4;
+         shape.a_depth.numel() * std::abs(shape.b_depth_stride) * bytes_each(shape) > os::l2_bytes() / 4;
 }
 
 /// Tasks that share columns each pack them, so a task needs enough rows to pay for that.
 int64_t most_row_tasks(const GemmShape& shape, bool packs_b, int64_t wanted_tasks) {
   if (!packs_b) return wanted_tasks;
   const int64_t fewest_rows = b_bytes(shape) <= os::l2_bytes() / 2 ? 128
-                              : shape.columns < 16 * kBlockColumns ? 512
-                                                                   : 1024;
+                              : shape.columns < 8 * kBlockColumns ? 512 : shape.columns < 12 * kBlockColumns ? 1024 : 2048;
   return std::clamp<int64_t>(
       static_cast<int64_t>(std::bit_floor<std::uint64_t>(shape.a_rows.numel() / fewest_rows)), 1,
       wanted_tasks);
@@ -52,21 +54,25 @@ struct alignas(os::kCacheLine) Gemm::Scratch {
   std::array<int64_t, kMostDepth> a_depth;
   std::array<int64_t, kMostBlockRows> a_rows, c_rows, upcoming_a_rows;
 
-  float* packed() { return reinterpret_cast<float*>(this + 1); }
+  std::byte* packed() { return reinterpret_cast<std::byte*>(this + 1); }
 };
 
 Gemm::Gemm(const GemmShape& shape, int64_t wanted_tasks)
-    : a_rows_(shape.a_rows),
+    : tiles_(&gemm_tiles(shape.dtype, shape.per_column)),
+ element_(bytes_each(shape)),
+ a_rows_(shape.a_rows),
       a_depth_(shape.a_depth),
       c_rows_(shape.c_rows),
       b_depth_stride_(shape.b_depth_stride),
       b_column_stride_(shape.b_column_stride),
       scatters_(shape.scatters),
+ per_column_(shape.per_column),
       panel_width_(panel_width_for(shape.columns, *tiles_)),
       tile_rows_(tiles_->rows[panel_width_ / tiles_->lanes]),
       packs_b_(needs_packing(shape, panel_width_, tile_rows_)),
-      depth_(a_depth_.size(), ceil_div(a_depth_.size(), block_depth())),
-      block_columns_(ceil_div(kBlockColumns * block_depth() / ceil_div(depth_.count, depth_.tasks),
+ streams_a_(packs_b_ && shape.a_depth.is_row_major()),
+      depth_(a_depth_.size(), ceil_div(a_depth_.size(), block_depth(shape))),
+      block_columns_(ceil_div(kBlockColumns * block_depth(shape) / ceil_div(depth_.count, depth_.tasks),
                               panel_width_) *
                      panel_width_),
       columns_(shape.columns, 1),
@@ -81,7 +87,7 @@ Gemm::Gemm(const GemmShape& shape, int64_t wanted_tasks)
 int64_t Gemm::scratch_bytes() const {
   const int64_t packed = std::min(block_columns_, round_up(columns_.count, panel_width_)) *
                          ceil_div(depth_.count, depth_.tasks);
-  return int64_t{sizeof(Scratch)} + (packs_b_ ? packed * kFloat : 0);
+  return int64_t{sizeof(Scratch)} + (packs_b_ ? packed * element_ : 0);
 }
 
 void Gemm::run(Range rows, Range columns, const Operands& operands, std::byte* scratch) const {
@@ -93,30 +99,29 @@ void Gemm::run(Range rows, Range columns, const Operands& operands, std::byte* s
   }
 }
 
-void Gemm::pack(const float* b, int64_t depth, int64_t columns, float* packed) const {
-  if (b_column_stride_ == 1)
-    return loops_->pack_panels(b, b_depth_stride_, packed, panel_width_, depth, columns);
+Gemm::Operands Gemm::moved(Operands operands, int64_t a, int64_t b, int64_t c, int64_t bias) const {
+  operands.a += a * element_;
+  operands.b += b * element_;
+  operands.c += c * element_;
+  if (operands.bias != nullptr) operands.bias += bias;
+  if (operands.addend != nullptr) operands.addend += c;
+  if (operands.gate != nullptr) operands.gate += c;
+  return operands;
+}
+
+void Gemm::pack(const std::byte* b, int64_t depth, int64_t columns, std::byte* packed) const {
+  if (b_column_stride_ == 1) {
+    const int64_t floats = element_ / int64_t{sizeof(float)};
+    return loops_->pack_panels(reinterpret_cast<const float*>(b), b_depth_stride_ * floats, reinterpret_cast<float*>(packed), panel_width_ * floats, depth, columns * floats);
+  }
   for (int64_t column = 0; column < columns; column += panel_width_) {
-    const int64_t width = std::min(panel_width_, columns - column);
-    const float* from = b + (column * b_column_stride_);
-    float* to = packed + (column * depth);
-    if (b_column_stride_ == 0) {
-      loops_->copy_rows(from, b_depth_stride_, 0, to, panel_width_, depth, width);
-    } else if (b_depth_stride_ == 1) {
-      loops_->transpose(from, b_column_stride_, to, panel_width_, width, depth);
-    } else {
-      for (int64_t k = 0; k < depth; ++k) {
-        for (int64_t n = 0; n < width; ++n)
-          to[(k * panel_width_) + n] = from[(k * b_depth_stride_) + (n * b_column_stride_)];
-      }
-    }
+    copy_grid({const_cast<std::byte*>(b) + (column * b_column_stride_ * element_), b_depth_stride_, b_column_stride_},
+              {packed + (column * depth * element_), panel_width_, 1}, depth, std::min(panel_width_, columns - column), element_, *loops_);
   }
 }
 
-void Gemm::run_block(Range rows, Range columns, Range depth, const Operands& operands,
-                     Scratch& scratch) const {
-  const float* b =
-      operands.b + (depth.begin * b_depth_stride_) + (columns.begin * b_column_stride_);
+void Gemm::run_block(Range rows, Range columns, Range depth, const Operands& operands, Scratch& scratch) const {
+  const std::byte* b = operands.b + (((depth.begin * b_depth_stride_) + (columns.begin * b_column_stride_)) * element_);
   if (packs_b_) pack(b, depth.size(), columns.size(), scratch.packed());
   const bool is_last = depth.end == depth_.count;
   Panel panel{.a = operands.a,
@@ -135,7 +140,7 @@ void Gemm::run_block(Range rows, Range columns, Range depth, const Operands& ope
     const int64_t* a_rows = a_rows_.get(row, count, scratch.a_rows.data());
     const int64_t* c_rows = c_rows_.get(row, count, scratch.c_rows.data());
     const int64_t* upcoming =
-        packs_b_ && row + (2 * block_rows) <= rows.end
+        streams_a_ && row + (2 * block_rows) <= rows.end
             ? a_rows_.get(row + block_rows, block_rows, scratch.upcoming_a_rows.data())
             : nullptr;
     int64_t fetched = 0;
@@ -151,9 +156,10 @@ void Gemm::run_block(Range rows, Range columns, Range depth, const Operands& ope
       };
       const int64_t width = std::min(panel_width_, columns.end - column);
       const int64_t vectors = ceil_div(width, tiles_->lanes);
-      panel.b = packs_b_ ? scratch.packed() + ((column - columns.begin) * depth.size())
-                         : b + (column - columns.begin);
-      panel.c = operands.c + column;
+      const int64_t skipped = (column - columns.begin) * element_;
+      if (per_column_) panel.a = operands.a + (column * element_);
+      panel.b = packs_b_ ? scratch.packed() + (skipped * depth.size()) : b + skipped;
+      panel.c = operands.c + (column * element_);
       panel.last_lanes = width - ((vectors - 1) * tiles_->lanes);
       panel.bias = if_last(operands.bias);
       panel.addend = if_last(operands.addend);
@@ -178,7 +184,7 @@ Gemm::Operands operands_of(const Task& task, std::size_t output, const Epilogue&
   const auto if_any = [&](std::optional<int> input) {
     return input ? task.operand<const float>(*input) : nullptr;
   };
-  return {task.operand<float>(0), task.operand<float>(1),  task.operand<float>(output),
+  return {task.operands[0], task.operands[1], task.operands[output],
           if_any(epilogue.bias),  if_any(epilogue.addend), epilogue.relu,
           if_any(epilogue.gate)};
 }

@@ -13,19 +13,22 @@ namespace weft::cpu {
 /// C = A B. The rows and depth of A, and the rows of C, may each span several axes. C's columns are
 /// adjacent.
 struct GemmShape {
+  DType dtype;
   Layout a_rows, a_depth, c_rows;
   int64_t columns;
   int64_t b_depth_stride, b_column_stride;
   /// Adds into C, whose rows may then overlap.
   bool scatters = false;
+  /// Each column has its own elements of A, which are adjacent.
+  bool per_column = false;
 };
 
 class Gemm {
  public:
   struct Operands {
-    const float* a;
-    const float* b;
-    float* c;
+    const std::byte* a;
+    const std::byte* b;
+    std::byte* c;
     const float* bias = nullptr;
     const float* addend = nullptr;
     bool relu = false;
@@ -33,6 +36,9 @@ class Gemm {
   };
 
   Gemm(const GemmShape& shape, int64_t wanted_tasks);
+
+  /// The operands moved on by these numbers of elements, for another matrix or group.
+  Operands moved(Operands operands, int64_t a, int64_t b, int64_t c, int64_t bias = 0) const;
 
   int64_t tasks() const { return rows_.tasks * columns_.tasks; }
   int64_t scratch_bytes() const;
@@ -45,20 +51,24 @@ class Gemm {
  private:
   struct Scratch;
 
-  void pack(const float* b, int64_t depth, int64_t columns, float* packed) const;
+  void pack(const std::byte* b, int64_t depth, int64_t columns, std::byte* packed) const;
   void run_block(Range rows, Range columns, Range depth, const Operands& operands,
                  Scratch& scratch) const;
   void run_panel(const Panel& panel, int64_t vectors, const int64_t* a_rows, const int64_t* c_rows,
                  int64_t rows) const;
 
-  const GemmTiles* tiles_ = &gemm_tiles();
+  const GemmTiles* tiles_;
+  /// In bytes.
+  int64_t element_;
   const VectorLoops* loops_ = &vector_loops();
   Offsets a_rows_, a_depth_, c_rows_;
   int64_t b_depth_stride_, b_column_stride_;
-  bool scatters_;
+  bool scatters_, per_column_;
   /// The columns and rows of a tile.
   int64_t panel_width_, tile_rows_;
   bool packs_b_;
+  /// Whether A is large, and read along its rows.
+  bool streams_a_;
   Split depth_;
   /// The most columns of B that are packed at a time.
   int64_t block_columns_;

@@ -1,7 +1,6 @@
 #include "backends/cpu/gemm_tiles.h"
 
-#include <algorithm>
-#include <utility>
+#include "backends/cpu/kernels.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/gemm_tiles.cc"
@@ -13,98 +12,106 @@ HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int kVectors = kRegisters / 8;
+/// A family of tiles. Only plain f32 has every size, which bounds the size of the program.
+template <class Element, bool kIsPerColumn = false>
+struct Family {
+  using T = Element;
+  static constexpr bool kPerColumn = kIsPerColumn;
+  static constexpr bool kIsMain = std::same_as<T, float> && !kPerColumn && kLanes > 1;
+  static constexpr int kVectors = kIsMain ? kRegisters / 8 : 2;
 
-/// The sums, one row of B and one element of A must fit in the vector registers, and a pointer for
-/// each row in the general ones.
-constexpr int most_rows(int vectors) {
-  return std::min((kRegisters - vectors - 1) / vectors, vectors == 1 ? GemmTiles::kMostRows : 8);
-}
+  /// The sums, one row of B and one element of A must fit in the vector registers, and a pointer for
+  /// each row in the general ones.
+  static constexpr int most_rows(int vectors) {
+    if (!kIsMain) return kLanes == 1 ? 2 : std::same_as<T, double> ? 6 : 4;
+    return std::min((kRegisters - vectors - 1) / vectors, vectors == 1 ? GemmTiles::kMostRows : 8);
+  }
+};
 
 /// Hides a sum from the compiler, which would otherwise spend an instruction on it at each use.
-HWY_INLINE const float* opaque(const float* address) {
+template <class T>
+HWY_INLINE const T* opaque(const T* address) {
   asm("" : "+r"(address));
   return address;
 }
 
-template <int kRows, int kWidth>
+#define WEFT_FOR_EACH_SUM WEFT_UNROLL for (int r = 0; r < kRows; ++r) WEFT_UNROLL for (int v = 0; v < kWidth; ++v)
+
+template <class Kind, int kRows, int kWidth>
 class Tile {
  public:
-  static void multiply(const Panel& panel, const int64_t* a_rows, const int64_t* c_rows,
-                       int64_t tiles) {
-    const Part last(panel.last_lanes);
+  static void multiply(const Panel& panel, const int64_t* a_rows, const int64_t* c_rows, int64_t tiles) {
+    const Part<T> last(panel.last_lanes);
     const int64_t* upcoming = panel.upcoming_a_rows;
     for (; tiles > 0; --tiles, a_rows += kRows, c_rows += kRows) {
       Sums sums;
-      if (panel.last_lanes != kLanes) {
-        sum_products<false>(sums, panel, a_rows, last);
+      Rows a;
+      WEFT_UNROLL for (int r = 0; r < kRows; ++r) a[r] = opaque(reinterpret_cast<const T*>(panel.a) + a_rows[r]);
+      WEFT_FOR_EACH_SUM sums[r][v] = zero<T>();
+      if (!Kind::kIsMain || panel.last_lanes != kStep) {
+        sum_products(sums, panel, a, last);
       } else if (kIsLargest && upcoming != nullptr) {
-        prefetch_c(panel, c_rows);
-        sum_products<kIsLargest>(sums, panel, a_rows, Whole(), upcoming);
+        WEFT_FOR_EACH_SUM prefetch(reinterpret_cast<T*>(panel.c) + c_rows[r] + (v * kStep));
+        sum_streaming(sums, panel, a, upcoming);
         upcoming += Panel::kUpcomingPerTile;
       } else {
-        sum_products<false>(sums, panel, a_rows, Whole());
+        sum_products(sums, panel, a, Whole<T>());
       }
       finish(sums, panel, c_rows, last);
     }
   }
 
  private:
-  using Sums = Vec[kRows][kWidth];
+  using T = Kind::T;
+  using Sums = VecOf<T>[kRows][kWidth];
+  using Rows = const T* [kRows];
+  static constexpr int kStep = kLanesOf<T>;
   /// Products that outgrow the cache spend nearly all their time in this one.
-  static constexpr bool kIsLargest = kWidth == kVectors && kRows == most_rows(kWidth);
+  static constexpr bool kIsLargest = kWidth == Kind::kVectors && kRows == Kind::most_rows(kWidth);
 
-  static HWY_INLINE void prefetch_c(const Panel& panel, const int64_t* c_rows) {
-    WEFT_UNROLL for (int r = 0; r < kRows; ++r) {
-      WEFT_UNROLL for (int v = 0; v < kWidth; ++v) prefetch(panel.c + c_rows[r] + (v * kLanes));
+  template <class Last>
+  static HWY_INLINE VecOf<T> load_vector(const T* row, int v, const Last& last) {
+    return v + 1 < kWidth ? load(row + (v * kStep)) : last.load(row + (v * kStep));
+  }
+
+  template <class Last>
+  static HWY_INLINE void add_products(Sums& sums, const Rows& a, int64_t offset, const T* b, const Last& last) {
+    VecOf<T> b_row[kWidth];
+    WEFT_UNROLL for (int v = 0; v < kWidth; ++v) b_row[v] = load_vector(b, v, last);
+    WEFT_FOR_EACH_SUM {
+      const VecOf<T> factor = Kind::kPerColumn ? load_vector(a[r] + offset, v, last) : splat<T>(a[r][offset]);
+      sums[r][v] = multiply_add(factor, b_row[v], sums[r][v]);
     }
   }
 
   template <class Last>
-  static HWY_INLINE Vec load_vector(const float* row, int v, const Last& last) {
-    return v + 1 < kWidth ? load(row + (v * kLanes)) : last.load(row + (v * kLanes));
-  }
-
-  template <bool kPrefetches, class Last>
-  static HWY_INLINE void sum_products(Sums& sums, const Panel& panel, const int64_t* a_rows,
-                                      const Last& last, const int64_t* upcoming = nullptr) {
-    const float* ahead[Panel::kUpcomingPerTile] = {};
-    if constexpr (kPrefetches) {
-      WEFT_UNROLL for (int r = 0; r < Panel::kUpcomingPerTile; ++r) ahead[r] =
-          opaque(panel.a + upcoming[r]);
-    }
-    const float* a[kRows];
-    WEFT_UNROLL for (int r = 0; r < kRows; ++r) {
-      a[r] = opaque(panel.a + a_rows[r]);
-      WEFT_UNROLL for (int v = 0; v < kWidth; ++v) sums[r][v] = zero();
-    }
-    const float* b = panel.b;
+  static HWY_INLINE void sum_products(Sums& sums, const Panel& panel, const Rows& a, const Last& last) {
+    const auto* b = reinterpret_cast<const T*>(panel.b);
     const int64_t b_stride = panel.b_stride;
     const int64_t* offset = panel.a_depth;
     const int64_t* const end = offset + panel.depth;
     do {
-      Vec b_row[kWidth];
-      WEFT_UNROLL for (int v = 0; v < kWidth; ++v) b_row[v] = load_vector(b, v, last);
-      WEFT_UNROLL for (int r = 0; r < kRows; ++r) {
-        const Vec element = splat(a[r][*offset]);
-        WEFT_UNROLL for (int v = 0; v < kWidth; ++v) sums[r][v] =
-            hn::MulAdd(element, b_row[v], sums[r][v]);
-      }
-      if constexpr (kPrefetches) {
-        WEFT_UNROLL for (const float* row : ahead) prefetch(row + *offset);
-      }
+      add_products(sums, a, *offset, b, last);
       b += b_stride;
     } while (++offset != end);
   }
 
-  static HWY_INLINE void finish(Sums& sums, const Panel& panel, const int64_t* c_rows,
-                                const Part& last) {
-#define WEFT_FOR_EACH_SUM \
-  WEFT_UNROLL for (int r = 0; r < kRows; ++r) WEFT_UNROLL for (int v = 0; v < kWidth; ++v)
-    float* const c = panel.c;
-    if (panel.adds_c) {
-      WEFT_FOR_EACH_SUM sums[r][v] = hn::Add(sums[r][v], load_vector(c + c_rows[r], v, last));
+  /// Needs no table, and fetches a line of each upcoming row for each line that it uses.
+  static HWY_INLINE void sum_streaming(Sums& sums, const Panel& panel, const Rows& a, const int64_t* upcoming) {
+    constexpr int64_t kLine = 64 / sizeof(T);
+    const auto* b = reinterpret_cast<const T*>(panel.b);
+    const int64_t b_stride = panel.b_stride, end = panel.a_depth[0] + panel.depth;
+    for (int64_t k = panel.a_depth[0]; k < end;) {
+      WEFT_UNROLL for (int r = 0; r < Panel::kUpcomingPerTile; ++r) prefetch(reinterpret_cast<const T*>(panel.a) + upcoming[r] + k);
+      const int64_t stop = std::min(k + kLine, end);
+      _Pragma("GCC unroll 1") do {
+        add_products(sums, a, k, b, Whole<T>());
+        b += b_stride;
+      } while (++k != stop);
     }
+  }
+
+  static HWY_INLINE void apply_epilogue(Sums& sums, const Panel& panel, const int64_t* c_rows, const Part<T>& last) {
     if (const float* bias = panel.bias) {
       WEFT_FOR_EACH_SUM sums[r][v] = hn::Add(sums[r][v], load_vector(bias, v, last));
     }
@@ -115,43 +122,54 @@ class Tile {
       WEFT_FOR_EACH_SUM sums[r][v] = relu(sums[r][v]);
     }
     if (const float* gate = panel.gate) {
-      WEFT_FOR_EACH_SUM sums[r][v] =
-          hn::IfThenZeroElse(hn::Le(load_vector(gate + c_rows[r], v, last), zero()), sums[r][v]);
+      WEFT_FOR_EACH_SUM sums[r][v] = hn::IfThenZeroElse(hn::Le(load_vector(gate + c_rows[r], v, last), zero()), sums[r][v]);
     }
-#undef WEFT_FOR_EACH_SUM
+  }
+
+  static HWY_INLINE void finish(Sums& sums, const Panel& panel, const int64_t* c_rows, const Part<T>& last) {
+    auto* const c = reinterpret_cast<T*>(panel.c);
+    if (panel.adds_c) {
+      WEFT_FOR_EACH_SUM sums[r][v] = hn::Add(sums[r][v], load_vector(c + c_rows[r], v, last));
+    }
+    if constexpr (std::same_as<T, float>) apply_epilogue(sums, panel, c_rows, last);
     const bool scatters = panel.scatters;
     WEFT_UNROLL for (int r = 0; r < kRows; ++r) {
-      float* const row = c + c_rows[r];
+      T* const row = c + c_rows[r];
       if (scatters) {
-        WEFT_UNROLL for (int v = 0; v < kWidth; ++v) sums[r][v] =
-            hn::Add(sums[r][v], load_vector(row, v, last));
+        WEFT_UNROLL for (int v = 0; v < kWidth; ++v) sums[r][v] = hn::Add(sums[r][v], load_vector(row, v, last));
       }
-      WEFT_UNROLL for (int v = 0; v + 1 < kWidth; ++v) store(sums[r][v], row + (v * kLanes));
-      last.store(sums[r][kWidth - 1], row + ((kWidth - 1) * kLanes));
+      WEFT_UNROLL for (int v = 0; v + 1 < kWidth; ++v) store(sums[r][v], row + (v * kStep));
+      last.store(sums[r][kWidth - 1], row + ((kWidth - 1) * kStep));
     }
   }
 };
 
-template <int kWidth, int kRows = most_rows(kWidth)>
+#undef WEFT_FOR_EACH_SUM
+
+template <class Kind, int kWidth, int kRows = Kind::most_rows(kWidth)>
 constexpr void list_tiles(GemmTiles& tiles) {
-  tiles.rows[kWidth] = most_rows(kWidth);
-  tiles.multiply[kWidth][kRows] = Tile<kRows, kWidth>::multiply;
+  tiles.rows[kWidth] = Kind::most_rows(kWidth);
+  tiles.multiply[kWidth][kRows] = Tile<Kind, kRows, kWidth>::multiply;
   if constexpr (kRows > 1) {
-    list_tiles<kWidth, kRows - 1>(tiles);
+    list_tiles<Kind, kWidth, kRows - 1>(tiles);
   } else if constexpr (kWidth > 1) {
-    list_tiles<kWidth - 1>(tiles);
+    list_tiles<Kind, kWidth - 1>(tiles);
   }
 }
 
-constexpr GemmTiles all_tiles() {
-  GemmTiles tiles{kLanes, kVectors, {}, {}};
-  list_tiles<kVectors>(tiles);
-  return tiles;
+template <class Kind>
+const GemmTiles* tiles_of() {
+  static constexpr GemmTiles kTiles = [] {
+    GemmTiles tiles{kLanesOf<typename Kind::T>, Kind::kVectors, {}, {}};
+    list_tiles<Kind, Kind::kVectors>(tiles);
+    return tiles;
+  }();
+  return &kTiles;
 }
 
-const GemmTiles* tiles() {
-  static constexpr GemmTiles kTiles = all_tiles();
-  return &kTiles;
+const GemmTiles* find_tiles(DType dtype, bool per_column) {
+  if (per_column) return tiles_of<Family<float, true>>();
+  return visit_wide(dtype, []<class T>(T) { return tiles_of<Family<Wrapping<T>>>(); });
 }
 
 }  // namespace
@@ -161,8 +179,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace weft::cpu {
 
-HWY_EXPORT(tiles);
-const GemmTiles& gemm_tiles() { return *HWY_DYNAMIC_DISPATCH(tiles)(); }
+HWY_EXPORT(find_tiles);
+const GemmTiles& gemm_tiles(DType dtype, bool per_column) { return *HWY_DYNAMIC_DISPATCH(find_tiles)(dtype, per_column); }
 
 }  // namespace weft::cpu
 #endif

@@ -2,24 +2,28 @@
 
 // The one microkernel behind matmul and every convolution, in each of its tile sizes.
 
+#include <weft/dtype.h>
+
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
 namespace weft::cpu {
 
-/// c[c_rows[r] + n] = the sum over k of a[a_rows[r] + a_depth[k]] * b[k * b_stride + n]. Reading A
-/// through two tables of offsets lets a convolution take its windows straight from the image.
+/// c[c_rows[r] + n] = the sum over k of a[a_rows[r] + a_depth[k]] * b[k * b_stride + n], in elements.
+/// Reading A through two tables lets a convolution take its windows straight from the image.
 struct Panel {
-  const float* a;
+  const std::byte* a;
   const std::int64_t* a_depth;
   std::int64_t depth;
-  const float* b;
+  const std::byte* b;
   std::int64_t b_stride;
-  float* c;
+  std::byte* c;
   /// The lanes of the last vector that are in use.
   std::int64_t last_lanes;
 
-  // The steps after the product, in order. The addend and the gate are indexed as c is.
+  // The steps after the product, in order. The addend and the gate are indexed as c is. Only f32
+  // has those between the first and the last.
   bool adds_c = false;
   const float* bias = nullptr;
   const float* addend = nullptr;
@@ -28,15 +32,15 @@ struct Panel {
   /// Adds each row into c before it reads the next, since they may overlap.
   bool scatters = false;
 
-  /// If not null, rows of A that will be needed soon. Each tile prefetches the next few.
+  /// If not null, rows of A that will be needed soon, and A's depth is adjacent elements. Each tile
+  /// prefetches the next few.
   const std::int64_t* upcoming_a_rows = nullptr;
   static constexpr int kUpcomingPerTile = 3;
 };
 
 struct GemmTiles {
   static constexpr int kMostVectors = 4, kMostRows = 10;
-  using Multiply = void (*)(const Panel& panel, const std::int64_t* a_rows,
-                            const std::int64_t* c_rows, std::int64_t tiles);
+  using Multiply = void (*)(const Panel& panel, const std::int64_t* a_rows, const std::int64_t* c_rows, std::int64_t tiles);
 
   std::int64_t lanes;
   /// The widest tile.
@@ -47,6 +51,8 @@ struct GemmTiles {
   std::array<std::array<Multiply, kMostRows + 1>, kMostVectors + 1> multiply;
 };
 
-const GemmTiles& gemm_tiles();
+/// For f32, f64, i32 or i64. With `per_column`, which is for f32, column n reads a[... + n]: a
+/// depthwise convolution.
+const GemmTiles& gemm_tiles(DType dtype, bool per_column);
 
 }  // namespace weft::cpu

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "backends/host/arithmetic.h"
 #include "backends/host/executor.h"
 #include "core/util.h"
 #include "plan/kernel.h"
@@ -22,13 +23,39 @@ Runnable prepare_map(const Kernel& kernel);
 Runnable prepare_gather(const Kernel& kernel);
 Runnable prepare_iota(const Kernel& kernel);
 
-// For f32.
+// For f32, f64, i32 and i64; a scatter that does not add takes any.
 Runnable prepare_reduce(const Kernel& kernel);
+Runnable prepare_cumulate(const Kernel& kernel);
+Runnable prepare_sort(const Kernel& kernel);
 Runnable prepare_matmul(const Kernel& kernel);
 Runnable prepare_conv(const Kernel& kernel);
+Runnable prepare_scatter(const Kernel& kernel);
+
+// For f32.
 Runnable prepare_pooling(const Kernel& kernel);
-Runnable prepare_scatter_add(const Kernel& kernel);
-Runnable prepare_cross_entropy(const Kernel& kernel);
+Runnable prepare_fused(const Kernel& kernel);
+
+/// Whether a convolution is f32, with one channel and one filter in each group. Its vectors then run
+/// along the channels of all three tensors.
+bool is_depthwise(const Kernel& kernel);
+
+/// Calls `visit` with a value of the C++ type of f32, f64, i32 or i64.
+template <class Visit>
+decltype(auto) visit_wide(DType dtype, const Visit& visit) {
+  if (dtype == DType::f32) return visit(float{});
+  if (dtype == DType::f64) return visit(double{});
+  return dtype == DType::i32 ? visit(std::int32_t{}) : visit(int64_t{});
+}
+
+using host::Wrapping;
+
+/// A row-major tensor as [outer, size, inner], around one of its axes.
+struct Around {
+  Around(const Layout& whole, int axis)
+      : outer(whole.axes(0, axis).numel()), size(whole.shape[axis]), inner(whole.axes(axis + 1, whole.rank()).numel()) {}
+
+  int64_t outer, size, inner;
+};
 
 struct Range {
   int64_t begin, end;

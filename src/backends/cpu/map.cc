@@ -8,16 +8,15 @@ namespace {
 std::optional<Runnable> prepare_copy(const Kernel& kernel, const AxisOrder& order) {
   constexpr int64_t kRowsInATile = 16;
   const plan::View& input = kernel.inputs[0];
-  // One that may be in place is rare, and is left to the evaluator.
-  if (!kernel.outputs[0].layout.is_dense_in(order) ||
-      input.layout.same_walk(kernel.outputs[0].layout))
-    return std::nullopt;
+  if (!kernel.outputs[0].layout.is_dense_in(order)) return std::nullopt;
+  const bool may_be_in_place = input.layout.same_walk(kernel.outputs[0].layout);
   const Layout layout = input.layout.with_axes(order).collapsed();
   const Stream stream(layout, input.dtype);
   const Split elements(layout.numel(), tasks_for(kernel),
-                       layout.rank() > 1 ? kRowsInATile * layout.shape.back() : Evaluator::kChunk);
+                       std::max(kRowsInATile * stream.turned_width(), Evaluator::kChunk));
   const auto element_bytes = static_cast<int64_t>(size_of(input.dtype));
   const auto run = [=](const Task& task) {
+    if (may_be_in_place && task.operands[0] == task.operands[1]) return;
     const Range own = elements[task.index];
     stream.read(task.operands[0], own.begin, own.size(),
                 task.operands[1] + (own.begin * element_bytes));
@@ -34,7 +33,7 @@ Runnable prepare_map(const Kernel& kernel) {
   }
   Evaluator evaluator(kernel, kernel.outputs, order);
   const int64_t scratch_bytes = evaluator.scratch_bytes();
-  const Split elements(kernel.outputs[0].layout.numel(), tasks_for(kernel), Evaluator::kChunk);
+  const Split elements(kernel.outputs[0].layout.numel(), tasks_for(kernel), evaluator.chunk());
   auto run = [elements, evaluator = std::move(evaluator)](const Task& task) {
     evaluator.start(task);
     for (auto [begin, end] = elements[task.index]; begin < end;) {

@@ -23,16 +23,19 @@ struct Direction {
         windows(pooled.shape[2 + axis]),
         size(window.size[axis]),
         stride(window.stride[axis]),
+        dilation(window.dilation[axis]),
         padding(window.padding[axis]) {}
 
   int64_t start_of(int64_t window) const { return (window * stride) - padding; }
   /// The window's taps that are not in the padding.
   Range taps_of(int64_t window) const {
-    return {std::max<int64_t>(-start_of(window), 0), std::min(size, pixels - start_of(window))};
+    const Range pixel{std::max<int64_t>(-start_of(window), 0), pixels - start_of(window)};
+    if (dilation == 1) return {pixel.begin, std::min(size, pixel.end)};
+    return {ceil_div(pixel.begin, dilation), std::min(size, ceil_div(pixel.end, dilation))};
   }
-  bool is_halved() const { return size == 2 && stride == 2 && padding == 0; }
+  bool is_halved() const { return size == 2 && stride == 2 && dilation == 1 && padding == 0 && windows == pixels / 2; }
 
-  int64_t pixels, windows, size, stride, padding;
+  int64_t pixels, windows, size, stride, dilation, padding;
 };
 
 struct Geometry {
@@ -67,7 +70,7 @@ struct Window {
     for (int64_t i = rows.begin; i < rows.end; ++i) {
       for (int64_t j = columns.begin; j < columns.end; ++j) {
         visit((i * (kHalves ? 2 : shape.across.size)) + j,
-              (((top + i) * shape.across.pixels) + left + j) * shape.channels);
+              (((top + (kHalves ? i : i * shape.down.dilation)) * shape.across.pixels) + left + (kHalves ? j : j * shape.across.dilation)) * shape.channels);
       }
     }
   }

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/evaluator.h"
 #include "backends/cpu/kernels.h"
+#include "backends/cpu/reduction_loops.h"
 #include "core/os.h"
 
 namespace weft::cpu {
@@ -39,15 +40,16 @@ class Reduction {
   explicit Reduction(const Kernel& kernel)
       : shape_(kernel),
         evaluator_(kernel, {}, shape_.order),
-        output_(kernel.outputs[0].layout.with_axes(shape_.order), DType::f32),
+        output_(kernel.outputs[0].layout.with_axes(shape_.order), kernel.outputs[0].dtype),
+ element_(static_cast<int64_t>(size_of(kernel.outputs[0].dtype))),
         output_operand_(kernel.inputs.size()),
-        loops_(vector_loops().reductions[std::get<ir::Reduce>(kernel.op).kind]),
+        loops_(reduction_loops(std::get<ir::Reduce>(kernel.op).kind, kernel.outputs[0].dtype)),
         column_blocks_(ceil_div(shape_.inner, kChunk)),
         work_(shape_.outer * column_blocks_, tasks_for(kernel)),
         totals_at_(round_up(evaluator_.scratch_bytes(), os::kCacheLine)) {}
 
   int64_t tasks() const { return work_.tasks; }
-  int64_t scratch_bytes() const { return totals_at_ + (2 * kChunk * int64_t{sizeof(float)}); }
+  int64_t scratch_bytes() const { return totals_at_ + (2 * kChunk * element_); }
 
   void operator()(const Task& task) const {
     evaluator_.start(task);
@@ -61,17 +63,12 @@ class Reduction {
   }
 
  private:
-  float* totals(const Task& task) const {
-    return reinterpret_cast<float*>(task.scratch + totals_at_);
-  }
+  std::byte* totals(const Task& task) const { return task.scratch + totals_at_; }
 
-  const float* evaluate(const Task& task, int64_t begin, int64_t count) const {
-    return reinterpret_cast<const float*>(evaluator_.run(task, begin, count));
-  }
+  const std::byte* evaluate(const Task& task, int64_t begin, int64_t count) const { return evaluator_.run(task, begin, count); }
 
   void write(const Task& task, int64_t begin, int64_t count) const {
-    output_.write(task.operands[output_operand_], begin, count,
-                  reinterpret_cast<std::byte*>(totals(task)));
+    output_.write(task.operands[output_operand_], begin, count, totals(task));
   }
 
   void reduce_short_rows(const Task& task, Range own) const {
@@ -89,18 +86,18 @@ class Reduction {
     const int64_t width = columns.size();
     const int64_t rows_in_a_chunk =
         width < shape_.inner ? 1 : std::min(kChunk / width, shape_.reduced);
-    float* const total = totals(task);
-    float* const level = total + kChunk;
+    std::byte* const total = totals(task);
+    std::byte* const level = total + (kChunk * element_);
     const int64_t rows_in_a_level = rows_in_a_chunk * kChunksInALevel;
     for (int64_t first = 0; first < shape_.reduced; first += rows_in_a_level) {
-      float* const into = first == 0 ? total : level;
+      std::byte* const into = first == 0 ? total : level;
       for (int64_t row = first; row < std::min(first + rows_in_a_level, shape_.reduced);
            row += rows_in_a_chunk) {
         const int64_t count = std::min(rows_in_a_chunk, shape_.reduced - row) * width;
-        const float* values = evaluate(
+        const std::byte* values = evaluate(
             task, (((outer * shape_.reduced) + row) * shape_.inner) + columns.begin, count);
         if (row == first) {
-          std::copy_n(values, count, into);
+          std::copy_n(values, count * element_, into);
         } else {
           loops_.accumulate(into, values, count);
         }
@@ -112,17 +109,18 @@ class Reduction {
     write(task, (outer * shape_.inner) + columns.begin, width);
   }
 
-  void fold(float* values, int64_t rows, int64_t width) const {
+  void fold(std::byte* values, int64_t rows, int64_t width) const {
     if (width == 1) return loops_.reduce_rows(values, values, 1, rows);
     for (; rows > 1; rows -= rows / 2)
-      loops_.accumulate(values, values + ((rows - (rows / 2)) * width), rows / 2 * width);
+      loops_.accumulate(values, values + ((rows - (rows / 2)) * width * element_), rows / 2 * width);
   }
 
   Arrangement shape_;
   Evaluator evaluator_;
   Stream output_;
+  int64_t element_;
   std::size_t output_operand_;
-  VectorLoops::Reduction loops_;
+  ReductionLoops loops_;
   int64_t column_blocks_;
   Split work_;
   int64_t totals_at_;

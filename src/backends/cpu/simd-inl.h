@@ -1,5 +1,5 @@
-// f32 vector helpers, compiled once for each SIMD target. They also mend what Highway leaves
-// undefined: NaN in min and max, and exp and log outside their ranges.
+// Vector helpers, compiled once for each SIMD target. They also mend what Highway leaves undefined:
+// NaN in min and max. Where a type is not named, it is f32.
 
 #if defined(WEFT_SIMD_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef WEFT_SIMD_INL_H_
@@ -8,9 +8,9 @@
 #define WEFT_SIMD_INL_H_
 #endif
 
-#include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
+#include <concepts>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -25,63 +25,72 @@ namespace weft::cpu::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 using std::int64_t;
 
-using Tag = hn::ScalableTag<float>;
-using Vec = hn::Vec<Tag>;
+template <class T>
+using TagOf = hn::ScalableTag<T>;
+template <class T>
+using VecOf = hn::Vec<TagOf<T>>;
+using Tag = TagOf<float>;
+using Vec = VecOf<float>;
 using Mask = hn::Mask<Tag>;
 
-inline constexpr int kLanes = static_cast<int>(hn::MaxLanes(Tag()));
+template <class T>
+inline constexpr int kLanesOf = static_cast<int>(hn::MaxLanes(TagOf<T>()));
+inline constexpr int kLanes = kLanesOf<float>;
 inline constexpr int kRegisters = HWY_ARCH_X86 && kLanes < 16 ? 16 : 32;
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
-HWY_INLINE Vec zero() { return hn::Zero(Tag()); }
-HWY_INLINE Vec splat(float value) { return hn::Set(Tag(), value); }
-HWY_INLINE Vec load(const float* from) { return hn::LoadU(Tag(), from); }
-HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, Tag(), to); }
+template <class T = float>
+HWY_INLINE VecOf<T> zero() { return hn::Zero(TagOf<T>()); }
+template <class T = float>
+HWY_INLINE VecOf<T> splat(std::type_identity_t<T> value) { return hn::Set(TagOf<T>(), value); }
+template <class T>
+HWY_INLINE VecOf<T> load(const T* from) { return hn::LoadU(TagOf<T>(), from); }
+template <class T>
+HWY_INLINE void store(VecOf<T> value, T* to) { hn::StoreU(value, TagOf<T>(), to); }
 
 /// Into the second-level cache.
-HWY_INLINE void prefetch(const float* address) { __builtin_prefetch(address, 0, 2); }
+HWY_INLINE void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
 
 /// All lanes, with the interface of Part.
+template <class T = float>
 struct Whole {
-  static HWY_INLINE Vec load(const float* from) { return HWY_NAMESPACE::load(from); }
-  static HWY_INLINE void store(Vec value, float* to) { HWY_NAMESPACE::store(value, to); }
-  static HWY_INLINE Vec or_else(Vec value, Vec /*filler*/) { return value; }
+  static HWY_INLINE VecOf<T> load(const T* from) { return HWY_NAMESPACE::load(from); }
+  static HWY_INLINE void store(VecOf<T> value, T* to) { HWY_NAMESPACE::store(value, to); }
+  static HWY_INLINE VecOf<T> or_else(VecOf<T> value, VecOf<T> /*filler*/) { return value; }
 };
 
 /// The first lanes of a vector, from one to all. Memory past them is never touched.
+template <class T = float>
 class Part {
  public:
-  HWY_INLINE explicit Part(int64_t count) : mask_(hn::FirstN(Tag(), count)), count_(count) {}
+  HWY_INLINE explicit Part(int64_t count) : mask_(hn::FirstN(TagOf<T>(), count)), count_(count) {}
 
   /// The other lanes are 0.
-  HWY_INLINE Vec load(const float* from) const {
+  HWY_INLINE VecOf<T> load(const T* from) const {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-    return hn::MaskedLoad(mask_, Tag(), from);
+    return hn::MaskedLoad(mask_, TagOf<T>(), from);
 #else
-    float lanes[kLanes] = {};
-    std::memcpy(lanes, from, kLanes == 1 ? sizeof lanes : count_ * sizeof(float));
+    T lanes[kLanesOf<T>] = {};
+    std::memcpy(lanes, from, kLanesOf<T> == 1 ? sizeof lanes : count_ * sizeof(T));
     return HWY_NAMESPACE::load(lanes);
 #endif
   }
 
-  HWY_INLINE void store(Vec value, float* to) const {
+  HWY_INLINE void store(VecOf<T> value, T* to) const {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-    hn::BlendedStore(value, mask_, Tag(), to);
+    hn::BlendedStore(value, mask_, TagOf<T>(), to);
 #else
     // AVX2's masked store takes some forty operations on AMD's processors.
-    if (count_ == kLanes) return HWY_NAMESPACE::store(value, to);
-    store_in_pieces(Tag(), value, to);
+    if (count_ == kLanesOf<T>) return HWY_NAMESPACE::store(value, to);
+    store_in_pieces(TagOf<T>(), value, to);
 #endif
   }
 
-  HWY_INLINE Vec or_else(Vec value, Vec filler) const {
-    return hn::IfThenElse(mask_, value, filler);
-  }
+  HWY_INLINE VecOf<T> or_else(VecOf<T> value, VecOf<T> filler) const { return hn::IfThenElse(mask_, value, filler); }
 
  private:
   template <class D>
-  HWY_INLINE void store_in_pieces(D /*tag*/, [[maybe_unused]] hn::Vec<D> value,
-                                  [[maybe_unused]] float* to) const {
+  HWY_INLINE void store_in_pieces(D /*tag*/, [[maybe_unused]] hn::Vec<D> value, [[maybe_unused]] T* to) const {
 #if HWY_TARGET != HWY_SCALAR
     if constexpr (hn::MaxLanes(D()) > 1) {
       constexpr hn::Half<D> kHalf;
@@ -96,44 +105,61 @@ class Part {
 #endif
   }
 
-  Mask mask_;
+  hn::Mask<TagOf<T>> mask_;
   int64_t count_;
 };
 
 /// Calls `visit(i, lanes)` for each vector of `count` elements, with Whole or Part lanes.
-template <class Visit>
+template <class T = float, class Visit>
 HWY_INLINE void for_each_vector(int64_t count, const Visit& visit) {
   int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) visit(i, Whole());
-  if (i < count) visit(i, Part(count - i));
+  for (; i + kLanesOf<T> <= count; i += kLanesOf<T>) visit(i, Whole<T>());
+  if (i < count) visit(i, Part<T>(count - i));
 }
 
-HWY_INLINE Vec maximum(Vec a, Vec b) {
-  return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b);
+template <class V>
+using LaneOf = hn::TFromD<hn::DFromV<V>>;
+
+template <class V>
+HWY_INLINE V maximum(V a, V b) {
+  if constexpr (std::floating_point<LaneOf<V>>) {
+    return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b);
+  } else {
+    return hn::Max(a, b);
+  }
 }
-HWY_INLINE Vec minimum(Vec a, Vec b) {
-  return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(a)), a, b);
+
+template <class V>
+HWY_INLINE V minimum(V a, V b) {
+  if constexpr (std::floating_point<LaneOf<V>>) {
+    return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(a)), a, b);
+  } else {
+    return hn::Min(a, b);
+  }
 }
+
 HWY_INLINE Vec relu(Vec x) { return hn::IfThenZeroElse(hn::Lt(x, zero()), x); }
 
-HWY_INLINE float sum_of_lanes(Vec x) { return hn::GetLane(hn::SumOfLanes(Tag(), x)); }
-
-HWY_INLINE float max_of_lanes(Vec x) {
-  if (!hn::AllFalse(Tag(), hn::IsNaN(x))) return std::numeric_limits<float>::quiet_NaN();
-  return hn::GetLane(hn::MaxOfLanes(Tag(), x));
+/// a * b + c, which wraps for integers.
+template <class V>
+HWY_INLINE V multiply_add(V a, V b, V c) {
+  if constexpr (std::floating_point<LaneOf<V>>) {
+    return hn::MulAdd(a, b, c);
+  } else {
+    return hn::Add(hn::Mul(a, b), c);
+  }
 }
 
-HWY_INLINE Vec exp(Vec x) {
-  // Past these bounds the result is 0 or infinity already.
-  const Vec bounded = hn::Min(hn::Max(x, splat(-105)), splat(89));
-  return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(Tag(), bounded));
-}
+template <class V>
+HWY_INLINE LaneOf<V> sum_of_lanes(V x) { return hn::GetLane(hn::SumOfLanes(hn::DFromV<V>(), x)); }
 
-HWY_INLINE Vec log(Vec x) {
-  const Vec positive = hn::IfThenElse(hn::Eq(x, splat(kInfinity)), x, hn::Log(Tag(), x));
-  const Vec other = hn::IfThenElse(hn::Eq(x, zero()), splat(-kInfinity),
-                                   splat(std::numeric_limits<float>::quiet_NaN()));
-  return hn::IfThenElse(hn::Gt(x, zero()), positive, other);
+template <bool kLargest, class V>
+HWY_INLINE LaneOf<V> extreme_of_lanes(V x) {
+  const hn::DFromV<V> tag;
+  if constexpr (std::floating_point<LaneOf<V>>) {
+    if (!hn::AllFalse(tag, hn::IsNaN(x))) return std::numeric_limits<LaneOf<V>>::quiet_NaN();
+  }
+  return hn::GetLane(kLargest ? hn::MaxOfLanes(tag, x) : hn::MinOfLanes(tag, x));
 }
 
 }  // namespace weft::cpu::HWY_NAMESPACE

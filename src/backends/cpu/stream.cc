@@ -49,38 +49,38 @@ void Stream::transfer(std::byte* first, int64_t begin, int64_t count, std::byte*
     const Grid strided{first + (layout_.distance_to(begin) * element_bytes_), row_stride,
                        layout_.strides.back()};
     const Grid adjacent{buffer, length, 1};
-    copy(kReads ? strided : adjacent, kReads ? adjacent : strided, rows, length);
+    copy_grid(kReads ? strided : adjacent, kReads ? adjacent : strided, rows, length, element_bytes_, *loops_);
     begin += rows * length;
     count -= rows * length;
     buffer += rows * length * element_bytes_;
   }
 }
 
-void Stream::copy(Grid from, Grid to, int64_t rows, int64_t length) const {
+void copy_grid(Grid from, Grid to, int64_t rows, int64_t length, int64_t element_bytes, const VectorLoops& loops) {
   constexpr int64_t kFewestToTranspose = 4;
-  if (element_bytes_ == sizeof(float)) {
+  if (element_bytes == sizeof(float)) {
     const auto* source = reinterpret_cast<const float*>(from.first);
     auto* target = reinterpret_cast<float*>(to.first);
-    if (to.step == 1 && (from.step == 0 || from.step == 1)) {
-      return loops_->copy_rows(source, from.row_stride, from.step, target, to.row_stride, rows,
+    if (to.step == 1 && from.step >= -1 && from.step <= 2) {
+      return loops.copy_rows(source, from.row_stride, from.step, target, to.row_stride, rows,
                                length);
     }
     if (std::min(rows, length) >= kFewestToTranspose) {
       if (to.step == 1 && from.row_stride == 1)
-        return loops_->transpose(source, from.step, target, to.row_stride, length, rows);
+        return loops.transpose(source, from.step, target, to.row_stride, length, rows);
       if (from.step == 1 && to.row_stride == 1)
-        return loops_->transpose(source, from.row_stride, target, to.step, rows, length);
+        return loops.transpose(source, from.row_stride, target, to.step, rows, length);
     }
   }
-  const auto copy_row = element_bytes_ == 1   ? copy_elements<1>
-                        : element_bytes_ == 2 ? copy_elements<2>
-                        : element_bytes_ == 4 ? copy_elements<4>
+  const auto copy_row = element_bytes == 1   ? copy_elements<1>
+                        : element_bytes == 2 ? copy_elements<2>
+                        : element_bytes == 4 ? copy_elements<4>
                                               : copy_elements<8>;
   for (int64_t row = 0; row < rows; ++row) {
-    const std::byte* source = from.first + (row * from.row_stride * element_bytes_);
-    std::byte* target = to.first + (row * to.row_stride * element_bytes_);
+    const std::byte* source = from.first + (row * from.row_stride * element_bytes);
+    std::byte* target = to.first + (row * to.row_stride * element_bytes);
     if (from.step == 1 && to.step == 1) {
-      std::memcpy(target, source, length * element_bytes_);
+      std::memcpy(target, source, length * element_bytes);
     } else {
       copy_row(source, from.step, target, to.step, length);
     }

@@ -7,6 +7,14 @@
 
 namespace weft::cpu {
 
+/// Rows of evenly spaced elements. Strides count elements.
+struct Grid {
+  std::byte* first;
+  std::int64_t row_stride, step;
+};
+
+void copy_grid(Grid from, Grid to, std::int64_t rows, std::int64_t length, std::int64_t element_bytes, const VectorLoops& loops);
+
 /// An operand's elements as one sequence, in the row-major order of a layout.
 class Stream {
  public:
@@ -16,21 +24,20 @@ class Stream {
   /// The length of the runs that are adjacent in memory, or 0 if there are none.
   std::int64_t run_length() const { return layout_.strides.back() == 1 ? layout_.shape.back() : 0; }
 
+  /// Its innermost size, if neighbours lie far apart along that axis but side by side along the next.
+  std::int64_t turned_width() const {
+    const bool turned = layout_.rank() > 1 && layout_.strides.end()[-2] == 1 && layout_.strides.back() > 2;
+    return turned ? layout_.shape.back() : 0;
+  }
+
   /// Where these elements are, if they are adjacent; else null.
   std::byte* find(std::byte* first, std::int64_t begin, std::int64_t count) const;
   void read(std::byte* first, std::int64_t begin, std::int64_t count, std::byte* buffer) const;
   void write(std::byte* first, std::int64_t begin, std::int64_t count, std::byte* buffer) const;
 
  private:
-  /// Rows of evenly spaced elements. Strides count elements.
-  struct Grid {
-    std::byte* first;
-    std::int64_t row_stride, step;
-  };
-
   template <bool kReads>
   void transfer(std::byte* first, std::int64_t begin, std::int64_t count, std::byte* buffer) const;
-  void copy(Grid from, Grid to, std::int64_t rows, std::int64_t length) const;
 
   /// It has been collapsed.
   Layout layout_;

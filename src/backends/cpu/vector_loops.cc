@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "ir/primitives.h"
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/vector_loops.cc"
 #include <hwy/foreach_target.h>
@@ -72,57 +70,20 @@ void run_machine(std::span<const Operation> operations, const Slot* slots, int64
   }
 }
 
-template <Vec (*kFunction)(Vec)>
-void apply(const void* const* arguments, void* result, int64_t count) {
-  const auto* from = static_cast<const float*>(arguments[0]);
-  for_each_vector(count, [&](int64_t i, auto lanes) HWY_ATTR {
-    lanes.store(kFunction(lanes.load(from + i)), static_cast<float*>(result) + i);
-  });
+HWY_INLINE void gather_row(const float* from, int64_t step, float* to, int64_t length) {
+  int64_t i = 0;
+#if HWY_TARGET != HWY_SCALAR
+  for (; step == -1 && i + kLanes <= length; i += kLanes) store(hn::Reverse(Tag(), load(from - i - (kLanes - 1))), to + i);
+  // The last vector is left to masked loads, since the element after the last may not exist.
+  for (; step == 2 && i + kLanes < length; i += kLanes) store(hn::ConcatEven(Tag(), load(from + (2 * i) + kLanes), load(from + (2 * i))), to + i);
+  if (step == 2) {
+    const int64_t left = (2 * (length - i)) - 1;
+    const Vec high = left > kLanes ? Part<>(left - kLanes).load(from + (2 * i) + kLanes) : zero();
+    return Part<>(length - i).store(hn::ConcatEven(Tag(), high, Part<>(std::min<int64_t>(left, kLanes)).load(from + (2 * i))), to + i);
+  }
+#endif
+  for (; i < length; ++i) std::memcpy(to + i, from + (i * step), sizeof(float));
 }
-
-template <ir::Reduce::Kind kKind>
-struct Reducer {
-  static HWY_INLINE Vec identity() {
-    return splat(kKind == ir::Reduce::sum ? 0 : kKind == ir::Reduce::amax ? -kInfinity : kInfinity);
-  }
-
-  static HWY_INLINE Vec combine(Vec a, Vec b) {
-    return kKind == ir::Reduce::sum    ? hn::Add(a, b)
-           : kKind == ir::Reduce::amax ? maximum(a, b)
-                                       : minimum(a, b);
-  }
-
-  static HWY_INLINE float combine_lanes(Vec x) {
-    return kKind == ir::Reduce::sum    ? sum_of_lanes(x)
-           : kKind == ir::Reduce::amax ? max_of_lanes(x)
-                                       : -max_of_lanes(hn::Neg(x));
-  }
-
-  static void accumulate(float* totals, const float* values, int64_t count) {
-    for_each_vector(count, [&](int64_t i, auto lanes) HWY_ATTR {
-      lanes.store(combine(lanes.load(totals + i), lanes.load(values + i)), totals + i);
-    });
-  }
-
-  static void reduce_rows(float* totals, const float* values, int64_t rows, int64_t row_length) {
-    constexpr int kChains = 4;  // Enough to hide the latency of an add.
-    for (int64_t row = 0; row < rows; ++row, values += row_length) {
-      Vec chains[kChains] = {identity(), identity(), identity(), identity()};
-      int64_t done = 0;
-      for (; done + (kChains * kLanes) <= row_length; done += kChains * kLanes) {
-        WEFT_UNROLL for (int i = 0; i < kChains; ++i) chains[i] =
-            combine(chains[i], load(values + done + (i * kLanes)));
-      }
-      Vec total = combine(combine(chains[0], chains[1]), combine(chains[2], chains[3]));
-      for_each_vector(row_length - done, [&](int64_t i, auto lanes) HWY_ATTR {
-        total = combine(total, lanes.or_else(lanes.load(values + done + i), identity()));
-      });
-      totals[row] = combine_lanes(total);
-    }
-  }
-
-  static constexpr VectorLoops::Reduction kLoops{accumulate, reduce_rows};
-};
 
 void copy_rows(const float* from, int64_t from_stride, int64_t from_step, float* to,
                int64_t to_stride, int64_t rows, int64_t length) {
@@ -130,9 +91,10 @@ void copy_rows(const float* from, int64_t from_stride, int64_t from_step, float*
     if (from_step == 0) {
       const Vec value = splat(*from);
       for_each_vector(length, [&](int64_t i, auto lanes) HWY_ATTR { lanes.store(value, to + i); });
+    } else if (from_step == 1) {
+      for_each_vector(length, [&](int64_t i, auto lanes) HWY_ATTR { lanes.store(lanes.load(from + i), to + i); });
     } else {
-      for_each_vector(length, [&](int64_t i, auto lanes)
-                                  HWY_ATTR { lanes.store(lanes.load(from + i), to + i); });
+      gather_row(from, from_step, to, length);
     }
   }
 }
@@ -192,10 +154,6 @@ const VectorLoops* loops() {
       .target_name = HWY_TARGET == HWY_AVX3 ? "AVX-512" : hwy::TargetName(HWY_TARGET),
       .block = kBlock,
       .run_machine = run_machine,
-      .exp = apply<exp>,
-      .log = apply<log>,
-      .reductions = {Reducer<ir::Reduce::sum>::kLoops, Reducer<ir::Reduce::amax>::kLoops,
-                     Reducer<ir::Reduce::amin>::kLoops},
       .copy_rows = copy_rows,
       .pack_panels = pack_panels,
       .transpose = transpose,

@@ -2,11 +2,9 @@
 
 // Loops over adjacent f32 elements, for the current SIMD target.
 
-#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <span>
-
-#include "core/element.h"
 
 namespace weft::cpu {
 
@@ -35,24 +33,13 @@ struct Slot {
 };
 
 struct VectorLoops {
-  struct Reduction {
-    /// totals[i] takes in values[i].
-    void (*accumulate)(float* totals, const float* values, std::int64_t count);
-    /// totals[i] becomes the reduction of row i.
-    void (*reduce_rows)(float* totals, const float* values, std::int64_t rows,
-                        std::int64_t row_length);
-  };
-
   const char* target_name;
   /// The elements in the machine's block.
   std::int64_t block;
   /// `count` is rounded up to whole blocks.
   void (*run_machine)(std::span<const Operation> operations, const Slot* slots, std::int64_t count);
-  ElementLoop exp, log;
-  /// By ir::Reduce::Kind.
-  std::array<Reduction, 3> reductions;
-  /// Copies `rows` runs of `length` elements. Strides count elements, and `from_step` may be 0
-  /// or 1.
+  /// Copies `rows` runs of `length` elements. Strides count elements, and the elements are moved as
+  /// bits, so they need only be four bytes each.
   void (*copy_rows)(const float* from, std::int64_t from_stride, std::int64_t from_step, float* to,
                     std::int64_t to_stride, std::int64_t rows, std::int64_t length);
   /// Cuts `columns` into panels of `width`, and lays each panel's rows end to end.

@@ -7,7 +7,7 @@
 
 namespace weft::host {
 
-/// For an instruction that has arguments.
-ElementLoop loop_for(const plan::Instruction& instruction, const plan::Program& program);
+/// For an instruction that has arguments, the last of which has this dtype.
+ElementLoop loop_for(const plan::Instruction& instruction, DType dtype);
 
 }  // namespace weft::host

@@ -1,13 +1,13 @@
 #include "backends/host/executor.h"
 
-#include <weft/device.h>
-
 #include <algorithm>
 
+#include "backends/host/control.h"
 #include "backends/host/thread_pool.h"
-#include "core/memory.h"
+#include "core/error.h"
 #include "core/os.h"
 #include "core/util.h"
+#include "plan/timeline.h"
 
 namespace weft::host {
 namespace {
@@ -22,6 +22,8 @@ struct Cursor {
   std::byte* arena;
   std::byte* own_memory;
   std::byte* scratch;
+  plan::Timeline* timeline;
+  int thread;
   std::int64_t slice = 0;
   std::int64_t first_row = 0;
 };
@@ -55,10 +57,13 @@ struct BoundKernel : Runnable {
     std::array<std::byte*, plan::kMaxOperands> addresses;
     std::ranges::transform(operands, addresses.begin(),
                            [&](const Operand& operand) { return operand.address(at); });
-    for (Task task{first, addresses.data(), at.scratch}; task.index < last; ++task.index) run(task);
+    const auto start = at.timeline != nullptr ? plan::Timeline::Clock::now() : plan::Timeline::Clock::time_point();
+    for (Task task{first, addresses.data(), at.scratch, at.first_row}; task.index < last; ++task.index) run(task);
+    if (at.timeline != nullptr) at.timeline->record(name, at.thread, start, plan::Timeline::Clock::now());
   }
 
   std::vector<Operand> operands = {};
+  std::string name = {};
 };
 
 /// A step as a number of independent jobs: a wave's tasks, or a region's slices.
@@ -87,6 +92,9 @@ struct Stage {
   /// For a region's slices that have one row more.
   std::vector<BoundKernel> longer_kernels = {};
   std::vector<Job> jobs = {};
+  /// A loop is a stage by itself, so that its body can use the threads.
+  std::unique_ptr<plan::Executable> loop = nullptr;
+  std::vector<Operand> loop_operands = {};
 };
 
 /// Interleaves the kernels' tasks, so that a thread's share is the same part of every kernel.
@@ -102,51 +110,101 @@ std::vector<Stage::Job> list_jobs(const std::vector<BoundKernel>& kernels) {
   return jobs;
 }
 
+std::vector<Operand> operands_of(const plan::Kernel& kernel, const plan::Plan& plan) {
+  std::vector<Operand> operands;
+  kernel.for_each_view([&](const plan::View& view) { operands.emplace_back(view, plan.storages[view.storage]); });
+  return operands;
+}
+
+std::int64_t room_for(const std::vector<Operand>& operands) {
+  return round_up(std::ssize(operands) * std::int64_t{sizeof(std::byte*)}, os::kCacheLine);
+}
+
 class HostExecutable final : public plan::Executable {
  public:
   HostExecutable(const plan::Plan& plan, PrepareKernel prepare_kernel)
-      : arena_bytes_(plan.arena_bytes), thread_bytes_(plan.thread_bytes) {
-    const auto bind = [&](const plan::Kernel& kernel) {
-      BoundKernel bound{prepare_kernel(kernel)};
-      kernel.for_each_view([&](const plan::View& view) {
-        bound.operands.emplace_back(view, plan.storages[view.storage]);
-      });
-      scratch_bytes_ = std::max(scratch_bytes_, round_up(bound.scratch_bytes, os::kCacheLine));
-      return bound;
-    };
+      : prepare_kernel_(prepare_kernel), arena_bytes_(plan.arena_bytes), thread_bytes_(plan.thread_bytes) {
     for (const plan::Step& step : plan.steps) {
-      Stage stage{{{}, step.batch, step.slices}};
-      double cost = 0;
+      std::vector<const plan::Kernel*> together;
       for (const plan::Kernel& kernel : step.kernels) {
-        cost += kernel.cost();
-        const std::int64_t rows = step.is_region() ? step.batch / step.slices : 0;
-        stage.kernels.push_back(bind(with_rows(kernel, rows)));
-        if (rows * step.slices < step.batch)
-          stage.longer_kernels.push_back(bind(with_rows(kernel, rows + 1)));
+        if (ir::is<plan::Loop>(kernel.op)) {
+          add_loop(kernel, plan);
+        } else if (ir::is<ir::Callback>(kernel.op)) {
+          add_stage({&kernel}, step, plan);  // Its one task then runs on the caller's thread.
+        } else {
+          together.push_back(&kernel);
+        }
       }
-      if (!step.is_region()) stage.jobs = list_jobs(stage.kernels);
-      stage.parallel = cost >= 2 * plan::kWorthAThread;
-      if (stage.parallel) most_jobs_ = std::max(most_jobs_, stage.job_count());
-      stages_.push_back(std::move(stage));
+      if (!together.empty()) add_stage(together, step, plan);
     }
   }
 
-  void run(std::span<std::byte* const> externals) const override {
-    const auto threads = static_cast<int>(std::min<std::int64_t>(num_threads(), most_jobs_));
-    const std::int64_t per_thread = thread_bytes_ + scratch_bytes_;
-    const Block memory = allocate_block(arena_bytes_ + (threads * per_thread));
+  std::int64_t memory_bytes(int threads) const override {
+    std::int64_t working = std::min<std::int64_t>(threads, most_jobs_) * (thread_bytes_ + scratch_bytes_);
+    for (const std::size_t index : loop_stages_)
+      working = std::max(working, room_for(stages_[index].loop_operands) + stages_[index].loop->memory_bytes(threads));
+    return arena_bytes_ + working;
+  }
+
+  void run(std::span<std::byte* const> externals, std::byte* memory, int threads) const override {
     const os::DefaultFloatMode float_mode;
+    plan::Timeline* const timeline = plan::Timeline::current;
+    const auto cursor = [&](int thread) {
+      std::byte* const own = memory + arena_bytes_ + (thread * (thread_bytes_ + scratch_bytes_));
+      return Cursor{externals, memory, own, own + thread_bytes_, timeline, thread};
+    };
     for (const Stage& stage : stages_) {
-      parallel_for(stage.job_count(), stage.parallel ? threads : 1,
-                   [&](std::int64_t job, int thread) {
-                     std::byte* const own = memory.get() + arena_bytes_ + (thread * per_thread);
-                     stage.run_job(job, {externals, memory.get(), own, own + thread_bytes_});
-                   });
+      if (stage.loop) {
+        run_loop(stage, cursor(0), threads);
+      } else if (stage.parallel && threads > 1) {
+        parallel_for(stage.job_count(), threads, [&](std::int64_t job, int thread) { stage.run_job(job, cursor(thread)); });
+      } else {
+        for (std::int64_t job = 0; job < stage.job_count(); ++job) stage.run_job(job, cursor(0));
+      }
     }
   }
 
  private:
+  static void run_loop(const Stage& stage, const Cursor& at, int threads) {
+    const std::span addresses(reinterpret_cast<std::byte**>(at.own_memory), stage.loop_operands.size());
+    std::ranges::transform(stage.loop_operands, addresses.begin(), [&](const Operand& operand) { return operand.address(at); });
+    stage.loop->run(addresses, at.own_memory + room_for(stage.loop_operands), threads);
+  }
+
+  /// `rows` is for a region.
+  BoundKernel bind(const plan::Kernel& whole, std::int64_t rows, const plan::Plan& plan) {
+    const plan::Kernel kernel = with_rows(whole, rows);
+    const PrepareKernel prepare = ir::is<ir::Check>(kernel.op) ? prepare_check : ir::is<ir::Callback>(kernel.op) ? prepare_callback : prepare_kernel_;
+    const plan::View& result = whole.outputs[0];
+    BoundKernel bound{prepare(kernel), operands_of(kernel, plan), fmt::format("{} {}[{}]", title_of(whole), result.dtype, fmt::join(result.shape(), ", "))};
+    scratch_bytes_ = std::max(scratch_bytes_, round_up(bound.scratch_bytes, os::kCacheLine));
+    return bound;
+  }
+
+  void add_stage(const std::vector<const plan::Kernel*>& kernels, const plan::Step& step, const plan::Plan& plan) {
+    Stage stage{{{}, step.batch, step.slices}};
+    const std::int64_t rows = step.is_region() ? step.batch / step.slices : 0;
+    double cost = 0;
+    for (const plan::Kernel* kernel : kernels) {
+      cost += kernel->cost();
+      stage.kernels.push_back(bind(*kernel, rows, plan));
+      if (rows * step.slices < step.batch) stage.longer_kernels.push_back(bind(*kernel, rows + 1, plan));
+    }
+    if (!step.is_region()) stage.jobs = list_jobs(stage.kernels);
+    stage.parallel = cost >= 2 * plan::kWorthAThread;
+    if (stage.parallel) most_jobs_ = std::max(most_jobs_, stage.job_count());
+    stages_.push_back(std::move(stage));
+  }
+
+  void add_loop(const plan::Kernel& kernel, const plan::Plan& plan) {
+    auto body = std::make_unique<HostExecutable>(*std::get<plan::Loop>(kernel.op).body, prepare_kernel_);
+    loop_stages_.push_back(stages_.size());
+    stages_.push_back({.step = {}, .loop = prepare_loop(kernel, std::move(body)), .loop_operands = operands_of(kernel, plan)});
+  }
+
+  PrepareKernel prepare_kernel_;
   std::vector<Stage> stages_;
+  std::vector<std::size_t> loop_stages_;
   std::int64_t arena_bytes_;
   std::int64_t thread_bytes_;
   std::int64_t scratch_bytes_ = 0;

@@ -17,6 +17,8 @@ struct Task {
   std::byte* const* operands;
   /// Aligned to a cache line, and this task's alone.
   std::byte* scratch;
+  /// In a region, where the slice starts along the leading axis.
+  std::int64_t first_row;
 
   template <class T>
   T* operand(std::size_t number) const {

@@ -5,7 +5,7 @@ namespace {
 
 class Reference final : public plan::Backend {
  public:
-  std::string name() const override { return "reference"; }
+  const std::string& name() const override { return name_; }
   std::string features() const override { return "naive loops, for checking other devices"; }
 
   passes::Target target() const override {
@@ -15,6 +15,9 @@ class Reference final : public plan::Backend {
   std::unique_ptr<plan::Executable> prepare(const plan::Plan& plan) const override {
     return host::prepare(plan, prepare_kernel);
   }
+
+ private:
+  std::string name_ = "reference";
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "backends/host/elementwise.h"
 #include "backends/host/indices.h"
@@ -48,7 +49,7 @@ class Interpreter {
       : program_(program), values_(program.code.size()) {
     for (const plan::Instruction& instruction : program.code) {
       loops_.push_back(instruction.arguments.empty() ? nullptr
-                                                     : host::loop_for(instruction, program));
+                                                     : host::loop_for(instruction, program.code[instruction.arguments.back()].dtype));
     }
   }
 
@@ -108,6 +109,8 @@ template <class Wide>
 struct Kernels {
   /// Sums of integers wrap.
   using Sum = std::conditional_t<std::floating_point<Wide>, double, std::uint64_t>;
+  /// The oracle's own rounding must stay below that of any f64 kernel.
+  using Total = std::conditional_t<std::floating_point<Wide>, long double, Sum>;
 
   const Kernel& kernel;
   std::vector<Array> in, out;
@@ -129,8 +132,6 @@ struct Kernels {
   void operator()(const ir::Reduce& op) const {
     const DType dtype = out[0].view.dtype;
     const ElementBits identity = op.identity(dtype);
-    // The oracle's own rounding must stay below that of any f64 kernel.
-    using Total = std::conditional_t<std::floating_point<Wide>, long double, Sum>;
     std::vector<Total> totals(out[0].count(), read_as<Wide>(&identity, dtype));
     const Layout targets = Layout::row_major(out[0].view.shape()).broadcast(in[0].view.shape());
     Interpreter interpreter(kernel.program);
@@ -140,11 +141,39 @@ struct Kernels {
       Total& total = totals[targets.distance_to(i)];
       if (op.kind == ir::Reduce::sum) {
         total += value;
+      } else if (op.kind == ir::Reduce::prod) {
+        total *= value;
       } else if (beats(value, static_cast<Wide>(total), op.kind == ir::Reduce::amax)) {
         total = value;
       }
     }
     out[0].write(std::vector<Wide>(totals.begin(), totals.end()));
+  }
+
+  void operator()(const ir::Cumulate& op) const {
+    const std::vector<Sum> a = in[0].template read<Sum>(), b = in.back().template read<Sum>();
+    const int64_t size = in[0].size(op.axis), inner = in[0].count_from(op.axis + 1);
+    std::vector<Total> y(b.begin(), b.end());
+    for (int64_t step = 0; step < std::ssize(y); ++step) {
+      if (step / inner % size == 0) continue;
+      const int64_t i = op.reverse ? std::ssize(y) - 1 - step : step;
+      const Total before = y[op.reverse ? i + inner : i - inner];
+      y[i] = op.kind == ir::Cumulate::sum ? before + a[i] : (a[i] * before) + (op.kind == ir::Cumulate::linear ? b[i] : 0);
+    }
+    out[0].write(std::vector<Wide>(y.begin(), y.end()));
+  }
+
+  void operator()(const ir::Sort& op) const {
+    const std::vector<Wide> x = in[0].template read<Wide>();
+    const int64_t size = in[0].size(op.axis), kept = out[0].size(op.axis), inner = in[0].count_from(op.axis + 1);
+    std::vector<int64_t> positions(out[0].count()), order(size);
+    for (int64_t line = 0; line < std::ssize(x) / size; ++line) {
+      const auto value = [&](int64_t i) { return x[(((line / inner * size) + i) * inner) + (line % inner)]; };
+      std::iota(order.begin(), order.end(), 0);
+      std::ranges::stable_sort(order, [&](int64_t a, int64_t b) { return op.descending ? beats(value(a), value(b), true) : beats(value(b), value(a), true); });
+      for (int64_t i = 0; i < kept; ++i) positions[(((line / inner * kept) + i) * inner) + (line % inner)] = order[i];
+    }
+    out[0].write(positions);
   }
 
   void operator()(const ir::Matmul&) const {
@@ -176,12 +205,13 @@ struct Kernels {
     const int64_t filter_count = filters.size(0), channels = filters.size(1);
     for (int64_t i = 0; i < std::ssize(y); ++i) {
       const int64_t image = i / windows / filter_count, filter = i / windows % filter_count;
+      const int64_t first_channel = (image * images.size(1)) + (filter / (filter_count / op.groups) * channels);
       for (int64_t channel = 0; channel < channels; ++channel) {
         for (int64_t tap = 0; tap < taps; ++tap) {
           const int64_t position = positions[(i % windows * taps) + tap];
           Sum padding = 0;
           Sum& pixel =
-              position < 0 ? padding : x[(((image * channels) + channel) * pixels) + position];
+              position < 0 ? padding : x[((first_channel + channel) * pixels) + position];
           Sum& weight = w[(((filter * channels) + channel) * taps) + tap];
           if (op.role == forward) y[i] += pixel * weight;
           if (op.role == input_grad) pixel += y[i] * weight;
@@ -226,30 +256,32 @@ struct Kernels {
   }
 
   /// For each of the `picked` elements, the element of `whole` that the indices name.
-  std::vector<int64_t> indexed(const Array& whole, const Array& picked, int axis,
-                               bool labels) const {
+  std::vector<int64_t> indexed(const Array& whole, const Array& picked, const ir::Indexing& how) const {
     const std::vector<int64_t> indices = in[1].template read<int64_t>();
-    const int64_t size = whole.size(axis), inner = whole.count_from(axis + 1);
+    const int64_t size = whole.size(how.axis), inner = whole.count_from(how.axis + 1);
+    const int64_t picks = how.per_element ? picked.size(how.axis) : std::ssize(indices);
     std::vector<int64_t> elements(picked.count());
     for (int64_t i = 0; i < std::ssize(elements); ++i) {
-      const int64_t given = indices[i / inner % std::ssize(indices)];
-      const int64_t index =
-          labels ? host::checked_label(given, size) : host::checked_index(given, size);
-      elements[i] = (((i / inner / std::ssize(indices) * size) + index) * inner) + (i % inner);
+      const int64_t index = host::checked_index(indices[how.per_element ? i : i / inner % picks], size, how.user);
+      elements[i] = (((i / inner / picks * size) + index) * inner) + (i % inner);
     }
     return elements;
   }
 
   void operator()(const ir::Gather& op) const {
-    const std::vector<int64_t> elements = indexed(in[0], out[0], op.axis, op.labels);
+    const std::vector<int64_t> elements = indexed(in[0], out[0], op.indexing);
     for (int64_t i = 0; i < out[0].count(); ++i)
       std::memcpy(out[0].at(i), in[0].at(elements[i]), out[0].bytes_each());
   }
 
-  void operator()(const ir::ScatterAdd& op) const {
-    const std::vector<int64_t> elements = indexed(out[0], in[0], op.axis, false);
+  void operator()(const ir::Scatter& op) const {
+    const std::vector<int64_t> elements = indexed(out[0], in[0], op.indexing);
+    if (!op.adds) {
+      for (int64_t i = 0; i < in[0].count(); ++i) std::memcpy(out[0].at(elements[i]), in[0].at(i), out[0].bytes_each());
+      return;
+    }
     const std::vector<Sum> values = in[0].template read<Sum>();
-    std::vector<Sum> totals(out[0].count());
+    std::vector<Sum> totals = out[0].template read<Sum>();
     for (std::size_t i = 0; i < values.size(); ++i) totals[elements[i]] += values[i];
     out[0].write(totals);
   }
@@ -258,8 +290,8 @@ struct Kernels {
     for (int64_t i = 0; i < out[0].count(); ++i) std::memcpy(out[0].at(i), &i, sizeof i);
   }
 
-  void operator()(const ir::Fused& op) const {
-    fail(op.name(), "the reference has only its expansion");
+  void operator()(const OneOf<ir::Fused, ir::Check, ir::Callback, plan::Loop> auto& op) const {
+    fail(op.name(), "is expanded, or run by the host, before it reaches the reference");
   }
 };
 
@@ -275,7 +307,7 @@ void run(const Kernel& kernel, const host::Task& task) {
 }  // namespace
 
 host::Runnable prepare_kernel(const Kernel& kernel) {
-  const DType dtype = kernel.outputs[0].dtype;
+  const DType dtype = (ir::is<ir::Sort>(kernel.op) ? kernel.inputs : kernel.outputs)[0].dtype;
   const auto run_kernel = is_floating(dtype)    ? run<double>
                           : dtype == DType::u64 ? run<std::uint64_t>
                                                 : run<int64_t>;

@@ -1,0 +1,18 @@
+#include "plan/backend.h"
+
+#include <weft/device.h>
+
+#include "core/error.h"
+#include "core/memory.h"
+
+namespace weft::plan {
+
+void Executable::run(std::span<std::byte* const> externals) const {
+  const Blame blameless(nullptr);  // A kernel knows which operation it is for.
+  const int threads = num_threads();
+  const std::int64_t bytes = memory_bytes(threads);
+  const Block memory = bytes > 0 ? allocate_block(bytes) : nullptr;
+  run(externals, memory.get(), threads);
+}
+
+}  // namespace weft::plan
