@@ -21,22 +21,27 @@ void check_size(const TensorType& type, std::size_t bytes) {
 
 /// start + i * step, as exactly as the dtype allows.
 Tensor progression(const Dim& count, Scalar start, Scalar step, DType dtype) {
-  const DType exact = is_floating(start.dtype()) || is_floating(step.dtype()) ? DType::f64 : DType::i64;
-  return cast(arange(count, exact) * step + start, dtype);
+  const DType exact =
+      is_floating(start.dtype()) || is_floating(step.dtype()) ? DType::f64 : DType::i64;
+  return cast(arange(count, exact) * ops::number(step, exact) + ops::number(start, exact), dtype);
 }
 
 std::int64_t steps_between(Scalar start, Scalar stop, Scalar step) {
-  const double first = ops::to_double(start), last = ops::to_double(stop), stride = ops::to_double(step);
+  const double first = ops::to_double(start), last = ops::to_double(stop),
+               stride = ops::to_double(step);
   const double count = std::ceil((last - first) / stride);
   if (!std::isfinite(count) || count > static_cast<double>(kMaxElements))
     fail("arange", "cannot count from {} to {} in steps of {}", first, last, stride);
   if (is_floating(start.dtype()) || is_floating(stop.dtype()) || is_floating(step.dtype()))
     return static_cast<std::int64_t>(std::max(count, 0.0));
   // A double would lose the low bits of large integers.
-  const auto whole = [](Scalar value) { return read_as<std::int64_t>(value.data(), value.dtype()); };
+  const auto whole = [](Scalar value) {
+    return read_as<std::int64_t>(value.data(), value.dtype());
+  };
   const bool rises = stride > 0;
   if (rises ? whole(stop) <= whole(start) : whole(stop) >= whole(start)) return 0;
-  const std::uint64_t gap = std::uint64_t(whole(stop)) - std::uint64_t(whole(start)), size = whole(step);
+  const std::uint64_t gap = std::uint64_t(whole(stop)) - std::uint64_t(whole(start)),
+                      size = whole(step);
   return static_cast<std::int64_t>(rises ? (gap - 1) / size : (-gap - 1) / -size) + 1;
 }
 
@@ -72,7 +77,8 @@ Tensor detail::stack_listed(const std::vector<Tensor>& rows) {
   if (rows.empty()) op.fail("a nested list needs at least one row");
   std::vector<std::byte> bytes;
   for (const Tensor& row : rows) {
-    if (row.shape() != rows[0].shape()) op.fail("the rows {} and {} differ in size", rows[0].shape(), row.shape());
+    if (row.shape() != rows[0].shape())
+      op.fail("the rows {} and {} differ in size", rows[0].shape(), row.shape());
     append(bytes, row.bytes());
   }
   return from_bytes(bytes, Shape{rows.size()} + rows[0].shape(), rows[0].dtype());
@@ -117,13 +123,16 @@ template Tensor arange(const Dim&, DType);
 
 Tensor arange(Scalar stop, std::optional<DType> dtype) {
   const Blame op("arange");
-  return arange(Dim(steps_between(0, stop, 1)), dtype.value_or(is_floating(stop.dtype()) ? DType::f32 : DType::i64));
+  return arange(Dim(steps_between(0, stop, 1)),
+                dtype.value_or(is_floating(stop.dtype()) ? DType::f32 : DType::i64));
 }
 
 Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype) {
   const Blame op("arange");
-  const bool real = is_floating(start.dtype()) || is_floating(stop.dtype()) || is_floating(step.dtype());
-  return progression(steps_between(start, stop, step), start, step, dtype.value_or(real ? DType::f32 : DType::i64));
+  const bool real =
+      is_floating(start.dtype()) || is_floating(stop.dtype()) || is_floating(step.dtype());
+  return progression(steps_between(start, stop, step), start, step,
+                     dtype.value_or(real ? DType::f32 : DType::i64));
 }
 
 Tensor linspace(double start, double stop, std::int64_t count, DType dtype) {
@@ -140,7 +149,8 @@ Tensor eye(Dim rows, std::optional<Dim> columns, DType dtype) {
   const Shape shape{rows, columns.value_or(rows)};
   check_shape("eye", shape);
   const DType counter = std::min(ops::counter_for(shape[0]), ops::counter_for(shape[1]));
-  return cast(ops::positions_along(shape, 0, counter) == ops::positions_along(shape, 1, counter), dtype);
+  return cast(ops::positions_along(shape, 0, counter) == ops::positions_along(shape, 1, counter),
+              dtype);
 }
 
 Tensor one_hot(const Tensor& labels, Dim classes, DType dtype) {
@@ -148,7 +158,8 @@ Tensor one_hot(const Tensor& labels, Dim classes, DType dtype) {
   check_shape("one_hot", {classes});
   const Tensor column = unsqueeze(ops::checked_labels(labels, classes), -1);
   const Tensor blank = zeros(labels.shape() + Shape{classes}, dtype);
-  return ir::emit(ir::Scatter{{labels.rank(), true, nullptr}, false}, {blank, column, ones(column.shape(), dtype)});
+  return ir::emit(ir::Scatter{{labels.rank(), true, nullptr}, false},
+                  {blank, column, ones(column.shape(), dtype)});
 }
 
 Tensor ops::literal(Scalar value, DType dtype) {
@@ -165,7 +176,8 @@ Tensor ops::count_of(const Shape& shape, DType dtype) {
 }
 
 Tensor ops::positions_along(const Shape& shape, int axis, DType dtype) {
-  return reshape(arange(shape[axis], dtype), with_size(std::vector<Dim>(shape.rank(), 1), axis, shape[axis]));
+  return reshape(arange(shape[axis], dtype),
+                 with_size(std::vector<Dim>(shape.rank(), 1), axis, shape[axis]));
 }
 
 DType ops::counter_for(const Dim& size) {

@@ -10,7 +10,8 @@
 namespace weft {
 namespace {
 
-/// One character for each axis. Those that "..." covers count down to kLastInEllipsis, below any letter.
+/// One character for each axis. Those that "..." covers count down to kLastInEllipsis, below any
+/// letter.
 using Labels = std::string;
 constexpr char kLastInEllipsis = '0';
 
@@ -31,7 +32,8 @@ Labels filter(Labels labels, const Test& keeps) {
 Labels parse_labels(std::string text, const auto& covered) {
   const std::size_t dots = text.find("...");
   if (dots != std::string::npos) text.erase(dots, 3);
-  if (!std::ranges::all_of(text, [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }))
+  if (!std::ranges::all_of(text,
+                           [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }))
     fail("einsum", "\"{}\" holds something other than letters and one \"...\"", text);
   if (dots == std::string::npos) return text;
   const int count = covered(static_cast<int>(text.size()));
@@ -47,7 +49,8 @@ std::vector<Term> parse_terms(const std::string& text, const std::vector<Tensor>
     const std::string part = text.substr(begin, text.find(',', begin) - begin);
     begin += part.size() + 1;
     Term term{x, parse_labels(part, [&](int letters) { return x.rank() - letters; })};
-    if (std::ssize(term.labels) != x.rank()) fail("einsum", "\"{}\" does not fit the shape {}", part, x.shape());
+    if (std::ssize(term.labels) != x.rank())
+      fail("einsum", "\"{}\" does not fit the shape {}", part, x.shape());
     return term;
   });
 }
@@ -58,11 +61,12 @@ Labels parse_output(const std::optional<std::string>& text, const std::vector<Te
     for (const char label : term.labels) ++counts[label];
   }
   Labels implicit;
-  for (const auto [label, count] : counts) {
+  for (const auto& [label, count] : counts) {
     if (label <= kLastInEllipsis || count == 1) implicit += label;
   }
   if (!text) return implicit;
-  const auto in_ellipsis = std::ranges::count_if(implicit, [](char label) { return label <= kLastInEllipsis; });
+  const auto in_ellipsis =
+      std::ranges::count_if(implicit, [](char label) { return label <= kLastInEllipsis; });
   Labels output = parse_labels(*text, [&](int) { return static_cast<int>(in_ellipsis); });
   for (const char label : output) {
     if (!counts.contains(label) || std::ranges::count(output, label) > 1)
@@ -80,7 +84,8 @@ std::map<char, Dim> sizes_of(const std::vector<Term>& terms) {
       if (known == 1) known = size;
       if (size == known || size == 1) continue;
       fail("einsum", "the shapes {} disagree on the size of a label: {} and {}",
-           fmt::join(map_each(terms, [](const Term& t) { return t.value.shape(); }), ", "), known, size);
+           fmt::join(map_each(terms, [](const Term& t) { return t.value.shape(); }), ", "), known,
+           size);
     }
   }
   return sizes;
@@ -96,7 +101,8 @@ Term take_diagonals(Term term) {
     const char label = term.labels[axis];
     const auto first = static_cast<int>(term.labels.find(label));
     if (first == axis) continue;
-    const Tensor diagonal = slice(ops::merge_last(term.value, {first, axis}), -1, 0, {}, term.value.size(axis) + 1);
+    const Tensor diagonal =
+        slice(ops::merge_last(term.value, {first, axis}), -1, 0, {}, term.value.size(axis) + 1);
     return take_diagonals({diagonal, term.labels.erase(axis, 1).erase(first, 1) + label});
   }
   return term;
@@ -108,10 +114,14 @@ Term sum_out(const Term& term, const Labels& needed) {
           filter(term.labels, [&](char label) { return has(needed, label); })};
 }
 
-Term contract(const Term& a, const Term& b, const Labels& needed, const std::map<char, Dim>& sizes) {
-  const auto shape_of = [&](const Labels& labels) { return Shape(map_each(labels, [&](char label) { return sizes.at(label); })); };
+Term contract(const Term& a, const Term& b, const Labels& needed,
+              const std::map<char, Dim>& sizes) {
+  const auto shape_of = [&](const Labels& labels) {
+    return Shape(map_each(labels, [&](char label) { return sizes.at(label); }));
+  };
   const auto grouped = [&](const Term& term, const Labels& x, const Labels& y, const Labels& z) {
-    return reshape(permute(term.value, axes_of(term, x + y + z)), {shape_of(x).numel(), shape_of(y).numel(), shape_of(z).numel()});
+    return reshape(permute(term.value, axes_of(term, x + y + z)),
+                   {shape_of(x).numel(), shape_of(y).numel(), shape_of(z).numel()});
   };
   const Labels shared = filter(a.labels, [&](char label) { return has(b.labels, label); });
   const Labels batch = filter(shared, [&](char label) { return has(needed, label); });
@@ -131,20 +141,23 @@ Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands) {
   std::erase(text, ' ');
   const std::size_t arrow = text.find("->");
   std::vector<Term> terms = parse_terms(text.substr(0, arrow), operands);
-  const Labels output = parse_output(arrow == std::string::npos ? std::nullopt : std::optional(text.substr(arrow + 2)), terms);
+  const Labels output = parse_output(
+      arrow == std::string::npos ? std::nullopt : std::optional(text.substr(arrow + 2)), terms);
   const std::map<char, Dim> sizes = sizes_of(terms);
 
   DType dtype = operands[0].dtype();
   for (const Tensor& x : operands) dtype = ops::promote_dtypes(dtype, x.dtype());
   for (Term& term : terms) {
     const Shape shape = map_each(term.labels, [&](char label) { return sizes.at(label); });
-    term = take_diagonals({broadcast_to(ops::widened(cast(term.value, dtype)), shape), term.labels});
+    term =
+        take_diagonals({broadcast_to(ops::widened(cast(term.value, dtype)), shape), term.labels});
   }
   Term total = terms[0];
   for (std::size_t i = 1; i < terms.size(); ++i) {
     Labels needed = output;
     for (std::size_t later = i + 1; later < terms.size(); ++later) needed += terms[later].labels;
-    total = contract(sum_out(total, needed + terms[i].labels), sum_out(terms[i], needed + total.labels), needed, sizes);
+    total = contract(sum_out(total, needed + terms[i].labels),
+                     sum_out(terms[i], needed + total.labels), needed, sizes);
   }
   total = sum_out(total, output);
   return cast(permute(total.value, axes_of(total, output)), dtype);

@@ -39,7 +39,8 @@ void History::add_other_results_of_loops() {
   for (const Node* node : nodes_) {
     for (const std::weak_ptr<Node>& weak : node->handles) {
       const std::shared_ptr<Node> handle = weak.lock();
-      const bool is_listed = handle && std::ranges::binary_search(nodes_, handle->serial, {}, &Node::serial);
+      const bool is_listed =
+          handle && std::ranges::binary_search(nodes_, handle->serial, {}, &Node::serial);
       if (handle && !is_listed && !handle->evaluated()) outputs_.push_back(handle->output(0));
     }
   }
@@ -48,8 +49,8 @@ void History::add_other_results_of_loops() {
 
 // Keeping every held value would defeat fusion, and keeping none would repeat a network's forward
 // pass for each read, or take quadratic time in a loop that reads only a summary of its state.
-// C++ temporaries count as held, so a value is kept at first only if it is no larger than the costly
-// result that it comes from.
+// C++ temporaries count as held, so a value is kept at first only if it is no larger than the
+// costly result that it comes from.
 void History::add_values_worth_keeping() {
   std::vector<long> known_holders(nodes_.size());
   std::vector<std::int64_t> costly_elements(nodes_.size());
@@ -62,7 +63,8 @@ void History::add_values_worth_keeping() {
       const std::uint32_t input = position_of(x, nodes_);
       ++known_holders[input];
       const bool from_loop = ir::is<ir::Loop>(nodes_[input]->op);
-      costly_elements[i] = std::max(costly_elements[i], from_loop ? x.numel() : costly_elements[input]);
+      costly_elements[i] =
+          std::max(costly_elements[i], from_loop ? x.numel() : costly_elements[input]);
     }
     if (is_costly) costly_elements[i] = node.types[0].shape.numel().value();
   }
@@ -74,8 +76,7 @@ void History::add_values_worth_keeping() {
     const bool repeated = std::exchange(node.computed_before, true) && !ir::is_view(node.op);
     const bool held = node.weak_from_this().use_count() > known_holders[i];
     const bool costly = node.types[0].shape.numel().value() <= costly_elements[i];
-    if (held && (costly || repeated) && node.types.size() == 1)
-      outputs_.push_back(node.output(0));
+    if (held && (costly || repeated) && node.types.size() == 1) outputs_.push_back(node.output(0));
   }
 }
 
@@ -97,7 +98,9 @@ void History::describe_nodes() {
     int number = static_cast<int>(leaves_.size());
     if (node->evaluated()) {
       const int first = leaf_with_buffer.emplace(ir::buffer_of(leaf).get(), number).first->second;
-      if (first != number && leaves_[first].type() == leaf.type() && Node::of(leaves_[first]).device == node->device) number = first;
+      if (first != number && leaves_[first].type() == leaf.type() &&
+          Node::of(leaves_[first]).device == node->device)
+        number = first;
     }
     if (number == std::ssize(leaves_)) leaves_.push_back(leaf);
     number_of_leaf_[node] = number;
@@ -120,7 +123,7 @@ ir::Function History::function() const {
   ir::Function function;
   for (const Tensor& leaf : leaves_) function.inputs.push_back(ir::input_like(leaf));
   ir::Replacements replaced;
-  for (const auto [node, number] : number_of_leaf_) replaced[node] = {function.inputs[number]};
+  for (const auto& [node, number] : number_of_leaf_) replaced[node] = {function.inputs[number]};
   function.outputs = ir::rebuild(outputs_, std::move(replaced));
   return function;
 }

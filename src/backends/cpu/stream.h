@@ -1,5 +1,7 @@
 #pragma once
 
+#include <weft/dtype.h>
+
 #include <cstdint>
 
 #include "backends/cpu/vector_loops.h"
@@ -13,7 +15,8 @@ struct Grid {
   std::int64_t row_stride, step;
 };
 
-void copy_grid(Grid from, Grid to, std::int64_t rows, std::int64_t length, std::int64_t element_bytes, const VectorLoops& loops);
+void copy_grid(Grid from, Grid to, std::int64_t rows, std::int64_t length,
+               std::int64_t element_bytes, const VectorLoops& loops);
 
 /// An operand's elements as one sequence, in the row-major order of a layout.
 class Stream {
@@ -24,9 +27,11 @@ class Stream {
   /// The length of the runs that are adjacent in memory, or 0 if there are none.
   std::int64_t run_length() const { return layout_.strides.back() == 1 ? layout_.shape.back() : 0; }
 
-  /// Its innermost size, if neighbours lie far apart along that axis but side by side along the next.
+  /// Its innermost size, if neighbours lie far apart along that axis but side by side along the
+  /// next.
   std::int64_t turned_width() const {
-    const bool turned = layout_.rank() > 1 && layout_.strides.end()[-2] == 1 && layout_.strides.back() > 2;
+    const bool turned =
+        layout_.rank() > 1 && layout_.strides.end()[-2] == 1 && layout_.strides.back() > 2;
     return turned ? layout_.shape.back() : 0;
   }
 
