@@ -53,7 +53,9 @@ class Compiled {
  private:
   template <class... Args>
   auto replay(const Args&... arguments) const {
-    const auto call_fn = [&](auto... received) { return detail::call_for_tree(*fn_, received...); };
+    const auto call_fn = [&](auto&&... received) {
+      return detail::call_for_tree(*fn_, received...);
+    };
     using Result = decltype(call_fn(detail::received(arguments)...));
     static char argument_types = 0;  // Its address is unique to this instantiation.
 

@@ -14,7 +14,7 @@ class Key {
   void add(const T& value) {
     if constexpr (std::is_trivially_copyable_v<T> && !requires { value.fields(); }) {
       static_assert(std::has_unique_object_representations_v<T>);
-      bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
+      bytes_.append(reinterpret_cast<const char*>(&value), sizeof(T));
     } else if constexpr (requires { value.fields(); }) {
       std::apply([&](const auto&... fields) { (add(fields), ...); }, value.fields());
     } else {

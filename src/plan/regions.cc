@@ -5,6 +5,7 @@
 #include <deque>
 #include <map>
 #include <numeric>
+#include <ranges>
 #include <set>
 #include <unordered_set>
 
@@ -175,9 +176,8 @@ class Scheduler {
       before.push_back(index);
       kernel.for_each_view([&](const View& view) { used_before.insert(view.storage); });
     };
-    for (auto index = independent.rbegin(); index != independent.rend(); ++index)
-      place(*index, true);
-    for (auto index = loose_.rbegin(); index != loose_.rend(); ++index) place(*index, false);
+    for (const int index : std::views::reverse(independent)) place(index, true);
+    for (const int index : std::views::reverse(loose_)) place(index, false);
     loose_.assign(before.rbegin(), before.rend());
   }
 

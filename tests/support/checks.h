@@ -44,7 +44,9 @@ class OnEachDevice : public testing::TestWithParam<Device> {
 }  // namespace weft::test
 
 /// Declares a suite whose TEST_Ps run on each device.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument names a class.
 #define WEFT_SUITE_ON_EACH_DEVICE(Suite)                                          \
   class Suite : public ::weft::test::OnEachDevice {};                             \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(weft::test::all_devices()), \
                            testing::PrintToStringParamName())
+// NOLINTEND(bugprone-macro-parentheses)
