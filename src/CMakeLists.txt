@@ -17,3 +17,7 @@ if(CMAKE_BUILD_TYPE STREQUAL Release)
   list(FILTER outside_kernels EXCLUDE REGEX "/backends/cpu/|/core/element")
   set_source_files_properties(${outside_kernels} PROPERTIES COMPILE_OPTIONS -O2)
 endif()
+# Nearly every file needs these, and reading them takes a second.
+target_precompile_headers(weft PRIVATE
+  <algorithm> <map> <mutex> <numeric> <ranges> <thread> <unordered_set> <weft/grad.h> <weft/ops.h>
+  core/error.h ir/function.h)

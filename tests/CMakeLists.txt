@@ -11,7 +11,8 @@ block()
   add_library(weft_test_support STATIC
     support/checks.cc support/devices.cc support/random_graph.cc ${graph_makers})
   target_link_libraries(weft_test_support PUBLIC
-    weft_cases GTest::gmock GTest::gtest_main hwy::hwy Threads::Threads ZLIB::ZLIB)
+    weft_cases GTest::gmock GTest::gtest_main hwy::hwy Threads::Threads ZLIB::ZLIB
+    nlohmann_json::nlohmann_json)
   target_compile_definitions(weft_test_support PUBLIC
     WEFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" WEFT_SHARED_DIR="${PROJECT_SOURCE_DIR}/../shared")
 
@@ -31,6 +32,7 @@ block()
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc)
   list(REMOVE_ITEM sources ${allocation_test})
   weft_add_tests(weft_tests ${sources})
+  target_precompile_headers(weft_tests PRIVATE <gmock/gmock.h> <weft/weft.h>)
   weft_add_tests(weft_allocation_tests ${allocation_test})
 endblock()
 

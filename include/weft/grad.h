@@ -28,7 +28,8 @@ struct Gradients {
       used = other.used;
     }
     Entry(Entry&&) = default;
-    // By swapping, since assigning over a handle would tell compiled functions that it was replaced.
+    // By swapping, since assigning over a handle would tell compiled functions that it was
+    // replaced.
     Entry& operator=(Entry other) noexcept {
       std::swap(name, other.name);
       std::swap(variable, other.variable);
@@ -59,6 +60,8 @@ struct Gradients {
 
 namespace detail {
 
+/// Whether a spelled-out softmax or the like takes the gradient rule of the fused operation.
+enum class Forms : bool { recognized, as_written };
 enum class Direction : bool { forward, reverse };
 
 /// One run of a function, kept so that gradients can be pulled back through it.
@@ -67,8 +70,9 @@ class Tape {
   using Body = FunctionRef<std::vector<Tensor>(std::span<const Tensor> arguments)>;
 
   /// Runs `body` on stand-ins for the arguments, with stand-ins in place of the variables too.
-  Tape(const std::vector<Tensor>& arguments, Gradients& variables, Body body);
-  Tape(const std::vector<Tensor>& arguments, Body body);
+  Tape(const std::vector<Tensor>& arguments, Gradients& variables, Body body,
+       Forms forms = Forms::recognized);
+  Tape(const std::vector<Tensor>& arguments, Body body, Forms forms = Forms::recognized);
 
   /// The gradient of each argument, then of each variable, given one for each result.
   std::vector<Tensor> pull_back(const std::vector<Tensor>& cotangents) const;
@@ -81,7 +85,8 @@ class Tape {
 
  private:
   struct Steps;
-  Tape(const std::vector<Tensor>& arguments, Gradients&& variables, Body body) : Tape(arguments, variables, body) {}
+  Tape(const std::vector<Tensor>& arguments, Gradients&& variables, Body body, Forms forms)
+      : Tape(arguments, variables, body, forms) {}
 
   std::shared_ptr<const Steps> steps_;
 };

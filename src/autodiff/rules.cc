@@ -25,7 +25,8 @@ struct Rules {
   const Tensor& other() const { return in[1 - wanted]; }
 
   /// These have no floating input and result, or are left to `input_gradients`.
-  Tensor operator()(const OneOf<Input, Data, Constant, Size, Iota, Sort, Check, Callback, Concat, Loop, Custom> auto&) const {
+  Tensor operator()(const OneOf<Input, Data, Constant, Size, Iota, Sort, Check, Callback, Concat,
+                                Loop, Custom> auto&) const {
     return {};
   }
 
@@ -119,7 +120,8 @@ struct Rules {
     Tensor others, part = x();
     for (const int axis : axes) {
       const auto running = [&](bool reverse) {
-        return emit(Cumulate{Cumulate::prod, axis, reverse}, {ops::shifted(part, axis, reverse, 1)});
+        return emit(Cumulate{Cumulate::prod, axis, reverse},
+                    {ops::shifted(part, axis, reverse, 1)});
       };
       const Tensor along_axis = running(false) * running(true);
       others = others.defined() ? others * along_axis : along_axis;
@@ -133,7 +135,8 @@ struct Rules {
       return emit(Cumulate{kind, op.axis, !op.reverse}, std::move(inputs));
     };
     if (op.kind == Cumulate::sum) return backwards(Cumulate::sum, {g});
-    const Tensor total = backwards(Cumulate::linear, {ops::shifted(in[0], op.axis, !op.reverse, 0), g});
+    const Tensor total =
+        backwards(Cumulate::linear, {ops::shifted(in[0], op.axis, !op.reverse, 0), g});
     if (wanted == 1) return total;
     return total * ops::shifted(y, op.axis, op.reverse, op.kind == Cumulate::prod ? 1 : 0);
   }
@@ -166,12 +169,15 @@ struct Rules {
   }
 
   Tensor operator()(const Scatter& op) const {
-    const auto picked = [&](const Tensor& from) { return emit(Gather{op.indexing}, {from, in[1]}); };
+    const auto picked = [&](const Tensor& from) {
+      return emit(Gather{op.indexing}, {from, in[1]});
+    };
     if (wanted == 0) return op.adds ? g : emit(op, {g, in[1], zeros_like(in[2])});
     if (op.adds || op.indexing.user == nullptr) return picked(g);
     // A value that a repeated index overwrote has no effect.
     const Tensor numbers = ops::positions_along(x().shape(), op.indexing.axis, DType::i64);
-    const Tensor last = picked(emit(op, {zeros(y.shape(), DType::i64), in[1], broadcast_to(numbers, x().shape())}));
+    const Tensor last =
+        picked(emit(op, {zeros(y.shape(), DType::i64), in[1], broadcast_to(numbers, x().shape())}));
     return where(last == numbers, picked(g), zeros_like(x()));
   }
 
@@ -196,17 +202,20 @@ struct Rules {
 };
 
 bool has_own_rule(const Fused& op) {
-  return op.kind == Fused::softmax || op.kind == Fused::log_softmax || op.kind == Fused::cross_entropy || op.kind == Fused::clamp;
+  return op.kind == Fused::softmax || op.kind == Fused::log_softmax ||
+         op.kind == Fused::cross_entropy || op.kind == Fused::clamp;
 }
 
 std::vector<Tensor> custom_gradients(const Step& step, const Custom& op, const Tensor& g) {
   const std::span inputs = std::span(step.inputs).subspan(1);
   std::vector<Tensor> gradients = (*op.backward)(inputs, step.result, g);
   if (gradients.size() != inputs.size())
-    fail("custom_vjp", "the rule gives {} gradients for {} inputs", gradients.size(), inputs.size());
+    fail("custom_vjp", "the rule gives {} gradients for {} inputs", gradients.size(),
+         inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (step.wanted[i + 1] && gradients[i].defined() && gradients[i].type() != inputs[i].type())
-      fail("custom_vjp", "input {} is {}, but the rule gives {}", i, inputs[i].type(), gradients[i].type());
+      fail("custom_vjp", "input {} is {}, but the rule gives {}", i, inputs[i].type(),
+           gradients[i].type());
   }
   // What the forward function captured gets its gradient in the usual way.
   gradients.insert(gradients.begin(), g);
@@ -222,10 +231,14 @@ std::vector<Tensor> input_gradients(const Step& step, std::span<const Tensor> ou
   if (is<Loop>(op)) return loop_gradients(step, output_gradients);
   if (const auto* custom = std::get_if<Custom>(&op)) return custom_gradients(step, *custom, g);
   if (const auto* concat = std::get_if<Concat>(&op))
-    return split(g, map_each(step.inputs, [&](const Tensor& x) { return x.shape()[concat->axis]; }), concat->axis);
+    return split(g, map_each(step.inputs, [&](const Tensor& x) { return x.shape()[concat->axis]; }),
+                 concat->axis);
   if (const auto* fused = std::get_if<Fused>(&op); fused != nullptr && !has_own_rule(*fused)) {
-    const auto expansion = [&](std::span<const Tensor> in) { return std::vector{fused->expand(*fused, in)}; };
-    return gradients_through(expansion, step.inputs, step.wanted, output_gradients);
+    const auto expansion = [&](std::span<const Tensor> in) {
+      return std::vector{fused->expand(*fused, in)};
+    };
+    return gradients_through(expansion, step.inputs, step.wanted, output_gradients,
+                             detail::Forms::as_written);
   }
   std::vector<Tensor> gradients(step.inputs.size());
   for (int i = 0; i < std::ssize(gradients); ++i) {
@@ -234,8 +247,10 @@ std::vector<Tensor> input_gradients(const Step& step, std::span<const Tensor> ou
   return gradients;
 }
 
-std::vector<Tensor> gradients_through(detail::FunctionRef<std::vector<Tensor>(std::span<const Tensor>)> function,
-    const std::vector<Tensor>& inputs, const std::vector<bool>& wanted, std::span<const Tensor> output_gradients) {
+std::vector<Tensor> gradients_through(
+    detail::FunctionRef<std::vector<Tensor>(std::span<const Tensor>)> function,
+    const std::vector<Tensor>& inputs, const std::vector<bool>& wanted,
+    std::span<const Tensor> output_gradients, detail::Forms forms) {
   const auto spread = [&](std::span<const Tensor> some, std::vector<Tensor> all) {
     for (std::size_t i = 0, next = 0; i < all.size(); ++i) {
       if (wanted[i]) all[i] = some[next++];
@@ -246,8 +261,12 @@ std::vector<Tensor> gradients_through(detail::FunctionRef<std::vector<Tensor>(st
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (wanted[i]) arguments.push_back(inputs[i]);
   }
-  const detail::Tape tape(arguments, [&](std::span<const Tensor> stand_ins) { return function(spread(stand_ins, inputs)); });
-  return spread(tape.pull_back({output_gradients.begin(), output_gradients.end()}), std::vector<Tensor>(inputs.size()));
+  const detail::Tape tape(
+      arguments,
+      [&](std::span<const Tensor> stand_ins) { return function(spread(stand_ins, inputs)); },
+      forms);
+  return spread(tape.pull_back({output_gradients.begin(), output_gradients.end()}),
+                std::vector<Tensor>(inputs.size()));
 }
 
 }  // namespace weft::autodiff

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <weft/detail/function_ref.h>
+#include <weft/grad.h>
 
 #include <optional>
 #include <vector>
@@ -31,6 +31,7 @@ std::vector<Tensor> loop_gradients(const Step& step, std::span<const Tensor> out
 /// Differentiates `function` for its wanted inputs.
 std::vector<Tensor> gradients_through(
     detail::FunctionRef<std::vector<Tensor>(std::span<const Tensor>)> function,
-    const std::vector<Tensor>& inputs, const std::vector<bool>& wanted, std::span<const Tensor> output_gradients);
+    const std::vector<Tensor>& inputs, const std::vector<bool>& wanted,
+    std::span<const Tensor> output_gradients, detail::Forms forms = detail::Forms::recognized);
 
 }  // namespace weft::autodiff

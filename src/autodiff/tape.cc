@@ -25,7 +25,8 @@ Tensor stand_in_for(const Tensor& x) {
 
 bool passes_gradients(const Node& node) {
   const auto* identity = std::get_if<ir::Identity>(&node.op);
-  return std::ranges::any_of(node.types, is_floating, &TensorType::dtype) && (identity == nullptr || !identity->stops_gradient);
+  return std::ranges::any_of(node.types, is_floating, &TensorType::dtype) &&
+         (identity == nullptr || !identity->stops_gradient);
 }
 
 }  // namespace
@@ -44,20 +45,23 @@ struct Tape::Steps {
     return is_floating(x.dtype()) && on_path.contains(&Node::of(x));
   }
 
-  void find_path(std::uint64_t first_serial) {
+  void find_path(std::uint64_t first_serial, Forms forms) {
     for (const Tensor& x : stand_ins) on_path.insert(&Node::of(x));
     const auto is_older = [&](const Node& node) { return node.serial < first_serial; };
     for (Node* node : ir::sorted_nodes(results, is_older)) {
       if (is_older(*node) || !passes_gradients(*node)) continue;
-      if (std::ranges::none_of(node->inputs, [&](const Tensor& x) { return carries_gradient(x); })) continue;
+      if (std::ranges::none_of(node->inputs, [&](const Tensor& x) { return carries_gradient(x); }))
+        continue;
       on_path.insert(node);
       autodiff::Step& step = path.emplace_back(autodiff::Step{node->output(0), node->inputs, {}});
-      if (std::optional<ops::Recognized> fused = ops::recognize(step.result, first_serial)) {
+      if (auto fused = forms == Forms::recognized ? ops::recognize(step.result, first_serial)
+                                                  : std::nullopt) {
         step.recognized = std::move(fused->op);
         step.inputs = std::move(fused->inputs);
       }
       // A rule may divide by an empty input's size, which would put NaN in a second derivative.
-      for (const Tensor& x : step.inputs) step.wanted.push_back(carries_gradient(x) && x.shape().numel() != 0);
+      for (const Tensor& x : step.inputs)
+        step.wanted.push_back(carries_gradient(x) && x.shape().numel() != 0);
     }
   }
 
@@ -73,20 +77,23 @@ struct Tape::Steps {
   }
 
   /// Rows of the Jacobian, from `derivative` of each unit tensor like `like`, stacked as `like` is.
-  static std::vector<Tensor> for_each_unit(const Tensor& like, FunctionRef<std::vector<Tensor>(const Tensor&)> derivative) {
+  static std::vector<Tensor> for_each_unit(
+      const Tensor& like, FunctionRef<std::vector<Tensor>(const Tensor&)> derivative) {
     const Tensor numbers = arange(like.shape().numel());
     const auto one_unit = [&](ops::Inputs, ops::Inputs row) {
       return Scanned{{}, derivative(reshape(cast(numbers == row[0], like.dtype()), like.shape()))};
     };
-    return map_each(ops::scan(one_unit, {}, {numbers}, numbers.shape()[0], false).outputs, [&](const Tensor& rows) {
-      return reshape(rows, like.shape() + subshape(rows.shape(), 1, rows.rank()));
-    });
+    return map_each(ops::scan(one_unit, {}, {numbers}, numbers.shape()[0], false).outputs,
+                    [&](const Tensor& rows) {
+                      return reshape(rows, like.shape() + subshape(rows.shape(), 1, rows.rank()));
+                    });
   }
 };
 
-Tape::Tape(const std::vector<Tensor>& arguments, Body body) : Tape(arguments, Gradients(), body) {}
+Tape::Tape(const std::vector<Tensor>& arguments, Body body, Forms forms)
+    : Tape(arguments, Gradients(), body, forms) {}
 
-Tape::Tape(const std::vector<Tensor>& arguments, Gradients& variables, Body body) {
+Tape::Tape(const std::vector<Tensor>& arguments, Gradients& variables, Body body, Forms forms) {
   thread_local std::uint64_t tapes_started = 0;
   const std::uint64_t number = ++tapes_started;
   const bool outermost = !ir::Scope::differentiating();
@@ -100,7 +107,7 @@ Tape::Tape(const std::vector<Tensor>& arguments, Gradients& variables, Body body
   }
   const std::uint64_t first_serial = ir::next_serial();
   steps->results = body(std::span(steps->stand_ins).first(arguments.size()));
-  steps->find_path(first_serial);
+  steps->find_path(first_serial, forms);
   steps->must_depend = outermost && tapes_started == number;
   if (!variables.entries.empty()) {
     const std::unordered_set<const Node*> used = steps->used_by_first_result();
@@ -147,14 +154,19 @@ std::vector<Tensor> Tape::pull_back(const std::vector<Tensor>& cotangents) const
 // Pulling back is linear in the cotangents, so its own gradient is the forward derivative.
 std::vector<Tensor> Tape::push_forward(const std::vector<Tensor>& tangents) const {
   const std::vector<Tensor>& arguments = steps_->stand_ins;
-  if (tangents.size() != arguments.size()) fail("jvp", "got {} tangents for {} arguments", tangents.size(), arguments.size());
+  if (tangents.size() != arguments.size())
+    fail("jvp", "got {} tangents for {} arguments", tangents.size(), arguments.size());
   for (std::size_t i = 0; i < tangents.size(); ++i) {
     if (tangents[i].defined() && tangents[i].type() != arguments[i].type())
-      fail("jvp", "argument {} is {}, but its tangent is {}", i, arguments[i].type(), tangents[i].type());
+      fail("jvp", "argument {} is {}, but its tangent is {}", i, arguments[i].type(),
+           tangents[i].type());
   }
   const std::vector<Tensor> nothing = map_each(steps_->results, zeros_like);
-  const std::vector<bool> floating = map_each(nothing, [](const Tensor& y) { return is_floating(y.dtype()); });
-  const auto backward = [&](ops::Inputs cotangents) { return pull_back({cotangents.begin(), cotangents.end()}); };
+  const std::vector<bool> floating =
+      map_each(nothing, [](const Tensor& y) { return is_floating(y.dtype()); });
+  const auto backward = [&](ops::Inputs cotangents) {
+    return pull_back({cotangents.begin(), cotangents.end()});
+  };
   std::vector<Tensor> slopes = autodiff::gradients_through(backward, nothing, floating, tangents);
   for (std::size_t i = 0; i < slopes.size(); ++i) {
     if (!floating[i]) slopes[i] = nothing[i];
@@ -172,11 +184,14 @@ std::vector<std::vector<Tensor>> Tape::jacobian(Direction direction) const {
   std::vector<std::vector<Tensor>> blocks(results.size());
   if (direction == Direction::reverse) {
     for (std::size_t r = 0; r < results.size(); ++r)
-      blocks[r] = Steps::for_each_unit(results[r], [&](const Tensor& unit) { return pull_back(only(r, results.size(), unit)); });
+      blocks[r] = Steps::for_each_unit(
+          results[r], [&](const Tensor& unit) { return pull_back(only(r, results.size(), unit)); });
     return blocks;
   }
   for (std::size_t a = 0; a < arguments.size(); ++a) {
-    const std::vector<Tensor> columns = Steps::for_each_unit(arguments[a], [&](const Tensor& unit) { return push_forward(only(a, arguments.size(), unit)); });
+    const std::vector<Tensor> columns = Steps::for_each_unit(arguments[a], [&](const Tensor& unit) {
+      return push_forward(only(a, arguments.size(), unit));
+    });
     for (std::size_t r = 0; r < results.size(); ++r) {
       AxisOrder order = row_major_order(columns[r].rank());
       std::ranges::rotate(order, order.begin() + arguments[a].rank());

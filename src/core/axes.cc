@@ -44,17 +44,30 @@ std::vector<int> resolve_axes(std::string_view op, const Axes& axes, const Shape
   return resolved;
 }
 
-Shape broadcast_shapes(std::string_view op, const Shape& a, const Shape& b) {
+namespace {
+
+Shape broadcast_leading(std::string_view op, const Shape& a, const Shape& b, int ignored) {
   const Shape& shorter = a.rank() < b.rank() ? a : b;
   Shape result = a.rank() < b.rank() ? b : a;
-  for (int axis = -shorter.rank(); axis < 0; ++axis) {
+  for (int axis = -shorter.rank(); axis < -ignored; ++axis) {
     if (result[axis] == 1) {
       result[axis] = shorter[axis];
     } else if (shorter[axis] != 1 && shorter[axis] != result[axis]) {
-      fail(op, "the shapes {} and {} do not broadcast", a, b);
+      fail(op, "the {} {} and {} do not broadcast", ignored > 0 ? "batches of" : "shapes", a, b);
     }
   }
   return result;
+}
+
+}  // namespace
+
+Shape broadcast_shapes(std::string_view op, const Shape& a, const Shape& b) {
+  return broadcast_leading(op, a, b, 0);
+}
+
+Shape broadcast_batches(const Shape& a, const Shape& b) {
+  const Shape whole = broadcast_leading("matmul", a, b, 2);
+  return subshape(whole, 0, whole.rank() - 2);
 }
 
 Shape subshape(const Shape& shape, int first, int last) {

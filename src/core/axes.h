@@ -23,6 +23,8 @@ int resolve_axis(std::string_view op, Axis axis, const Shape& shape, int extra =
 std::vector<int> resolve_axes(std::string_view op, const Axes& axes, const Shape& shape);
 
 Shape broadcast_shapes(std::string_view op, const Shape& a, const Shape& b);
+/// The same for all but the last two axes of each.
+Shape broadcast_batches(const Shape& a, const Shape& b);
 
 /// Axes `first` up to but not including `last`.
 Shape subshape(const Shape& shape, int first, int last);

@@ -24,28 +24,38 @@ Tensor expand_attention(const Fused& op, ops::Inputs in) {
 
 void check_operands(const Tensor& q, const Tensor& k, const Tensor& v) {
   for (const Tensor& x : {q, k, v}) ops::require_floating(x);
-  if (std::min({q.rank(), k.rank(), v.rank()}) >= 2 && q.shape()[-1] == k.shape()[-1] && k.shape()[-2] == v.shape()[-2]) return;
-  fail("attention", "the queries {}, keys {} and values {} do not fit together", q.shape(), k.shape(), v.shape());
+  if (std::min({q.rank(), k.rank(), v.rank()}) >= 2 && q.shape()[-1] == k.shape()[-1] &&
+      k.shape()[-2] == v.shape()[-2])
+    return;
+  fail("attention", "the queries {}, keys {} and values {} do not fit together", q.shape(),
+       k.shape(), v.shape());
 }
 
 /// Repeats each head of keys or values for its group of the queries' heads.
 Tensor for_each_head(const Tensor& x, const Tensor& q) {
   if (x.rank() < 3 || q.rank() < 3 || x.shape()[-3] == 1 || q.shape()[-3] == 1) return x;
-  const std::optional<Dim> group = x.shape()[-3] == q.shape()[-3] ? Dim(1) : q.shape()[-3].divided_by(x.shape()[-3]);
-  if (!group) fail("attention", "the heads of {} do not divide those of the queries {}", x.shape(), q.shape());
+  const std::optional<Dim> group =
+      x.shape()[-3] == q.shape()[-3] ? Dim(1) : q.shape()[-3].divided_by(x.shape()[-3]);
+  if (!group)
+    fail("attention", "the heads of {} do not divide those of the queries {}", x.shape(),
+         q.shape());
   return *group == 1 ? x : repeat_interleave(x, group->value(), -3);
 }
 
 /// What to add to the scores, of rank 2 or more; undefined if nothing.
-Tensor mask_for(const Shape& scores, DType dtype, const AttentionOptions& options, const Tensor& length) {
+Tensor mask_for(const Shape& scores, DType dtype, const AttentionOptions& options,
+                const Tensor& length) {
   const Shape matrix{scores[-2], scores[-1]};
   const Tensor keys = ops::positions_along(matrix, 1, DType::i64);
   Tensor seen, added;
-  const auto require = [&](const Tensor& condition) { seen = seen.defined() ? seen & condition : condition; };
+  const auto require = [&](const Tensor& condition) {
+    seen = seen.defined() ? seen & condition : condition;
+  };
   if (options.mask.defined()) {
     const Tensor& mask = options.mask;
     if (is_integer(mask.dtype()) || broadcast_shapes("attention", mask.shape(), scores) != scores)
-      fail("attention", "the mask {} is not bool or floating, for the scores {}", mask.type(), scores);
+      fail("attention", "the mask {} is not bool or floating, for the scores {}", mask.type(),
+           scores);
     const Tensor rows = mask.rank() < 2 ? reshape(mask, {1, -1}) : mask;
     if (mask.dtype() == DType::boolean) {
       require(rows);
@@ -56,19 +66,25 @@ Tensor mask_for(const Shape& scores, DType dtype, const AttentionOptions& option
   if (length.defined()) require(keys < length);
   if (options.causal) {
     const Tensor queries = ops::positions_along(matrix, 0, DType::i64);
-    require(keys <= (length.defined() ? queries + (length - ops::count_of({matrix[0]}, DType::i64)) : queries));
+    require(keys <= (length.defined() ? queries + (length - ops::count_of({matrix[0]}, DType::i64))
+                                      : queries));
   }
   if (!seen.defined()) return added;
-  return where(seen, added.defined() ? added : ops::literal(0, dtype), ops::literal(kHidden, dtype));
+  return where(seen, added.defined() ? added : ops::literal(0, dtype),
+               ops::literal(kHidden, dtype));
 }
 
 }  // namespace
 
 Fused ops::attention_op(const Shape& shape, bool zeros_if_masked) {
-  return {.kind = Fused::attention, .expand = expand_attention, .shape = shape, .zeros_if_masked = zeros_if_masked};
+  return {.kind = Fused::attention,
+          .expand = expand_attention,
+          .shape = shape,
+          .zeros_if_masked = zeros_if_masked};
 }
 
-Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const AttentionOptions& options) {
+Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v,
+                 const AttentionOptions& options) {
   const Blame op("attention");
   check_operands(q, k, v);
   const DType dtype = ops::promote_dtypes(q.dtype(), ops::promote_dtypes(k.dtype(), v.dtype()));
@@ -84,13 +100,14 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Attent
   keys = transpose(for_each_head(keys, q));
   values = for_each_head(values, q);
 
-  const auto batch_of = [](const Tensor& x) { return subshape(x.shape(), 0, x.rank() - 2); };
-  const Shape batch = broadcast_shapes("attention", batch_of(q), batch_of(keys));
-  const Tensor scale = options.scale ? ops::number(*options.scale, wide) : rsqrt(ops::count_of({q.shape()[-1]}, wide));
+  const Shape batch = broadcast_batches(q.shape(), keys.shape());
+  const Tensor scale = options.scale ? ops::number(*options.scale, wide)
+                                     : rsqrt(ops::count_of({q.shape()[-1]}, wide));
   std::vector<Tensor> inputs{cast(q, wide), keys, values, scale};
   const Tensor mask = mask_for(batch + Shape{q.shape()[-2], k.shape()[-2]}, wide, options, length);
   if (mask.defined()) inputs.push_back(mask);
-  const Shape shape = broadcast_shapes("attention", batch, batch_of(values)) + Shape{q.shape()[-2], v.shape()[-1]};
+  const Shape shape =
+      broadcast_batches(batch + Shape{1, 1}, values.shape()) + Shape{q.shape()[-2], v.shape()[-1]};
   return cast(ir::emit(ops::attention_op(shape, true), std::move(inputs)), dtype);
 }
 

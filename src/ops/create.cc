@@ -54,12 +54,13 @@ std::size_t detail::checked_numel(const Shape& shape) {
 
 Tensor detail::adopt(std::shared_ptr<void> owner, std::span<std::byte> bytes,
                      const TensorType& type) {
-  if (bytes.empty()) return from_bytes(bytes, type.shape, type.dtype);
   check_size(type, bytes.size());
+  if (bytes.empty()) return from_bytes(bytes, type.shape, type.dtype);
   return ir::data_tensor(type, Buffer(std::move(owner), bytes.data()));
 }
 
 Tensor from_bytes(std::span<const std::byte> bytes, const Shape& shape, DType dtype) {
+  const Blame op("from_bytes");
   const TensorType type{dtype, shape};
   check_size(type, bytes.size());
   Buffer buffer = allocate_buffer(bytes.size());

@@ -55,7 +55,7 @@ std::vector<Term> parse_terms(const std::string& text, const std::vector<Tensor>
   });
 }
 
-Labels parse_output(const std::optional<std::string>& text, const std::vector<Term>& terms) {
+Labels parse_output(const std::string& equation, const std::vector<Term>& terms) {
   std::map<char, int> counts;
   for (const Term& term : terms) {
     for (const char label : term.labels) ++counts[label];
@@ -64,13 +64,15 @@ Labels parse_output(const std::optional<std::string>& text, const std::vector<Te
   for (const auto& [label, count] : counts) {
     if (label <= kLastInEllipsis || count == 1) implicit += label;
   }
-  if (!text) return implicit;
+  const std::size_t arrow = equation.find("->");
+  if (arrow == std::string::npos) return implicit;
   const auto in_ellipsis =
       std::ranges::count_if(implicit, [](char label) { return label <= kLastInEllipsis; });
-  Labels output = parse_labels(*text, [&](int) { return static_cast<int>(in_ellipsis); });
+  Labels output =
+      parse_labels(equation.substr(arrow + 2), [&](int) { return static_cast<int>(in_ellipsis); });
   for (const char label : output) {
     if (!counts.contains(label) || std::ranges::count(output, label) > 1)
-      fail("einsum", "the output \"{}\" repeats '{}', or no operand has it", *text, label);
+      fail("einsum", "the output of \"{}\" repeats '{}', or no operand has it", equation, label);
   }
   return output;
 }
@@ -139,10 +141,8 @@ Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands) {
   const Blame op("einsum");
   std::string text(equation);
   std::erase(text, ' ');
-  const std::size_t arrow = text.find("->");
-  std::vector<Term> terms = parse_terms(text.substr(0, arrow), operands);
-  const Labels output = parse_output(
-      arrow == std::string::npos ? std::nullopt : std::optional(text.substr(arrow + 2)), terms);
+  std::vector<Term> terms = parse_terms(text.substr(0, text.find("->")), operands);
+  const Labels output = parse_output(text, terms);
   const std::map<char, Dim> sizes = sizes_of(terms);
 
   DType dtype = operands[0].dtype();

@@ -6,8 +6,6 @@
 namespace weft {
 namespace {
 
-Shape batch_of(const Tensor& x) { return subshape(x.shape(), 0, x.rank() - 2); }
-
 Tensor with_batch(const Tensor& x, const Shape& batch) {
   return broadcast_to(x, batch + Shape{x.shape()[-2], x.shape()[-1]});
 }
@@ -19,7 +17,7 @@ Tensor multiply_matrices(const Tensor& a, const Tensor& b) {
     const Tensor tall = multiply_matrices(flatten(a, 0, -2), b);
     return reshape(tall, subshape(a.shape(), 0, a.rank() - 1) + Shape{b.shape()[1]});
   }
-  const Shape batch = broadcast_shapes("matmul", batch_of(a), batch_of(b));
+  const Shape batch = broadcast_batches(a.shape(), b.shape());
   return ir::emit(ir::Matmul{}, {with_batch(a, batch), with_batch(b, batch)});
 }
 
@@ -42,7 +40,7 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   const Blame op("linear");
   if (x.rank() == 0 || weight.rank() != 2 || x.shape()[-1] != weight.shape()[1]) {
     op.fail("the input {} does not fit the weight {}, which is [out, in]", x.shape(),
-         weight.shape());
+            weight.shape());
   }
   const Shape features{weight.shape()[0]};
   if (bias.defined() && bias.shape() != features) {

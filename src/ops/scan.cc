@@ -20,7 +20,10 @@ Dim length_of(const Tensors& sequences, const ScanOptions& options) {
   }
   const Dim length = options.length ? Dim(*options.length) : sequences[0].shape()[0];
   for (const Tensor& x : sequences) {
-    if (x.shape()[0] != length) op.fail("the input {} does not have {} rows", x.shape(), length);
+    if (x.shape()[0] != length)
+      op.fail("the inputs {} do not all have {} rows",
+              fmt::join(map_each(sequences, [](const Tensor& y) { return y.shape(); }), ", "),
+              length);
   }
   return length;
 }
@@ -50,10 +53,12 @@ struct Step {
   void check_carries() const {
     const Blame op("scan");
     if (result.carries.size() != carries.size())
-      op.fail("the carry has {} tensors, but the body returns {}", carries.size(), result.carries.size());
+      op.fail("the carry has {} tensors, but the body returns {}", carries.size(),
+              result.carries.size());
     for (std::size_t i = 0; i < carries.size(); ++i) {
       if (result.carries[i].type() != carries[i].type())
-        op.fail("carry {} is {}, but the body returns {}", i, carries[i].type(), result.carries[i].type());
+        op.fail("carry {} is {}, but the body returns {}", i, carries[i].type(),
+                result.carries[i].type());
     }
   }
 
@@ -68,10 +73,13 @@ struct Step {
 class Closure {
  public:
   /// `outside` has the values of the variables that the step only reads.
-  Closure(const Tensors& inputs, const Tensors& outputs, ir::Replacements outside, std::uint64_t first_serial)
+  Closure(const Tensors& inputs, const Tensors& outputs, ir::Replacements outside,
+          std::uint64_t first_serial)
       : body{inputs, {}}, outside_(std::move(outside)), first_serial_(first_serial) {
     for (const Tensor& input : inputs) inside_[&Node::of(input)] = {input};
-    const auto is_ready = [&](const Node& node) { return node.serial < first_serial || !node.symbolic; };
+    const auto is_ready = [&](const Node& node) {
+      return node.serial < first_serial || !node.symbolic;
+    };
     for (Node* node : ir::sorted_nodes(outputs, is_ready)) {
       if (inside_.contains(node) || outside_.contains(node)) continue;
       if (is_ready(*node)) {
@@ -88,19 +96,26 @@ class Closure {
 
  private:
   bool varies(const Tensor& x) const { return inside_.contains(&Node::of(x)); }
-  static const Tensor& find(const ir::Replacements& replaced, const Tensor& x) { return replaced.at(&Node::of(x))[Node::output_of(x)]; }
+  static const Tensor& find(const ir::Replacements& replaced, const Tensor& x) {
+    return replaced.at(&Node::of(x))[Node::output_of(x)];
+  }
 
   void place(const Node& node) {
     if (std::ranges::none_of(node.inputs, [&](const Tensor& x) { return varies(x); })) {
-      outside_[&node] = ir::emit_all(node.op, map_each(node.inputs, [&](const Tensor& x) { return find(outside_, x); }));
+      outside_[&node] = ir::emit_all(
+          node.op, map_each(node.inputs, [&](const Tensor& x) { return find(outside_, x); }));
       return;
     }
     const auto* identity = std::get_if<ir::Identity>(&node.op);
-    if (identity != nullptr && identity->device != nullptr) fail("scan", "the body cannot move a tensor to a device");
-    inside_[&node] = ir::emit_all(node.op, map_each(node.inputs, [&](const Tensor& x) { return in_body(x); }));
+    if (identity != nullptr && identity->device != nullptr)
+      fail("scan", "the body cannot move a tensor to a device");
+    inside_[&node] =
+        ir::emit_all(node.op, map_each(node.inputs, [&](const Tensor& x) { return in_body(x); }));
   }
 
-  Tensor in_body(const Tensor& x) { return varies(x) ? find(inside_, x) : capture(find(outside_, x)); }
+  Tensor in_body(const Tensor& x) {
+    return varies(x) ? find(inside_, x) : capture(find(outside_, x));
+  }
 
   /// Literals and broadcasts stay in the body, where they take no memory.
   Tensor capture(const Tensor& x) {
@@ -121,13 +136,16 @@ class Closure {
 };
 
 /// Variables that the body writes are carried too, after the user's carries.
-Tensors emit_loop(Step& step, Tensors carried, const Tensors& sequences, const Dim& length, bool reverse) {
+Tensors emit_loop(Step& step, Tensors carried, const Tensors& sequences, const Dim& length,
+                  bool reverse) {
   ir::Loop loop{nullptr, 0, static_cast<int>(sequences.size()), {length}, reverse};
   Tensors inputs = step.carries, outputs = step.result.carries;
   ir::Replacements outside;
   for (const Scope::Entry& entry : step.variables) {
     const Tensor value = Scope::read(entry.cell);
-    if (value.type() != entry.initial.type()) fail("scan", "a variable changed from {} to {} in this transaction", entry.initial.type(), value.type());
+    if (value.type() != entry.initial.type())
+      fail("scan", "a variable changed from {} to {} in this transaction", entry.initial.type(),
+           value.type());
     if (!entry.written) {
       outside[&Node::of(entry.initial)] = {value};
       continue;
@@ -154,7 +172,9 @@ Tensors emit_loop(Step& step, Tensors carried, const Tensors& sequences, const D
 
 }  // namespace
 
-Scanned scan(ScanBody body, const Tensors& carries, const Tensors& inputs, const ScanOptions& options) {
+Scanned scan(ScanBody body, const Tensors& carries, const Tensors& inputs,
+             const ScanOptions& options) {
+  if (!std::ranges::all_of(carries, &Tensor::defined)) fail("scan", "a carry is undefined");
   return ops::scan(body, carries, inputs, length_of(inputs, options), options.reverse);
 }
 
@@ -162,7 +182,8 @@ Scanned scan(ScanBody body, const Tensors& carries, const Tensors& inputs, const
 
 namespace weft {
 
-detail::Scanned ops::scan(detail::ScanBody body, const std::vector<Tensor>& carries, const std::vector<Tensor>& sequences, const Dim& length, bool reverse) {
+detail::Scanned ops::scan(detail::ScanBody body, const std::vector<Tensor>& carries,
+                          const std::vector<Tensor>& sequences, const Dim& length, bool reverse) {
   detail::Step step(body, carries, sequences);
   const bool writes = std::ranges::any_of(step.variables, &ir::Scope::Entry::written);
   if (!writes && carries.empty() && step.result.outputs.empty()) return {};

@@ -64,8 +64,7 @@ Tensor permute(const Tensor& x, const Axes& order) {
   const Blame op("permute");
   AxisOrder axes = resolve_axes("permute", order, x.shape());
   if (std::ssize(axes) != x.rank()) {
-    op.fail("[{}] does not list every axis of the shape {}", fmt::join(axes, ", "),
-         x.shape());
+    op.fail("[{}] does not list every axis of the shape {}", fmt::join(axes, ", "), x.shape());
   }
   return std::ranges::is_sorted(axes) ? x : ir::emit(ir::Permute{std::move(axes)}, {x});
 }
@@ -98,8 +97,7 @@ Tensor slice(const Tensor& x, Axis axis, std::optional<std::int64_t> start,
   const Blame op("slice");
   const int along = resolve_axis("slice", axis, x.shape());
   if (step == 0) op.fail("the step along axis {} of {} is 0", along, x.shape());
-  if (x.shape()[along].is_named())
-    op.fail("axis {} of {} has a named size", along, x.shape());
+  if (x.shape()[along].is_named()) op.fail("axis {} of {} has a named size", along, x.shape());
   const std::int64_t size = x.size(along);
   step = std::clamp(step, -size - 1, size + 1);
   const std::int64_t lowest = step > 0 ? 0 : -1;
@@ -121,23 +119,27 @@ Tensor slice(const Tensor& x, Axis axis, std::optional<std::int64_t> start,
 Tensor broadcast_left(const Tensor& x, const Shape& shape) {
   const Blame op("broadcast_left");
   bool fits = x.rank() <= shape.rank();
-  for (int axis = 0; fits && axis < x.rank(); ++axis) fits = x.shape()[axis] == 1 || x.shape()[axis] == shape[axis];
+  for (int axis = 0; fits && axis < x.rank(); ++axis)
+    fits = x.shape()[axis] == 1 || x.shape()[axis] == shape[axis];
   if (!fits) op.fail("the shape {} does not broadcast to the first axes of {}", x.shape(), shape);
-  return broadcast_to(reshape(x, x.shape() + Shape(std::vector<Dim>(shape.rank() - x.rank(), 1))), shape);
+  return broadcast_to(reshape(x, x.shape() + Shape(std::vector<Dim>(shape.rank() - x.rank(), 1))),
+                      shape);
 }
 
 Tensor narrow(const Tensor& x, Axis axis, std::int64_t start, std::int64_t length) {
   const Blame op("narrow");
   const std::int64_t size = x.size(axis), first = start < 0 ? start + size : start;
   if (first < 0 || length < 0 || length > size - first)
-    op.fail("{} entries from {} are out of range for axis {} of the shape {}", length, start, axis.value, x.shape());
+    op.fail("{} entries from {} are out of range for axis {} of the shape {}", length, start,
+            axis.value, x.shape());
   return slice(x, axis, first, first + length);
 }
 
 Tensor select(const Tensor& x, Axis axis, std::int64_t index) {
   const Blame op("select");
   if (index < -x.size(axis) || index >= x.size(axis))
-    op.fail("the index {} is out of range for axis {} of the shape {}", index, axis.value, x.shape());
+    op.fail("the index {} is out of range for axis {} of the shape {}", index, axis.value,
+            x.shape());
   return squeeze(narrow(x, axis, index, 1), axis);
 }
 
@@ -146,7 +148,12 @@ Tensor Tensor::row(std::int64_t index) const { return select(*this, 0, index); }
 Tensor flip(const Tensor& x, const Axes& axes) {
   const Blame op("flip");
   Tensor flipped = x;
-  for (const int axis : resolve_axes("flip", axes, x.shape())) flipped = slice(flipped, axis, {}, {}, -1);
+  for (const int axis : resolve_axes("flip", axes, x.shape())) {
+    const Dim& size = x.shape()[axis];
+    // A view needs to know where the last entry is.
+    flipped =
+        size.is_named() ? take(flipped, -1 - arange(size), axis) : slice(flipped, axis, {}, {}, -1);
+  }
   return flipped;
 }
 

@@ -15,7 +15,9 @@ using namespace ir;
 struct PerChannel {
   bool scales() const { return kind == Binary::mul || kind == Binary::div; }
   Tensor apply(const Tensor& to, int axis) const {
-    return ops::binary(kind, to, reshape(values, with_size(std::vector<Dim>(to.rank(), 1), axis, values.shape()[0])));
+    return ops::binary(
+        kind, to,
+        reshape(values, with_size(std::vector<Dim>(to.rank(), 1), axis, values.shape()[0])));
   }
 
   Binary::Kind kind;
@@ -51,7 +53,8 @@ bool is_product(const Tensor& y) {
 /// The weights change on every call, so that must cost less than it saves.
 bool pays(const Tensor& weight, const Tensor& activations) {
   constexpr std::int64_t kNegligible = 4096;
-  return activations.shape().is_named() || weight.shape().numel().factor() <= std::max(activations.numel(), kNegligible);
+  return activations.shape().is_named() ||
+         weight.shape().numel().factor() <= std::max(activations.numel(), kNegligible);
 }
 
 class Folder {
@@ -75,7 +78,8 @@ class Folder {
     }
     const auto step = as_per_channel(y, y.rank() - 1);
     const auto matrix = step && is_private(step->x) ? before_reshape(step->x) : std::nullopt;
-    const auto folded = matrix && matrix->rank() == 2 ? fold_into_layer(*matrix, *step) : std::nullopt;
+    const auto folded =
+        matrix && matrix->rank() == 2 ? fold_into_layer(*matrix, *step) : std::nullopt;
     return folded ? reshape(*folded, y.shape()) : y;
   }
 
@@ -85,12 +89,14 @@ class Folder {
     const bool has_bias = bias && bias->kind == Binary::add;
     const Tensor& product = has_bias ? bias->x : layer;
     if (!is_product(product) || !is_private(product)) return std::nullopt;
+    if (!has_bias && step.kind == Binary::add) return std::nullopt;  // It is the bias.
     Tensor scaled = product;
     if (step.scales()) {
       // A convolution's weights are copied to another layout anyway.
       const bool is_conv = made_by<Conv>(product) != nullptr;
       if (!is_conv && !pays(operand(product, 1), product)) return std::nullopt;
-      scaled = emit(Node::of(product).op, {operand(product, 0), step.apply(operand(product, 1), is_conv ? 0 : 1)});
+      scaled = emit(Node::of(product).op,
+                    {operand(product, 0), step.apply(operand(product, 1), is_conv ? 0 : 1)});
       if (!has_bias) return scaled;
     }
     const Tensor old_bias = has_bias ? bias->values : zeros({1}, product.dtype());
@@ -98,7 +104,8 @@ class Folder {
   }
 
   static Tensor add_bias(const Tensor& product, const Tensor& values) {
-    return PerChannel{Binary::add, product, broadcast_to(values, {product.shape()[1]})}.apply(product, 1);
+    return PerChannel{Binary::add, product, broadcast_to(values, {product.shape()[1]})}.apply(
+        product, 1);
   }
 
   Tensor fold_before(const Tensor& product) const {
@@ -106,15 +113,19 @@ class Folder {
     const Tensor &x = operand(product, 0), &weight = operand(product, 1);
     const Tensor source = conv == nullptr && is_private(x) ? before_reshape(x).value_or(x) : x;
     const auto step = as_per_channel(source, conv != nullptr ? 1 : source.rank() - 1);
-    if (!step || !is_private(source) || !pays(weight, x) || (conv != nullptr && conv->groups != 1)) return product;
+    if (!step || !is_private(source) || !pays(weight, x) || (conv != nullptr && conv->groups != 1))
+      return product;
     const int input_axis = conv != nullptr ? 1 : 0;
-    const auto with_weight = [&](const Tensor& w) { return fold_before(emit(Node::of(product).op, {reshape(step->x, x.shape()), w})); };
+    const auto with_weight = [&](const Tensor& w) {
+      return fold_before(emit(Node::of(product).op, {reshape(step->x, x.shape()), w}));
+    };
     if (step->scales()) return with_weight(step->apply(weight, input_axis));
     // A shift does not reach the padding, so there it is not a bias.
     if (conv != nullptr && std::ranges::max(conv->window.padding) > 0) return product;
     std::vector<int> inner = row_major_order(weight.rank());
     inner.erase(inner.begin() + (1 - input_axis));
-    const Tensor bias = sum(PerChannel{Binary::mul, weight, step->values}.apply(weight, input_axis), inner);
+    const Tensor bias =
+        sum(PerChannel{Binary::mul, weight, step->values}.apply(weight, input_axis), inner);
     return fold_after(add_bias(with_weight(weight), step->kind == Binary::add ? bias : -bias));
   }
 

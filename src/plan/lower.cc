@@ -46,8 +46,10 @@ int read_into(Kernel& kernel, const Value& value) {
 /// Images as [batch, channels, taps..., windows...], for this shape.
 Layout unfolded(const Layout& images, const ir::Window& window, const Extents& shape) {
   Layout windows{shape, {images.strides[0], images.strides[1]}, images.offset};
-  for (int i = 0; i < window.rank(); ++i) windows.strides.push_back(images.strides[2 + i] * window.dilation[i]);
-  for (int i = 0; i < window.rank(); ++i) windows.strides.push_back(images.strides[2 + i] * window.stride[i]);
+  for (int i = 0; i < window.rank(); ++i)
+    windows.strides.push_back(images.strides[2 + i] * window.dilation[i]);
+  for (int i = 0; i < window.rank(); ++i)
+    windows.strides.push_back(images.strides[2 + i] * window.stride[i]);
   return windows;
 }
 
@@ -70,7 +72,8 @@ class Lowering {
     Values inputs;
     for (const Tensor& x : node.inputs) inputs.push_back(value_of(x));
     Values& outputs = values_[&node];
-    if (std::ranges::all_of(node.types, [](const TensorType& type) { return type.shape.numel() == 0; })) {
+    if (std::ranges::all_of(node.types,
+                            [](const TensorType& type) { return type.shape.numel() == 0; })) {
       for (const TensorType& type : node.types) outputs.push_back(constant(type, 0));
     } else {
       outputs = std::visit([&](const auto& op) { return lower(op, inputs, node.types); }, node.op);
@@ -80,8 +83,8 @@ class Lowering {
   /// Returns the output's storage: the one that the value has, if it is laid out as callers expect.
   int add_output(const Tensor& output, const Layout* layout) {
     const Value& value = value_of(output);
-    const bool fits = layout == nullptr && !value.is_constant() && !draft.storages[value.storage].is_external() &&
-                      value.layout.is_row_major() &&
+    const bool fits = layout == nullptr && !value.is_constant() &&
+                      !draft.storages[value.storage].is_external() && value.layout.is_row_major() &&
                       value.bytes() == draft.storages[value.storage].bytes;
     if (fits) {
       make_external(value.storage);
@@ -172,7 +175,16 @@ class Lowering {
     return {constant(types[0], op.bits)};
   }
 
-  static Values lower(const OneOf<ir::Identity, ir::Custom> auto&, const Values& in, const Types&) { return {in[0]}; }
+  static Values lower(const ir::Custom&, const Values& in, const Types&) { return {in[0]}; }
+
+  /// To wait for another value, a copy loads one of its elements and does nothing with it.
+  Values lower(const ir::Identity&, const Values& in, const Types& types) {
+    if (in.size() == 1 || in[1].is_constant()) return {in[0]};
+    Kernel kernel{Map{}, {}, {}};
+    kernel.load(with_layout(in[1], Layout{{}, {}, in[1].layout.offset}.broadcast(in[0].shape())));
+    kernel.program.results = {read_into(kernel, in[0])};
+    return add_kernel(std::move(kernel), types, order_following({in[0]}));
+  }
 
   static Values lower(const ir::Unfold& op, const Values& in, const Types&) {
     return {with_layout(in[0], unfolded(in[0].layout, op.window, op.shape.sizes()))};
@@ -198,7 +210,8 @@ class Lowering {
   }
 
   Values lower(const ir::Pad& op, const Values& in, const Types&) {
-    const Value padded = copy(with_layout(in[1], in[1].layout.broadcast(op.shape.sizes())), order_following({in[0]}));
+    const Value padded = copy(with_layout(in[1], in[1].layout.broadcast(op.shape.sizes())),
+                              order_following({in[0]}));
     write(in[0], with_layout(padded, padded.layout.sliced(op.start, op.step, in[0].shape())));
     return {padded};
   }
@@ -207,7 +220,8 @@ class Lowering {
     constexpr std::int64_t kMostInterleaved = 8;
     const View whole = temporary(types[0], order_following(in));
     // Pieces that alternate within a cache line are written together, by one kernel.
-    const bool interleaved = std::ssize(in) <= kMostInterleaved &&
+    const bool interleaved =
+        std::ssize(in) <= kMostInterleaved &&
         in[0].shape()[op.axis] * whole.layout.strides[op.axis] <= kMostInterleaved &&
         std::ranges::all_of(in, [&](const Value& x) { return x.shape() == in[0].shape(); });
     Kernel together{Map{}, {}, {}};
@@ -230,12 +244,14 @@ class Lowering {
   Values lower(const ir::Fold& op, const Values& in, const Types& types) {
     const Value images = copy(constant(types[0], 0), row_major_order(types[0].shape.rank()));
     if (is_empty(in[0])) return {images};
-    std::vector<std::pair<View, Value>> parts{{with_layout(images, unfolded(images.layout, op.window, in[0].shape())), in[0]}};
+    std::vector<std::pair<View, Value>> parts{
+        {with_layout(images, unfolded(images.layout, op.window, in[0].shape())), in[0]}};
     for (int i = 0; i < op.window.rank(); ++i) {
       if (op.window.reach(i) <= op.window.stride[i]) continue;
       for (const auto& [to, from] : std::exchange(parts, {})) {
         for (std::int64_t tap = 0; tap < op.window.size[i]; ++tap)
-          parts.emplace_back(part_of(to, 2 + i, tap, 1), with_layout(from, part_of(from, 2 + i, tap, 1).layout));
+          parts.emplace_back(part_of(to, 2 + i, tap, 1),
+                             with_layout(from, part_of(from, 2 + i, tap, 1).layout));
       }
     }
     for (const auto& [to, from] : parts) {
@@ -261,25 +277,34 @@ class Lowering {
   Values lower(const ir::Loop& op, const Values& in, const Types& types) {
     Interface interface;
     for (int carry = 0; carry < op.carries; ++carry) interface.donations.push_back({carry, carry});
-    const Loop loop{std::make_shared<Plan>(make_plan(*op.body, interface, backend_)), op.carries, op.sequences, op.shape[0].value(), op.reverse};
+    const Loop loop{std::make_shared<Plan>(make_plan(*op.body, interface, backend_)), op.carries,
+                    op.sequences, op.shape[0].value(), op.reverse};
     return add_row_major_kernel(loop, in, types);
   }
 
-  Values lower(const OneOf<ir::Check, ir::Callback> auto& op, const Values& in, const Types& types) {
+  Values lower(const OneOf<ir::Check, ir::Callback> auto& op, const Values& in,
+               const Types& types) {
     return add_row_major_kernel(op, in, types);
   }
 
   Values add_row_major_kernel(KernelOp op, const Values& in, const Types& types) {
-    Kernel kernel{std::move(op), map_each(in, [&](const Value& x) { return in_memory(x, row_major_order(x.layout.rank())); }), {}};
+    Kernel kernel{
+        std::move(op),
+        map_each(in,
+                 [&](const Value& x) { return in_memory(x, row_major_order(x.layout.rank())); }),
+        {}};
     Values results;
-    for (const TensorType& type : types) results.push_back({kernel.outputs.emplace_back(temporary(type, row_major_order(type.shape.rank())))});
+    for (const TensorType& type : types)
+      results.push_back(
+          {kernel.outputs.emplace_back(temporary(type, row_major_order(type.shape.rank())))});
     draft.kernels.push_back(std::move(kernel));
     return results;
   }
 
   static Kernel map_of(const auto& op, const Values& in, DType dtype) {
     Kernel kernel{Map{}, {}, {}};
-    Instruction instruction{op, dtype, map_each(in, [&](const Value& x) { return read_into(kernel, x); })};
+    Instruction instruction{op, dtype,
+                            map_each(in, [&](const Value& x) { return read_into(kernel, x); })};
     kernel.program.results = {static_cast<int>(kernel.program.code.size())};
     kernel.program.code.push_back(std::move(instruction));
     return kernel;
@@ -290,7 +315,8 @@ class Lowering {
     Kernel kernel{std::move(op), {in.begin(), in.end()}, {}};
     Orders orders = backend_.orders_for(kernel);
     orders.inputs.resize(in.size());
-    for (std::size_t i = 0; i < in.size(); ++i) kernel.inputs[i] = in_memory(in[i], orders.inputs[i]);
+    for (std::size_t i = 0; i < in.size(); ++i)
+      kernel.inputs[i] = in_memory(in[i], orders.inputs[i]);
     return {std::move(kernel), std::move(orders.output)};
   }
 
@@ -332,10 +358,13 @@ Draft lower(const ir::Function& function, const Interface& interface, const Back
     return found == layouts.end() ? nullptr : &found->second;
   };
   Lowering lowering(backend);
-  for (int i = 0; i < std::ssize(function.inputs); ++i) lowering.add_input(function.inputs[i], layout_of(interface.input_layouts, i));
+  for (int i = 0; i < std::ssize(function.inputs); ++i)
+    lowering.add_input(function.inputs[i], layout_of(interface.input_layouts, i));
   for (const ir::Node* node : ir::sorted_nodes(function.outputs)) lowering.add_node(*node);
   std::vector<int> outputs;
-  for (int i = 0; i < std::ssize(function.outputs); ++i) outputs.push_back(lowering.add_output(function.outputs[i], layout_of(interface.output_layouts, i)));
+  for (int i = 0; i < std::ssize(function.outputs); ++i)
+    outputs.push_back(
+        lowering.add_output(function.outputs[i], layout_of(interface.output_layouts, i)));
   for (const auto [input, output] : interface.donations)
     lowering.draft.storages[outputs[output]].donor = input;
   return std::move(lowering.draft);

@@ -108,7 +108,9 @@ TEST(BorrowedMemoryErrors, AnOutputMustBeWritableAndFitTheResult) {
   const auto same = compile([](X x) { return x; });
   EXPECT_TRUE(fails([&] { same.into({view_of(memory)}, ones({2})); }, {"[2]", "[3]"}));
   EXPECT_TRUE(fails([&] { same.into({view_of(memory)}, arange(3)); }, {"i64", "f32"}));
-  EXPECT_TRUE(fails([&] { same.into({view_of(memory), view_of(memory)}, ones({3})); }, {"1", "2"}));
+  Floats more(3);
+  EXPECT_TRUE(fails([&] { same.into({view_of(memory), view_of(more)}, ones({3})); }, {"1", "2"}));
+  EXPECT_TRUE(fails([&] { same.into({view_of(more), view_of(more)}, ones({3})); }, {"overlap"}));
   const MemoryView read_only(static_cast<const float*>(memory.data()), {3});
   EXPECT_TRUE(fails([&] { same.into({read_only}, ones({3})); }, {}));
   EXPECT_TRUE(fails([&] { ones({3}).copy_to(read_only); }, {"copy_to:"}));

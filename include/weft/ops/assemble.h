@@ -40,6 +40,8 @@ Tensor tril(const Tensor& x, std::int64_t diagonal = 0);
 /// Zeros what lies below a diagonal of the last two axes.
 Tensor triu(const Tensor& x, std::int64_t diagonal = 0);
 
+// An offset that is negative, or leaves too little room, is an error when the result is computed.
+
 /// `length` entries of an axis, from an integer offset that may change between runs of one plan.
 Tensor slice_at(const Tensor& x, Axis axis, const Operand& offset, Dim length);
 /// x with `update` written along an axis from `offset`. Assigned back, it touches only that slice.
