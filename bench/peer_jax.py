@@ -1,6 +1,6 @@
 """The training step in JAX, under one jax.jit with donated buffers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import jax
 import jax.numpy as jnp
@@ -22,17 +22,28 @@ def reorder(x: jax.Array, source: str, target: str) -> jax.Array:
     return x.transpose([source.index(axis) for axis in target])
 
 
+def pool_by_window(x: jax.Array, size: int, layout: str) -> jax.Array:
+    window = [size if axis in "HW" else 1 for axis in layout]
+    return jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, window, window, "VALID")
+
+
+def pool_by_reshape(x: jax.Array, size: int, layout: str) -> jax.Array:
+    first = layout.index("H")
+    height, width = x.shape[first : first + 2]
+    windows = (height // size, size, width // size, size)
+    return x.reshape(x.shape[:first] + windows + x.shape[first + 2 :]).max((first + 1, first + 3))
+
+
+Pool = Callable[[jax.Array, int, str], jax.Array]
+
+
 def convolve(
     x: jax.Array, weight: jax.Array, bias: jax.Array, layer: Json, layout: str
 ) -> jax.Array:
     padding = [(layer["padding"],) * 2] * 2
     axes = (layout, LAYOUTS[layout], layout)
     x = jax.lax.conv_general_dilated(x, weight, (1, 1), padding, dimension_numbers=axes)
-    x = jax.nn.relu(x + bias.reshape([-1 if axis == "C" else 1 for axis in layout]))
-    if layer["pool"] == 1:
-        return x
-    window = [layer["pool"] if axis in "HW" else 1 for axis in layout]
-    return jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, window, window, "VALID")
+    return jax.nn.relu(x + bias.reshape([-1 if axis == "C" else 1 for axis in layout]))
 
 
 def sgd(state: State, gradients: Weights, update: Json) -> State:
@@ -74,11 +85,13 @@ def load(path: str, layout: str) -> dict[str, jax.Array]:
     return {name: jnp.array(lay_out(name, x)) for name, x in load_file(path).items()}
 
 
-def make_step(workload: Json, path: str, layout: str) -> Step:
+def make_step(workload: Json, path: str, layout: str, pool: Pool) -> Step:
     def loss_of(weights: Weights, x: jax.Array, labels: jax.Array) -> jax.Array:
         convs, linears = weights
         for (weight, bias), layer in zip(convs, workload["convs"], strict=True):
             x = convolve(x, weight, bias, layer, layout)
+            if layer["pool"] > 1:
+                x = pool(x, layer["pool"], layout)
         if convs:
             x = reorder(x, layout, "NCHW").reshape(len(x), -1)
         for weight, bias in linears[:-1]:
@@ -109,10 +122,11 @@ def make_step(workload: Json, path: str, layout: str) -> Step:
 
 def variants(workload: Json, path: str) -> Iterator[tuple[str, Step]]:
     if not workload["convs"]:
-        yield "", make_step(workload, path, "NCHW")
+        yield "", make_step(workload, path, "NCHW", pool_by_window)
         return
     for layout in LAYOUTS:
-        yield layout, make_step(workload, path, layout)
+        for pool in (pool_by_window, pool_by_reshape):
+            yield f"{layout}, {pool.__name__}", make_step(workload, path, layout, pool)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import median
 
 from harness import (
     Server,
@@ -62,32 +62,34 @@ def prepare_peers(workload: Json, peers: list[Peer], settings: Settings) -> dict
     return best
 
 
-def time_interleaved(name: str, peers: list[Peer], settings: Settings) -> dict[str, float]:
-    """Everyone's median over the rounds, so that a drift in the machine's speed hits all alike."""
+def time_interleaved(name: str, peers: list[Peer], settings: Settings) -> dict[str, list[float]]:
+    """Everyone's time in each round, so that a drift in the machine's speed hits all alike."""
     times: dict[str, list[float]] = defaultdict(list)
     for _ in range(settings.rounds):
         times["weft"].append(run_weft("bench_train", settings, name)["median_ms"])
         for peer in peers:
             times[peer.name].append(peer.ask({"seconds": settings.seconds})["median_ms"])
-    return {runner: median(rounds) for runner, rounds in times.items()}
+    return times
 
 
 def race_training(workloads: list[Json], peers: list[Peer], settings: Settings) -> None:
-    rows, ratios = [], []
+    rows = []
     for workload in workloads:
         name = workload["name"]
         print(f"racing {name}", file=sys.stderr)
         best = prepare_peers(workload, peers, settings)
-        times = time_interleaved(name, peers, settings)
+        rounds = time_interleaved(name, peers, settings)
+        times = {runner: median(each) for runner, each in rounds.items()}
         rival = min(best, key=times.__getitem__)
-        ratios.append(times[rival] / times["weft"])
+        ratios = [theirs / ours for theirs, ours in zip(rounds[rival], rounds["weft"], strict=True)]
         fastest = ", ".join(filter(None, [rival, best[rival]]))
-        rows.append([name, *(f"{ms:.3g}" for ms in times.values()), fastest, f"{ratios[-1]:.2f}x"])
+        ratio = f"{times[rival] / times['weft']:.2f}x ({min(ratios):.1f} to {max(ratios):.1f})"
+        rows.append([name, *(f"{ms:.3g}" for ms in times.values()), fastest, ratio])
 
     versions = ", ".join(f"{peer.name} {peer.version}" for peer in peers)
     print(f"One training step in ms, against {versions}:\n")
-    print_table(["Workload", "weft", *(peer.name for peer in peers), "Best peer", "Ratio"], rows)
-    print(f"Geometric mean of the ratios: {geometric_mean(ratios):.2f}x\n")
+    header = ["Workload", "weft", *(peer.name for peer in peers), "Best peer", "Ratio (by round)"]
+    print_table(header, rows)
 
 
 def race_matmul(settings: Settings) -> None:
