@@ -10,7 +10,8 @@ namespace weft {
 namespace {
 
 /// Whether each stride steps past all that the smaller ones reach.
-bool has_distinct_elements(std::span<const std::int64_t> sizes, std::span<const std::int64_t> strides) {
+bool has_distinct_elements(std::span<const std::int64_t> sizes,
+                           std::span<const std::int64_t> strides) {
   for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
     std::int64_t reach = 0;
     for (std::size_t other = 0; other < sizes.size(); ++other) {
@@ -26,7 +27,8 @@ bool has_distinct_elements(std::span<const std::int64_t> sizes, std::span<const 
 bool interleave(const MemoryView& a, const MemoryView& b) {
   const auto element = static_cast<std::int64_t>(size_of(a.dtype()));
   if (!same_layout(a, b) || (a.data() - b.data()) % element != 0) return false;
-  std::array<std::int64_t, MemoryView::kMaxRank + 1> sizes{2}, strides{(a.data() - b.data()) / element};
+  std::array<std::int64_t, MemoryView::kMaxRank + 1> sizes{2},
+      strides{(a.data() - b.data()) / element};
   std::ranges::copy(a.sizes(), sizes.begin() + 1);
   std::ranges::copy(a.strides(), strides.begin() + 1);
   const std::size_t rank = a.sizes().size() + 1;
@@ -38,7 +40,8 @@ bool interleave(const MemoryView& a, const MemoryView& b) {
 TensorType type_of(const MemoryView& view) { return {view.dtype(), layout_of(view).shape}; }
 
 Layout layout_of(const MemoryView& view) {
-  return {{view.sizes().begin(), view.sizes().end()}, {view.strides().begin(), view.strides().end()}};
+  return {{view.sizes().begin(), view.sizes().end()},
+          {view.strides().begin(), view.strides().end()}};
 }
 
 void check_writable(std::string_view op, std::span<const MemoryView> views) {
@@ -46,10 +49,12 @@ void check_writable(std::string_view op, std::span<const MemoryView> views) {
     const MemoryView& view = views[i];
     if (!view.writable()) fail(op, "cannot write into a view of const {}", type_of(view));
     if (!extent_of(view).empty() && !has_distinct_elements(view.sizes(), view.strides())) {
-      fail(op, "cannot write into a view of {} whose strides [{}] make elements overlap", type_of(view), fmt::join(view.strides(), ", "));
+      fail(op, "cannot write into a view of {} whose strides [{}] make elements overlap",
+           type_of(view), fmt::join(view.strides(), ", "));
     }
     for (const MemoryView& other : views.first(i)) {
-      if (overlaps(view, {&other, 1}) && !interleave(view, other)) fail(op, "the outputs {} and {} overlap", type_of(other), type_of(view));
+      if (overlaps(view, {&other, 1}) && !interleave(view, other))
+        fail(op, "the outputs {} and {} overlap", type_of(other), type_of(view));
     }
   }
 }
@@ -79,7 +84,7 @@ bool overlaps(const MemoryView& view, std::span<const MemoryView> others) {
 
 std::byte* stage(const MemoryView& view, std::byte* room) {
   const std::span extent = extent_of(view);
-  std::ranges::copy(extent, room);
+  std::copy_n(extent.data(), extent.size(), room);
   return room + (view.data() - extent.data());
 }
 

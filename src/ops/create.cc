@@ -68,7 +68,7 @@ Tensor from_bytes(std::span<const std::byte> bytes, const Shape& shape, DType dt
     // Any byte but 0 and 1 would be an invalid C++ bool.
     convert_elements(bytes.data(), DType::u8, buffer.get(), dtype, std::ssize(bytes));
   } else {
-    std::ranges::copy(bytes, buffer.get());
+    std::copy_n(bytes.data(), bytes.size(), buffer.get());
   }
   return ir::data_tensor(type, std::move(buffer));
 }

@@ -38,12 +38,15 @@ class Handover {
   std::atomic<const Weights*> latest_ = nullptr, in_use_ = nullptr;
 };
 
-void check_layouts(const char* noun, std::span<const MemoryView> given, std::span<const MemoryView> planned) {
-  if (given.size() != planned.size()) fail("Runner", "takes {} {}s, but got {}", planned.size(), noun, given.size());
+void check_layouts(const char* noun, std::span<const MemoryView> given,
+                   std::span<const MemoryView> planned) {
+  if (given.size() != planned.size())
+    fail("Runner", "takes {} {}s, but got {}", planned.size(), noun, given.size());
   for (std::size_t i = 0; i < given.size(); ++i) {
     if (same_layout(given[i], planned[i])) continue;
-    fail("Runner", "{} {} is {} with strides [{}], but the plan is for {} with strides [{}]", noun, i, type_of(given[i]),
-         fmt::join(given[i].strides(), ", "), type_of(planned[i]), fmt::join(planned[i].strides(), ", "));
+    fail("Runner", "{} {} is {} with strides [{}], but the plan is for {} with strides [{}]", noun,
+         i, type_of(given[i]), fmt::join(given[i].strides(), ", "), type_of(planned[i]),
+         fmt::join(planned[i].strides(), ", "));
   }
 }
 
@@ -51,10 +54,12 @@ void check_layouts(const char* noun, std::span<const MemoryView> given, std::spa
 
 class Runner::Prepared {
  public:
-  Prepared(std::shared_ptr<const ir::Trace> trace, const std::vector<MemoryView>& inputs, const std::vector<MemoryView>& outputs, int threads)
+  Prepared(std::shared_ptr<const ir::Trace> trace, const std::vector<MemoryView>& inputs,
+           const std::vector<MemoryView>& outputs, int threads)
       : trace_(std::move(trace)), inputs_(inputs), outputs_(outputs), threads_(threads) {
     const Blame op("Runner");
-    if (threads < 1 || threads > 1024) op.fail("threads must be from 1 to 1024, but is {}", threads);
+    if (threads < 1 || threads > 1024)
+      op.fail("threads must be from 1 to 1024, but is {}", threads);
     prepare_plan();
     for (const MemoryView& input : inputs) staging_.push_back(touched(extent_of(input).size()));
     externals_.resize(trace_->function.inputs.size() + trace_->function.outputs.size());
@@ -67,7 +72,9 @@ class Runner::Prepared {
     check_layouts("output", outputs, outputs_);
     check_writable("Runner", outputs);
     auto next = externals_.begin();
-    for (std::size_t i = 0; i < inputs.size(); ++i) *next++ = overlaps(inputs[i], outputs) ? stage(inputs[i], staging_[i].get()) : inputs[i].data();
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      *next++ =
+          overlaps(inputs[i], outputs) ? stage(inputs[i], staging_[i].get()) : inputs[i].data();
     auto weight = weights_.acquire().begin();
     auto state = states_.begin();
     for (const ir::Trace::UsedVariable& variable : trace_->variables)
@@ -79,7 +86,8 @@ class Runner::Prepared {
   }
 
   void reset() {
-    for (const State& state : states_) std::ranges::copy(state.initial.bytes(), state.memory.get());
+    for (const State& state : states_)
+      std::copy_n(state.initial.bytes().data(), state.initial.bytes().size(), state.memory.get());
   }
 
   void refresh_weights() {
@@ -100,12 +108,16 @@ class Runner::Prepared {
   }
 
   void prepare_plan() {
-    const ir::Function function = runtime::with_arguments(*trace_, map_each(inputs_, [](const MemoryView& view) { return type_of(view); }));
+    const ir::Function function = runtime::with_arguments(
+        *trace_, map_each(inputs_, [](const MemoryView& view) { return type_of(view); }));
     check_writable("Runner", outputs_);
-    runtime::check_outputs("Runner", outputs_, std::span(function.outputs).first(trace_->result_count));
+    runtime::check_outputs("Runner", outputs_,
+                           std::span(function.outputs).first(trace_->result_count));
     plan::Interface interface{runtime::writes_of(*trace_)};
-    for (std::size_t i = 0; i < inputs_.size(); ++i) runtime::note_layout(interface.input_layouts, i, inputs_[i]);
-    for (std::size_t i = 0; i < outputs_.size(); ++i) runtime::note_layout(interface.output_layouts, i, outputs_[i]);
+    for (std::size_t i = 0; i < inputs_.size(); ++i)
+      runtime::note_layout(interface.input_layouts, i, inputs_[i]);
+    for (std::size_t i = 0; i < outputs_.size(); ++i)
+      runtime::note_layout(interface.output_layouts, i, outputs_[i]);
     executable_ = runtime::prepare(function, interface);
     memory_ = touched(executable_->memory_bytes(threads_));
   }
@@ -121,13 +133,16 @@ class Runner::Prepared {
     }
     std::vector<Tensor> values = ir::snapshot(cells);
     for (std::size_t i = 0; i < values.size(); ++i) {
-      if (values[i].type() != types[i]) fail("Runner", "a variable was {} when the graph was traced, but is now {}", types[i], values[i].type());
+      if (values[i].type() != types[i])
+        fail("Runner", "a variable was {} when the graph was traced, but is now {}", types[i],
+             values[i].type());
     }
     return values;
   }
 
   void take_state() {
-    for (const Tensor& value : values_of(true)) states_.push_back({value, allocate_block(value.bytes().size())});
+    for (const Tensor& value : values_of(true))
+      states_.push_back({value, allocate_block(value.bytes().size())});
     reset();
   }
 
@@ -144,13 +159,16 @@ class Runner::Prepared {
   std::vector<std::byte*> externals_;
 };
 
-Runner::Runner(const Graph& graph, const std::vector<MemoryView>& inputs, const std::vector<MemoryView>& outputs, const RunnerOptions& options)
+Runner::Runner(const Graph& graph, const std::vector<MemoryView>& inputs,
+               const std::vector<MemoryView>& outputs, const RunnerOptions& options)
     : prepared_(std::make_unique<Prepared>(graph.trace_, inputs, outputs, options.threads)) {}
 Runner::Runner(Runner&&) noexcept = default;
 Runner& Runner::operator=(Runner&&) noexcept = default;
 Runner::~Runner() = default;
 
-void Runner::run(std::span<const MemoryView> inputs, std::span<const MemoryView> outputs) { prepared_->run(inputs, outputs); }
+void Runner::run(std::span<const MemoryView> inputs, std::span<const MemoryView> outputs) {
+  prepared_->run(inputs, outputs);
+}
 void Runner::reset() { prepared_->reset(); }
 void Runner::refresh_weights() { prepared_->refresh_weights(); }
 

@@ -16,7 +16,9 @@ namespace {
 
 struct ForThisTarget {
   template <class Body>
-  static HWY_FLATTEN void run(const void* const* arguments, void* result, int64_t count) { Body::run(arguments, result, count); }
+  static HWY_FLATTEN void run(const void* const* arguments, void* result, int64_t count) {
+    Body::run(arguments, result, count);
+  }
 };
 
 template <class T>
@@ -37,9 +39,12 @@ void convert_f16(const void* const* arguments, void* result, int64_t count) {
   const hn::Rebind<hwy::float16_t, Tag> halves;
   for (; i + kLanes <= count; i += kLanes) {
     if constexpr (kWidens) {
-      store(hn::PromoteTo(Tag(), hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from + i))), to + i);
+      store(hn::PromoteTo(Tag(),
+                          hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from + i))),
+            to + i);
     } else {
-      hn::StoreU(hn::DemoteTo(halves, load(from + i)), halves, reinterpret_cast<hwy::float16_t*>(to + i));
+      hn::StoreU(hn::DemoteTo(halves, load(from + i)), halves,
+                 reinterpret_cast<hwy::float16_t*>(to + i));
     }
   }
 #endif
@@ -58,17 +63,22 @@ ElementLoop cast_between() {
   }
 }
 
-ElementLoop find_arithmetic([[maybe_unused]] const plan::Instruction& instruction, [[maybe_unused]] DType dtype) {
+ElementLoop find_arithmetic([[maybe_unused]] const plan::Instruction& instruction,
+                            [[maybe_unused]] DType dtype) {
 #if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
   return nullptr;  // The host's own loops are these already.
 #else
   return visit_dtype(dtype, [&]<class T>(T) {
     const Overloaded loops{
         [](const OneOf<ir::Unary, ir::Binary, ir::Select> auto& op) -> ElementLoop {
-          if constexpr (Common<T>) return Loops<T>::loop_for(op);
+          if constexpr (Common<T> || std::same_as<T, BFloat16>) return Loops<T>::loop_for(op);
+          if constexpr (std::same_as<T, Float16> && std::same_as<decltype(op), const ir::Unary&>)
+            return Loops<T>::sign_loop(op);
           return nullptr;
         },
-        [](const ir::Cast& cast) { return visit_dtype(cast.dtype, []<class To>(To) { return cast_between<T, To>(); }); },
+        [](const ir::Cast& cast) {
+          return visit_dtype(cast.dtype, []<class To>(To) { return cast_between<T, To>(); });
+        },
         [](const auto&) { return ElementLoop{}; },
     };
     return std::visit(loops, instruction.op);
@@ -84,7 +94,9 @@ HWY_AFTER_NAMESPACE();
 namespace weft::cpu {
 
 HWY_EXPORT(find_arithmetic);
-ElementLoop arithmetic_loop(const plan::Instruction& instruction, DType dtype) { return HWY_DYNAMIC_DISPATCH(find_arithmetic)(instruction, dtype); }
+ElementLoop arithmetic_loop(const plan::Instruction& instruction, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(find_arithmetic)(instruction, dtype);
+}
 
 }  // namespace weft::cpu
 #endif

@@ -56,7 +56,8 @@ ElementLoop loop_for(const Instruction& instruction, DType dtype) {
 
 ElementLoop conversion(DType from, DType to) { return loop_for({ir::Cast{to}, to}, from); }
 
-/// The same program with each operation on 16-bit floats done in f32, and rounded.
+/// The same program with the operations on 16-bit floats that have no loop done in f32, and
+/// rounded.
 plan::Program with_halves_widened(const plan::Program& program) {
   const auto is_half = [](DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; };
   plan::Program wide;
@@ -68,12 +69,18 @@ plan::Program with_halves_widened(const plan::Program& program) {
   for (Instruction instruction : program.code) {
     const DType dtype = instruction.dtype;
     const bool is_cast = ir::is<ir::Cast>(instruction.op);
+    const bool has_own_loop =
+        !is_cast && !instruction.arguments.empty() &&
+        arithmetic_loop(instruction, program.code[instruction.arguments.back()].dtype) != nullptr;
     for (int& argument : instruction.arguments) {
-      const bool widens = is_half(program.code[argument].dtype) && !(is_cast && dtype == DType::f32);
-      if (widens && as_f32[argument] == kNone) as_f32[argument] = add({ir::Cast{DType::f32}, DType::f32, {own[argument]}});
+      const bool widens = !has_own_loop && is_half(program.code[argument].dtype) &&
+                          !(is_cast && dtype == DType::f32);
+      if (widens && as_f32[argument] == kNone)
+        as_f32[argument] = add({ir::Cast{DType::f32}, DType::f32, {own[argument]}});
       argument = widens ? as_f32[argument] : own[argument];
     }
-    const bool rounds = is_half(dtype) && !is_cast && !instruction.arguments.empty();
+    const bool rounds =
+        is_half(dtype) && !has_own_loop && !is_cast && !instruction.arguments.empty();
     if (rounds) instruction.dtype = DType::f32;
     const int value = add(std::move(instruction));
     own.push_back(rounds ? add({ir::Cast{dtype}, dtype, {value}}) : value);
@@ -89,6 +96,11 @@ class Compiler {
         first_output_(static_cast<int>(inputs.size())),
         values_(program.code.size()) {
     for (const plan::View& input : inputs) add_slot(input.dtype);
+    const auto varies = [](const plan::View& input) {
+      return input.layout.distinct_elements() == input.layout.numel();
+    };
+    is_one_loop_ = program.code.size() == inputs.size() + 1 &&
+                   !program.code.back().arguments.empty() && std::ranges::all_of(inputs, varies);
     for (const int result : program.results) add_slot(program.code[result].dtype);
     for (const Instruction& instruction : program.code) {
       for (const int argument : instruction.arguments) ++values_[argument].uses_left;
@@ -152,8 +164,8 @@ class Compiler {
 
   void make_readable_by_machine(int value) {
     if (value == running_ || machine_form(value) != kNone) return;
-    values_[value].as_f32 =
-        add_loop(conversion(DType::boolean, DType::f32), {values_[value].own}, add_slot(DType::f32));
+    values_[value].as_f32 = add_loop(conversion(DType::boolean, DType::f32), {values_[value].own},
+                                     add_slot(DType::f32));
   }
 
   void make_running(int value) {
@@ -163,10 +175,13 @@ class Compiler {
   }
 
   std::optional<Code> machine_code(const Instruction& instruction) const {
-    if (!suits_machine(instruction.dtype) || !suits_machine(dtype_of(instruction.arguments.back())))
+    if (is_one_loop_ || !suits_machine(instruction.dtype) ||
+        !suits_machine(dtype_of(instruction.arguments.back())))
       return std::nullopt;
     // Bools that the machine has not seen are four times as dense where they are.
-    const auto is_bytes = [&](int value) { return dtype_of(value) == DType::boolean && values_[value].own != kNone; };
+    const auto is_bytes = [&](int value) {
+      return dtype_of(value) == DType::boolean && values_[value].own != kNone;
+    };
     if (std::ranges::all_of(instruction.arguments, is_bytes)) return std::nullopt;
     const Overloaded codes{
         [](const OneOf<Unary, Binary> auto& op) { return code_for(op); },
@@ -204,7 +219,8 @@ class Compiler {
       const bool is_only_result =
           index + 1 == std::ssize(values_) && program_.results == std::vector{index};
       const DType dtype = dtype_of(instruction.arguments.back());
-      values_[index].own = add_loop(loop_for(instruction, dtype), std::move(slots), is_only_result ? first_output_ : add_slot(instruction.dtype));
+      values_[index].own = add_loop(loop_for(instruction, dtype), std::move(slots),
+                                    is_only_result ? first_output_ : add_slot(instruction.dtype));
       compiled_.passes.back().guarded = elementary_loop(instruction, dtype);
     }
     for (const int argument : instruction.arguments) --values_[argument].uses_left;
@@ -242,6 +258,8 @@ class Compiler {
 
   const plan::Program& program_;
   int first_output_;
+  /// One operation on whole operands gains nothing from the machine.
+  bool is_one_loop_;
   std::vector<Value> values_;
   /// The value in the machine's registers.
   int running_ = kNone;

@@ -28,38 +28,53 @@ Evaluator::Evaluator(const Kernel& kernel, const std::vector<plan::View>& output
                      const AxisOrder& order)
     : program_(compile_program(kernel.program, kernel.inputs)), input_count_(kernel.inputs.size()) {
   for (const auto* views : {&kernel.inputs, &outputs}) {
-    for (const plan::View& view : *views) {
-      const int64_t run =
-          streams_.emplace_back(view.layout.with_axes(order), view.dtype).run_length();
-      if (run >= kShortestRowAlone && (row_length_ == 0 || run < row_length_)) row_length_ = run;
-    }
-  }
-  for (const Stream& stream : streams_) {
-    // A transposed operand is turned a band of rows at a time, so that whole cache lines are used.
-    const int64_t band = kRowsInABand * stream.turned_width();
-    if (outputs.empty() || band <= chunk_ || band > kMostInABand) continue;
-    chunk_ = band;
-    row_length_ = 0;
+    for (const plan::View& view : *views)
+      streams_.emplace_back(view.layout.with_axes(order), view.dtype);
   }
   if (outputs.empty() && kernel.program.code.size() == 1) program_.passes.clear();
   uses_machine_ =
       std::ranges::any_of(program_.passes, [](const auto& pass) { return pass.loop == nullptr; });
+  choose_chunks(!outputs.empty());
   const plan::View& space = outputs.empty() ? kernel.inputs[0] : outputs[0];
-  longest_chunk_ = std::min(space.layout.numel(), chunk_);
+  // Passes take turns to wait for memory and to compute, unless the next chunk is on its way.
+  prefetches_ = !needs_no_buffers_ && chunk_ == kChunk &&
+                (space.cut == plan::Cut::rows || space.bytes() > os::l2_bytes() / 4);
+  lay_out_buffers(space.layout.numel());
+}
 
+void Evaluator::choose_chunks(bool has_outputs) {
+  const auto lies_ready = [&](const Stream& stream) {
+    return stream.is_contiguous() || (stream.is_scalar() && uses_machine_);
+  };
+  const bool loop_reads_literal = std::ranges::any_of(
+      program_.slots, [](const auto& slot) { return slot.literal && slot.read_by_loop; });
+  needs_no_buffers_ = program_.passes.size() == (has_outputs ? 1 : 0) && !loop_reads_literal &&
+                      std::ranges::all_of(streams_, lies_ready);
+  for (const Stream& stream : streams_) {
+    const int64_t run = stream.is_scalar() ? 0 : stream.run_length();
+    if (run >= kShortestRowAlone && (row_length_ == 0 || run < row_length_)) row_length_ = run;
+    // A transposed operand is turned a band of rows at a time, so that whole cache lines are used.
+    const int64_t band = kRowsInABand * stream.turned_width();
+    if (has_outputs && band <= kMostInABand) chunk_ = std::max(chunk_, band);
+  }
+}
+
+void Evaluator::lay_out_buffers(int64_t elements) {
+  longest_chunk_ = std::min(elements, chunk_);
   scratch_bytes_ = static_cast<int64_t>(program_.slots.size() * sizeof(Slot));
   for (const CompiledProgram::SlotInfo& slot : program_.slots) {
     buffers_.push_back(round_up(scratch_bytes_, os::kCacheLine));
-    scratch_bytes_ = buffers_.back() + (round_up(longest_chunk_, loops_->block) *
+    // The spare block keeps buffers from lying a page apart, where loads would wait for stores.
+    scratch_bytes_ = buffers_.back() + ((round_up(longest_chunk_, loops_->block) + loops_->block) *
                                         static_cast<int64_t>(size_of(slot.dtype)));
   }
 }
 
 int64_t Evaluator::chunk_at(int64_t begin, int64_t end) const {
-  int64_t count = std::min(end - begin, chunk_);
+  int64_t count = needs_no_buffers_ ? end - begin : std::min(end - begin, chunk_);
   if (chunk_ > kChunk) return count;
   if (row_length_ != 0) count = std::min(count, row_length_ - (begin % row_length_));
-  return count > loops_->block ? count & -loops_->block : count;
+  return uses_machine_ && count > loops_->block ? count & -loops_->block : count;
 }
 
 void Evaluator::start(const Task& task) const {
@@ -67,7 +82,9 @@ void Evaluator::start(const Task& task) const {
   for (std::size_t i = 0; i < program_.slots.size(); ++i) {
     const CompiledProgram::SlotInfo& info = program_.slots[i];
     const bool is_scalar = info.literal || (i < input_count_ && streams_[i].is_scalar());
-    slots[i] = {buffer(task, i), is_scalar ? 0 : -1};
+    // Within one pass of the machine, an intermediate value needs only the current block.
+    const bool one_block = is_scalar || (needs_no_buffers_ && i >= streams_.size());
+    slots[i] = {buffer(task, i), one_block ? 0 : -1};
     if (!is_scalar) continue;
     const void* value = info.literal ? static_cast<const void*>(&*info.literal) : task.operands[i];
     const bool in_full = info.read_by_loop || program_.passes.empty();
@@ -77,17 +94,30 @@ void Evaluator::start(const Task& task) const {
   }
 }
 
+void Evaluator::bind(const Task& task, std::size_t operand, int64_t begin, int64_t count) const {
+  const Stream& stream = streams_[operand];
+  const bool is_input = operand < input_count_;
+  if (is_input && stream.is_scalar()) return;
+  Slot& slot = reinterpret_cast<Slot*>(task.scratch)[operand];
+  slot = {buffer(task, operand), -1};
+  std::byte* const found = stream.find(task.operands[operand], begin, count);
+  if (found != nullptr && !stream.repeats()) {
+    // The machine would run past the end of a part of a block.
+    if (!uses_machine_ || (count & (loops_->block - 1)) == 0) return void(slot.data = found);
+  } else if (found != nullptr && uses_machine_ && !program_.slots[operand].read_by_loop &&
+             program_.slots[operand].dtype == DType::f32) {
+    slot.position_mask = 0;
+    return loops_->copy_rows(reinterpret_cast<const float*>(found), 0, 0,
+                             reinterpret_cast<float*>(slot.data), 0, 1, loops_->block);
+  }
+  if (is_input) stream.read(task.operands[operand], begin, count, slot.data);
+}
+
 const std::byte* Evaluator::run(const Task& task, int64_t begin, int64_t count) const {
   auto* slots = reinterpret_cast<Slot*>(task.scratch);
-  // The machine would run past the end of a part of a block.
-  const bool may_use_in_place = !uses_machine_ || (count & (loops_->block - 1)) == 0;
-  for (std::size_t i = 0; i < streams_.size(); ++i) {
-    if (slots[i].position_mask == 0) continue;
-    slots[i].data = may_use_in_place ? streams_[i].find(task.operands[i], begin, count) : nullptr;
-    if (slots[i].data != nullptr) continue;
-    slots[i].data = buffer(task, i);
-    if (i < input_count_) streams_[i].read(task.operands[i], begin, count, slots[i].data);
-  }
+  for (std::size_t i = 0; i < streams_.size(); ++i) bind(task, i, begin, count);
+  for (std::size_t i = 0; prefetches_ && i < streams_.size(); ++i)
+    streams_[i].prefetch(task.operands[i], begin + count, count);
   run_passes(slots, count);
   for (std::size_t i = input_count_; i < streams_.size(); ++i) {
     if (slots[i].data == buffer(task, i))

@@ -24,6 +24,9 @@ class Evaluator {
   /// The best size for a chunk that starts at this element and may reach `end`.
   int64_t chunk_at(int64_t begin, int64_t end) const;
 
+  /// Whether it uses all operands where they lie, so that a chunk may have any length.
+  bool needs_no_buffers() const { return needs_no_buffers_; }
+
   /// Call this once in each task, before `run`.
   void start(const Task& task) const;
   /// Returns the first result's elements.
@@ -33,6 +36,10 @@ class Evaluator {
   std::byte* buffer(const Task& task, std::size_t slot) const {
     return task.scratch + buffers_[slot];
   }
+  void choose_chunks(bool has_outputs);
+  void lay_out_buffers(int64_t elements);
+  /// Points an operand's slot at its elements, which it reads first if need be.
+  void bind(const Task& task, std::size_t operand, int64_t begin, int64_t count) const;
   void run_passes(const Slot* slots, int64_t count) const;
 
   CompiledProgram program_;
@@ -40,6 +47,8 @@ class Evaluator {
   std::vector<Stream> streams_;
   std::size_t input_count_;
   bool uses_machine_ = false;
+  bool needs_no_buffers_ = false;
+  bool prefetches_ = false;
   /// If not 0, chunks end at multiples of this, so that they stay within the operands' runs.
   int64_t row_length_ = 0;
   int64_t chunk_ = kChunk;

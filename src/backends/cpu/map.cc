@@ -4,33 +4,24 @@
 namespace weft::cpu {
 namespace {
 
-/// A copy into adjacent elements needs no buffers, and so can transpose whole tiles.
-std::optional<Runnable> prepare_copy(const Kernel& kernel, const AxisOrder& order) {
-  constexpr int64_t kRowsInATile = 16;
-  const plan::View& input = kernel.inputs[0];
-  if (!kernel.outputs[0].layout.is_dense_in(order)) return std::nullopt;
-  const bool may_be_in_place = input.layout.same_walk(kernel.outputs[0].layout);
-  const Layout layout = input.layout.with_axes(order).collapsed();
-  const Stream stream(layout, input.dtype);
-  const Split elements(layout.numel(), tasks_for(kernel),
-                       std::max(kRowsInATile * stream.turned_width(), Evaluator::kChunk));
-  const auto element_bytes = static_cast<int64_t>(size_of(input.dtype));
-  const auto run = [=](const Task& task) {
+/// A copy needs no buffers, and so can transpose whole tiles.
+Runnable prepare_copy(const Kernel& kernel, const AxisOrder& order) {
+  const plan::View &input = kernel.inputs[0], &output = kernel.outputs[0];
+  const Copy copy(input.layout.with_axes(order), output.layout.with_axes(order), input.dtype);
+  const Split elements(output.layout.numel(), tasks_for(kernel), copy.best_multiple());
+  const auto run = [=, may_be_in_place = input.layout.same_walk(output.layout)](const Task& task) {
     if (may_be_in_place && task.operands[0] == task.operands[1]) return;
     const Range own = elements[task.index];
-    stream.read(task.operands[0], own.begin, own.size(),
-                task.operands[1] + (own.begin * element_bytes));
+    copy(task.operands[0], task.operands[1], own.begin, own.size());
   };
-  return Runnable{run, elements.tasks};
+  return {run, elements.tasks};
 }
 
 }  // namespace
 
 Runnable prepare_map(const Kernel& kernel) {
   const AxisOrder order = kernel.outputs[0].layout.memory_order();
-  if (kernel.is_copy() && kernel.outputs.size() == 1) {
-    if (std::optional<Runnable> copy = prepare_copy(kernel, order)) return *std::move(copy);
-  }
+  if (kernel.is_copy() && kernel.outputs.size() == 1) return prepare_copy(kernel, order);
   Evaluator evaluator(kernel, kernel.outputs, order);
   const int64_t scratch_bytes = evaluator.scratch_bytes();
   const Split elements(kernel.outputs[0].layout.numel(), tasks_for(kernel), evaluator.chunk());

@@ -41,7 +41,7 @@ class Reduction {
       : shape_(kernel),
         evaluator_(kernel, {}, shape_.order),
         output_(kernel.outputs[0].layout.with_axes(shape_.order), kernel.outputs[0].dtype),
- element_(static_cast<int64_t>(size_of(kernel.outputs[0].dtype))),
+        element_(static_cast<int64_t>(size_of(kernel.outputs[0].dtype))),
         output_operand_(kernel.inputs.size()),
         loops_(reduction_loops(std::get<ir::Reduce>(kernel.op).kind, kernel.outputs[0].dtype)),
         column_blocks_(ceil_div(shape_.inner, kChunk)),
@@ -54,6 +54,9 @@ class Reduction {
   void operator()(const Task& task) const {
     evaluator_.start(task);
     const Range own = work_[task.index];
+    if (shape_.inner == 1 && evaluator_.needs_no_buffers() &&
+        shape_.reduced <= kChunk * kChunk * kChunksInALevel / 16)
+      return reduce_rows_in_place(task, own);
     if (shape_.inner == 1 && shape_.reduced <= kChunk) return reduce_short_rows(task, own);
     for (int64_t item = own.begin; item < own.end; ++item) {
       const int64_t first_column = item % column_blocks_ * kChunk;
@@ -65,10 +68,32 @@ class Reduction {
  private:
   std::byte* totals(const Task& task) const { return task.scratch + totals_at_; }
 
-  const std::byte* evaluate(const Task& task, int64_t begin, int64_t count) const { return evaluator_.run(task, begin, count); }
+  const std::byte* evaluate(const Task& task, int64_t begin, int64_t count) const {
+    return evaluator_.run(task, begin, count);
+  }
 
   void write(const Task& task, int64_t begin, int64_t count) const {
     output_.write(task.operands[output_operand_], begin, count, totals(task));
+  }
+
+  /// A long row is reduced in pieces, and those in turn.
+  void reduce_rows_in_place(const Task& task, Range own) const {
+    const int64_t length = shape_.reduced,
+                  piece = std::max(4 * kChunk, ceil_div(length, kChunk - 1));
+    std::byte* const pieces = totals(task) + (kChunk * element_);
+    for (int64_t first = own.begin; first < own.end; first += kChunk) {
+      const int64_t rows = std::min(kChunk, own.end - first);
+      const std::byte* values = task.operands[0] + (first * length * element_);
+      if (length <= piece) loops_.reduce_rows(totals(task), values, rows, length);
+      for (int64_t row = 0; length > piece && row < rows; ++row, values += length * element_) {
+        const int64_t whole = length / piece;
+        loops_.reduce_rows(pieces, values, whole, piece);
+        loops_.reduce_rows(pieces + (whole * element_), values + (whole * piece * element_), 1,
+                           length % piece);
+        loops_.reduce_rows(totals(task) + (row * element_), pieces, 1, whole + 1);
+      }
+      write(task, first, rows);
+    }
   }
 
   void reduce_short_rows(const Task& task, Range own) const {
@@ -112,7 +137,8 @@ class Reduction {
   void fold(std::byte* values, int64_t rows, int64_t width) const {
     if (width == 1) return loops_.reduce_rows(values, values, 1, rows);
     for (; rows > 1; rows -= rows / 2)
-      loops_.accumulate(values, values + ((rows - (rows / 2)) * width * element_), rows / 2 * width);
+      loops_.accumulate(values, values + ((rows - (rows / 2)) * width * element_),
+                        rows / 2 * width);
   }
 
   Arrangement shape_;

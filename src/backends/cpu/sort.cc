@@ -27,7 +27,8 @@ Word key_of(T value) {
 /// Sorts by the bits from `lowest` up to `highest`, and returns whichever array holds the result.
 std::span<Word> radix_sort(std::span<Word> words, std::span<Word> spare, int lowest, int highest) {
   constexpr int kMostDigitBits = 11;
-  const int passes = static_cast<int>(ceil_div(highest - lowest, words.size() < 2048 ? 8 : kMostDigitBits));
+  const int passes =
+      static_cast<int>(ceil_div(highest - lowest, words.size() < 2048 ? 8 : kMostDigitBits));
   std::array<std::size_t, 1 << kMostDigitBits> starts;
   for (int pass = 0; pass < passes; ++pass) {
     const int shift = lowest + ((highest - lowest) * pass / passes);
@@ -43,30 +44,48 @@ std::span<Word> radix_sort(std::span<Word> words, std::span<Word> spare, int low
 
 /// Each word goes where the count of smaller ones says, which takes no branch.
 std::span<Word> sort_by_counting(std::span<const Word> words, std::span<Word> sorted) {
-  for (const Word word : words) sorted[std::ranges::count_if(words, [&](Word other) { return other < word; })] = word;
+  for (const Word word : words)
+    sorted[std::ranges::count_if(words, [&](Word other) { return other < word; })] = word;
   return sorted;
 }
 
-/// The positions of the first `count` keys in order. `room` has two words for each key.
-std::span<const Word> order_of(std::span<const Word> keys, std::size_t count, Word* room) {
+/// By insertion, which most keys skip after one comparison.
+std::span<const Word> best_few(std::span<const Word> keys, std::span<Word> best) {
+  Word worst = 0;
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    if (i >= best.size() && keys[i] >= worst) continue;
+    std::size_t place = std::min(i, best.size() - 1);
+    for (; place > 0 && keys[i] < keys[best[place - 1]]; --place) best[place] = best[place - 1];
+    best[place] = i;
+    worst = keys[best[std::min(i, best.size() - 1)]];
+  }
+  return best;
+}
+
+/// The positions of the first `count` keys in order. `room` has two words for each key. Keys
+/// that may be evenly spread, as random integers are, are mostly told apart by a few bits.
+std::span<const Word> order_of(std::span<const Word> keys, std::size_t count, Word* room,
+                               bool evenly_spread) {
   constexpr std::size_t kShort = 32;
   std::span<Word> words(room, keys.size());
-  const auto comes_first = [&](Word a, Word b) { return keys[a] != keys[b] ? keys[a] < keys[b] : a < b; };
-  if (count * kShort <= keys.size()) {
-    std::iota(words.begin(), words.end(), 0);
-    std::partial_sort(words.begin(), words.begin() + static_cast<int64_t>(count), words.end(), comes_first);
-    return words.first(count);
-  }
+  const auto comes_first = [&](Word a, Word b) {
+    return keys[a] != keys[b] ? keys[a] < keys[b] : a < b;
+  };
+  if (count <= kShort && count * 2 < keys.size()) return best_few(keys, words.first(count));
   const auto [least, most] = std::ranges::minmax(keys);
   const int position_bits = std::bit_width(keys.size()), key_bits = std::bit_width(most - least);
-  const int kept = std::min({key_bits, 64 - position_bits, 33});
-  for (std::size_t i = 0; i < keys.size(); ++i) words[i] = ((keys[i] - least) >> (key_bits - kept) << position_bits) | i;
+  const int kept = std::min(
+      {key_bits, 64 - position_bits, key_bits == 64 && evenly_spread ? position_bits + 2 : 33});
+  for (std::size_t i = 0; i < keys.size(); ++i)
+    words[i] = ((keys[i] - least) >> (key_bits - kept) << position_bits) | i;
   const std::span spare(room + keys.size(), keys.size());
-  words = keys.size() <= kShort ? sort_by_counting(words, spare) : radix_sort(words, spare, position_bits, position_bits + kept);
+  words = keys.size() <= kShort ? sort_by_counting(words, spare)
+                                : radix_sort(words, spare, position_bits, position_bits + kept);
   for (auto first = words.begin(); first != words.end();) {
     const Word leading = *first >> position_bits;
     auto last = first;
-    for (; last != words.end() && *last >> position_bits == leading; ++last) *last &= (Word{1} << position_bits) - 1;
+    for (; last != words.end() && *last >> position_bits == leading; ++last)
+      *last &= (Word{1} << position_bits) - 1;
     if (kept < key_bits && last - first > 1) std::sort(first, last, comes_first);
     first = last;
   }
@@ -88,7 +107,8 @@ Runnable prepare_sort(const Kernel& kernel) {
         const int64_t block = line / shape.inner * shape.inner, column = line % shape.inner;
         const T* values = task.operand<T>(0) + (block * shape.size) + column;
         for (int64_t i = 0; i < shape.size; ++i) keys[i] = key_of(values[i * shape.inner]) ^ flip;
-        const std::span<const Word> order = order_of(keys, count, keys.data() + shape.size);
+        const std::span<const Word> order =
+            order_of(keys, count, keys.data() + shape.size, std::integral<T>);
         Word* positions = task.operand<Word>(1) + (block * count) + column;
         for (int64_t i = 0; i < count; ++i) positions[i * shape.inner] = order[i];
       }

@@ -18,14 +18,34 @@ struct Grid {
 void copy_grid(Grid from, Grid to, std::int64_t rows, std::int64_t length,
                std::int64_t element_bytes, const VectorLoops& loops);
 
+/// Copies between two layouts of one shape, a range of its row-major elements at a time.
+class Copy {
+ public:
+  Copy(const Layout& from, const Layout& to, DType dtype);
+
+  /// A range that is a multiple of this transposes whole tiles.
+  std::int64_t best_multiple() const;
+  void operator()(std::byte* from, std::byte* to, std::int64_t begin, std::int64_t count) const;
+
+ private:
+  /// They have been collapsed alike.
+  Layout from_, to_;
+  std::int64_t element_bytes_;
+  const VectorLoops* loops_ = &vector_loops();
+};
+
 /// An operand's elements as one sequence, in the row-major order of a layout.
 class Stream {
  public:
   Stream(const Layout& layout, DType dtype);
 
   bool is_scalar() const { return layout_.rank() == 1 && layout_.strides[0] == 0; }
-  /// The length of the runs that are adjacent in memory, or 0 if there are none.
-  std::int64_t run_length() const { return layout_.strides.back() == 1 ? layout_.shape.back() : 0; }
+  bool is_contiguous() const { return layout_.rank() == 1 && layout_.strides[0] == 1; }
+  /// The length of the runs that are adjacent in memory, or are one element repeated; else 0.
+  std::int64_t run_length() const {
+    return layout_.strides.back() == 0 || layout_.strides.back() == 1 ? layout_.shape.back() : 0;
+  }
+  bool repeats() const { return layout_.strides.back() == 0; }
 
   /// Its innermost size, if neighbours lie far apart along that axis but side by side along the
   /// next.
@@ -35,8 +55,10 @@ class Stream {
     return turned ? layout_.shape.back() : 0;
   }
 
-  /// Where these elements are, if they are adjacent; else null.
+  /// Where the first of these elements is, if they lie in one run; else null.
   std::byte* find(std::byte* first, std::int64_t begin, std::int64_t count) const;
+  /// Starts to fetch these elements, if they lie close together.
+  void prefetch(const std::byte* first, std::int64_t begin, std::int64_t count) const;
   void read(std::byte* first, std::int64_t begin, std::int64_t count, std::byte* buffer) const;
   void write(std::byte* first, std::int64_t begin, std::int64_t count, std::byte* buffer) const;
 

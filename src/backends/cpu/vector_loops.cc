@@ -12,7 +12,7 @@ HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int kBlockVectors = 8;
+constexpr int kBlockVectors = kRegisters / 2;
 constexpr int64_t kBlock = kBlockVectors * kLanes;
 
 HWY_INLINE Vec one_if(Mask condition) { return hn::IfThenElseZero(condition, splat(1)); }
@@ -73,13 +73,18 @@ void run_machine(std::span<const Operation> operations, const Slot* slots, int64
 HWY_INLINE void gather_row(const float* from, int64_t step, float* to, int64_t length) {
   int64_t i = 0;
 #if HWY_TARGET != HWY_SCALAR
-  for (; step == -1 && i + kLanes <= length; i += kLanes) store(hn::Reverse(Tag(), load(from - i - (kLanes - 1))), to + i);
+  for (; step == -1 && i + kLanes <= length; i += kLanes)
+    store(hn::Reverse(Tag(), load(from - i - (kLanes - 1))), to + i);
   // The last vector is left to masked loads, since the element after the last may not exist.
-  for (; step == 2 && i + kLanes < length; i += kLanes) store(hn::ConcatEven(Tag(), load(from + (2 * i) + kLanes), load(from + (2 * i))), to + i);
+  for (; step == 2 && i + kLanes < length; i += kLanes)
+    store(hn::ConcatEven(Tag(), load(from + (2 * i) + kLanes), load(from + (2 * i))), to + i);
   if (step == 2) {
     const int64_t left = (2 * (length - i)) - 1;
     const Vec high = left > kLanes ? Part<>(left - kLanes).load(from + (2 * i) + kLanes) : zero();
-    return Part<>(length - i).store(hn::ConcatEven(Tag(), high, Part<>(std::min<int64_t>(left, kLanes)).load(from + (2 * i))), to + i);
+    return Part<>(length - i)
+        .store(hn::ConcatEven(Tag(), high,
+                              Part<>(std::min<int64_t>(left, kLanes)).load(from + (2 * i))),
+               to + i);
   }
 #endif
   for (; i < length; ++i) std::memcpy(to + i, from + (i * step), sizeof(float));
@@ -92,7 +97,8 @@ void copy_rows(const float* from, int64_t from_stride, int64_t from_step, float*
       const Vec value = splat(*from);
       for_each_vector(length, [&](int64_t i, auto lanes) HWY_ATTR { lanes.store(value, to + i); });
     } else if (from_step == 1) {
-      for_each_vector(length, [&](int64_t i, auto lanes) HWY_ATTR { lanes.store(lanes.load(from + i), to + i); });
+      for_each_vector(length, [&](int64_t i, auto lanes)
+                                  HWY_ATTR { lanes.store(lanes.load(from + i), to + i); });
     } else {
       gather_row(from, from_step, to, length);
     }

@@ -15,7 +15,9 @@ template <class T>
 using Computed = std::conditional_t<HalfFloat<T>, float, T>;
 /// Arithmetic in this type wraps for integers, where signed overflow would be undefined.
 template <class T>
-using Wrapping = std::conditional_t<std::floating_point<T>, T, std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>>;
+using Wrapping =
+    std::conditional_t<std::floating_point<T>, T,
+                       std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>>;
 /// Loops over C++ bools do not vectorise.
 template <class T>
 using Stored = std::conditional_t<std::same_as<T, bool>, std::uint8_t, T>;
@@ -23,24 +25,42 @@ using Stored = std::conditional_t<std::same_as<T, bool>, std::uint8_t, T>;
 /// result[i] = Fn()(arguments[i]...). The result may be the memory of an argument.
 template <class Fn, class Result, class... Args>
 struct Loop {
-  [[gnu::always_inline]] static void run(const void* const* arguments, void* result, std::int64_t count) {
-    over(arguments, static_cast<Stored<Result>*>(result), count, std::index_sequence_for<Args...>());
+  [[gnu::always_inline]] static void run(const void* const* arguments, void* result,
+                                         std::int64_t count) {
+    over(arguments, static_cast<Stored<Result>*>(result), count,
+         std::index_sequence_for<Args...>());
   }
 
   template <std::size_t... I>
-  [[gnu::always_inline]] static void over(const void* const* arguments, Stored<Result>* result, std::int64_t count, std::index_sequence<I...>) {
+  [[gnu::always_inline]] static void over(const void* const* arguments, Stored<Result>* result,
+                                          std::int64_t count, std::index_sequence<I...>) {
     const std::tuple from{static_cast<const Stored<Args>*>(arguments[I])...};
 #pragma GCC ivdep
     for (std::int64_t i = 0; i < count; ++i)
-      result[i] = convert<Stored<Result>>(Fn()(convert<Computed<Stored<Args>>>(std::get<I>(from)[i])...));
+      result[i] =
+          convert<Stored<Result>>(Fn()(convert<Computed<Stored<Args>>>(std::get<I>(from)[i])...));
   }
 };
 
 template <class Compile, class T>
 class Arithmetic {
  public:
+  /// For a 16-bit float, neg and abs need only its sign bit.
+  static ElementLoop sign_loop(const ir::Unary& op) {
+    const auto flip = [](std::uint16_t bits) { return bits ^ 0x8000; };
+    const auto clear = [](std::uint16_t bits) { return bits & 0x7FFF; };
+    if (op.kind == ir::Unary::neg)
+      return Compile::template run<Loop<decltype(flip), std::uint16_t, std::uint16_t>>;
+    return op.kind == ir::Unary::abs
+               ? Compile::template run<Loop<decltype(clear), std::uint16_t, std::uint16_t>>
+               : nullptr;
+  }
+
   static ElementLoop loop_for(const ir::Unary& op) {
     using ir::Unary;
+    if constexpr (HalfFloat<T>) {
+      if (const ElementLoop loop = sign_loop(op)) return loop;
+    }
     // clang-format off
     if (op.kind == Unary::neg) return unary([](W x) { return -x; });
     if (op.kind == Unary::relu) return unary([](C x) { return x < C{} ? C{} : x; });
@@ -112,23 +132,30 @@ class Arithmetic {
   static constexpr unsigned kBits = 8 * sizeof(T);
 
   template <class Fn>
-  static ElementLoop unary(Fn /*stateless*/) { return Compile::template run<Loop<Fn, T, T>>; }
+  static ElementLoop unary(Fn /*stateless*/) {
+    return Compile::template run<Loop<Fn, T, T>>;
+  }
   template <class Result = T, class Fn>
-  static ElementLoop binary(Fn /*stateless*/) { return Compile::template run<Loop<Fn, Result, T, T>>; }
+  static ElementLoop binary(Fn /*stateless*/) {
+    return Compile::template run<Loop<Fn, Result, T, T>>;
+  }
 
   /// Neither 0 nor the lowest value over -1 may trap.
   static C quotient(C a, C b) {
     const bool negates = std::is_signed_v<C> && b == C(-1);
     const C divisor = b == 0 || negates ? 1 : b;
     // A double holds these exactly, and vectors can divide it.
-    const C result = sizeof(C) <= 4 ? static_cast<C>(static_cast<double>(a) / static_cast<double>(divisor)) : a / divisor;
+    const C result = sizeof(C) <= 4
+                         ? static_cast<C>(static_cast<double>(a) / static_cast<double>(divisor))
+                         : a / divisor;
     return b == 0 ? 0 : negates ? static_cast<C>(-W(a)) : result;
   }
 
   static W power(C base, C exponent) {
     if (exponent < C{} && base != 1 && base != C(-1)) return 0;
     W result = 1, factor = base;
-    for (W left = exponent; left != 0; left >>= 1, factor *= factor) result *= (left & 1) != 0 ? factor : 1;
+    for (W left = exponent; left != 0; left >>= 1, factor *= factor)
+      result *= (left & 1) != 0 ? factor : 1;
     return result;
   }
 };
