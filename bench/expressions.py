@@ -45,7 +45,7 @@ def saturated(x: Tensor, dtype: torch.dtype) -> Tensor:
     if not x.is_floating_point() or dtype.is_floating_point or dtype == torch.bool:
         return x.to(dtype)
     limits = torch.iinfo(dtype)
-    values = [int(min(max(v, limits.min), limits.max)) for v in x.nan_to_num().tolist()]
+    values = [int(min(max(v, limits.min), limits.max)) for v in x.double().nan_to_num().tolist()]
     return torch.tensor(values, dtype=dtype)
 
 

@@ -119,12 +119,29 @@ def print_timings(timings: list[Timing], version: str) -> None:
     )
 
 
+def mean_and_losses(ratios: list[float]) -> str:
+    if not ratios:
+        return ""
+    return f"{geometric_mean(ratios):.2f}x, {sum(ratio < 1 for ratio in ratios)} of {len(ratios)}"
+
+
 def print_summary(timings: list[Timing]) -> None:
-    for which in ("forward", "backward"):
-        if ratios := [t.ratio for t in timings if (t.dtype, t.which_pass) == ("f32", which)]:
-            slower = sum(ratio < 1 for ratio in ratios)
-            mean = geometric_mean(ratios)
-            print(f"f32 {which}: geometric mean {mean:.2f}x, slower on {slower} of {len(ratios)}")
+    """Small rows mostly time each side's overhead, so the sizes are shown apart."""
+    f32 = [t for t in timings if t.dtype == "f32"]
+    ratios = {
+        which: [(t.name, t.ratio) for t in f32 if t.which_pass == which]
+        for which in ("forward", "backward")
+    }
+    ratios["forward, uncompiled"] = [(t.name, t.torch / t.uncompiled) for t in f32 if t.uncompiled]
+    kinds = [" small ", " large contiguous ", " large strided ", ""]
+    print("f32: the geometric mean of the ratios, and the rows that are slower:\n")
+    print_table(
+        ["Pass", *(kind.strip() or "all" for kind in kinds)],
+        (
+            [which, *(mean_and_losses([r for name, r in rows if kind in name]) for kind in kinds)]
+            for which, rows in ratios.items()
+        ),
+    )
     for dtype in sorted({t.dtype for t in timings} - {"f32"}):
         worst = min((t for t in timings if t.dtype == dtype), key=lambda t: t.ratio)
         print(f"{dtype}: worst {worst.ratio:.2f}x, on {worst.name}")

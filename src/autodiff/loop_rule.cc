@@ -26,8 +26,9 @@ Loop without_effects(Loop loop) {
 Tensors carry_history(const Step& step, Loop loop) {
   const std::span carries = std::span(loop.body->inputs).first(loop.carries);
   const Tensors& outputs = loop.body->outputs;
-  const bool kept = std::get<Loop>(step.op()).effects < 0 && outputs.size() >= 2 * carries.size() &&
-                    std::ranges::equal(std::span(outputs).last(carries.size()), carries, same_value);
+  const bool kept =
+      std::get<Loop>(step.op()).effects < 0 && outputs.size() >= 2 * carries.size() &&
+      std::ranges::equal(std::span(outputs).last(carries.size()), carries, same_value);
   Tensors results = Node::of(step.result).outputs();
   if (!kept) {
     Function keeping = *loop.body;
@@ -44,7 +45,8 @@ struct Roles {
     for (int i = 0; i < std::ssize(step.inputs); ++i) {
       // A carry passes gradients from step to step, whether or not its first value wants one.
       if (i < loop.carries) wanted[i] = is_floating(step.inputs[i].dtype());
-      if (wanted[i]) (i >= loop.carries && i < loop.carries + loop.sequences ? stacked : carried).push_back(i);
+      if (wanted[i])
+        (i >= loop.carries && i < loop.carries + loop.sequences ? stacked : carried).push_back(i);
     }
     for (int i = loop.carries; i < std::ssize(output_gradients); ++i) {
       if (output_gradients[i].defined()) read.push_back(i);
@@ -52,7 +54,8 @@ struct Roles {
   }
 
   std::vector<bool> wanted;
-  /// Inputs whose gradient is carried (carries, and constants, which add up) or stacked (sequences).
+  /// Inputs whose gradient is carried (carries, and constants, which add up) or stacked
+  /// (sequences).
   std::vector<int> carried, stacked;
   /// Stacked outputs that have a gradient.
   std::vector<int> read;
@@ -68,28 +71,35 @@ Tensors loop_gradients(const Step& step, ops::Inputs output_gradients) {
   const auto backward_step = [&](ops::Inputs carries, ops::Inputs rows) {
     Tensors inputs = step.inputs, cotangents(output_gradients.size());
     std::copy_n(rows.begin(), varying, inputs.begin());
-    for (std::size_t i = 0; i < carries.size() && roles.carried[i] < loop.carries; ++i) cotangents[roles.carried[i]] = carries[i];
-    for (std::size_t i = 0; i < roles.read.size(); ++i) cotangents[roles.read[i]] = rows[varying + i];
-    const Tensors gradients = gradients_through([&](ops::Inputs in) { return call(*loop.body, in); }, inputs, roles.wanted, cotangents);
+    for (std::size_t i = 0; i < carries.size() && roles.carried[i] < loop.carries; ++i)
+      cotangents[roles.carried[i]] = carries[i];
+    for (std::size_t i = 0; i < roles.read.size(); ++i)
+      cotangents[roles.read[i]] = rows[varying + i];
+    const Tensors gradients = gradients_through(
+        [&](ops::Inputs in) { return call(*loop.body, in); }, inputs, roles.wanted, cotangents);
 
     detail::Scanned next{{}, map_each(roles.stacked, [&](int input) { return gradients[input]; })};
     for (std::size_t i = 0; i < carries.size(); ++i) {
       const Tensor& gradient = gradients[roles.carried[i]];
-      next.carries.push_back(roles.carried[i] < loop.carries ? gradient : carries[i] + gradient);
+      next.carries.push_back(roles.carried[i] < loop.carries ? gradient
+                                                             : carries[i] + ops::widened(gradient));
     }
     return next;
   };
 
   const Tensors last = map_each(roles.carried, [&](int i) {
-    return i < loop.carries && output_gradients[i].defined() ? output_gradients[i] : zeros_like(step.inputs[i]);
+    if (i >= loop.carries) return ops::widened(zeros_like(step.inputs[i]));
+    return output_gradients[i].defined() ? output_gradients[i] : zeros_like(step.inputs[i]);
   });
   Tensors sequences = carry_history(step, loop);
   append(sequences, std::span(step.inputs).subspan(loop.carries, loop.sequences));
   for (const int output : roles.read) sequences.push_back(output_gradients[output]);
-  const auto [carried, stacked] = ops::scan(backward_step, last, sequences, loop.shape[0], !loop.reverse);
+  const auto [carried, stacked] =
+      ops::scan(backward_step, last, sequences, loop.shape[0], !loop.reverse);
 
   Tensors gradients(step.inputs.size());
-  for (std::size_t i = 0; i < carried.size(); ++i) gradients[roles.carried[i]] = carried[i];
+  for (std::size_t i = 0; i < carried.size(); ++i)
+    gradients[roles.carried[i]] = cast(carried[i], step.inputs[roles.carried[i]].dtype());
   for (std::size_t i = 0; i < stacked.size(); ++i) gradients[roles.stacked[i]] = stacked[i];
   return gradients;
 }

@@ -45,6 +45,15 @@ struct Tape::Steps {
     return is_floating(x.dtype()) && on_path.contains(&Node::of(x));
   }
 
+  /// Recognition may make an input, such as 1 / t from a divisor, and no gradient can pass that.
+  bool has_recorded_inputs(const ops::Recognized& fused, const Node& end) const {
+    return std::ranges::none_of(fused.inputs, [&](const Tensor& x) {
+      return Node::of(x).serial > end.serial &&
+             std::ranges::any_of(Node::of(x).inputs,
+                                 [&](const Tensor& from) { return carries_gradient(from); });
+    });
+  }
+
   void find_path(std::uint64_t first_serial, Forms forms) {
     for (const Tensor& x : stand_ins) on_path.insert(&Node::of(x));
     const auto is_older = [&](const Node& node) { return node.serial < first_serial; };
@@ -54,8 +63,9 @@ struct Tape::Steps {
         continue;
       on_path.insert(node);
       autodiff::Step& step = path.emplace_back(autodiff::Step{node->output(0), node->inputs, {}});
-      if (auto fused = forms == Forms::recognized ? ops::recognize(step.result, first_serial)
-                                                  : std::nullopt) {
+      if (auto fused =
+              forms == Forms::recognized ? ops::recognize(step.result, first_serial) : std::nullopt;
+          fused && has_recorded_inputs(*fused, *node)) {
         step.recognized = std::move(fused->op);
         step.inputs = std::move(fused->inputs);
       }

@@ -17,10 +17,18 @@ std::condition_variable writer_finished;
 
 bool is_effects(const CellUse& use) { return use.cell == effects_cell().get(); }
 
-bool needs_turn(const CellUse& use) { return (use.writes || use.cell->borrowed) && !is_effects(use); }
+bool needs_turn(const CellUse& use) {
+  return (use.writes || use.cell->borrowed) && !is_effects(use);
+}
+
+/// A call from inside a callback goes to the front, since the queue may be waiting for its caller.
+constexpr std::uint64_t kFrontOfQueue = UINT64_MAX;
+thread_local int calls_running = 0;
 
 bool must_wait(const CellUse& use) {
-  return use.ticket ? *use.ticket != use.cell->now_serving : use.cell->being_overwritten;
+  if (!use.ticket) return use.cell->being_overwritten;
+  return use.cell->writer != std::thread::id() ||
+         (*use.ticket != kFrontOfQueue && *use.ticket != use.cell->now_serving);
 }
 
 /// All tickets are taken at one instant, so calls are in one order everywhere and cannot deadlock.
@@ -30,7 +38,7 @@ void take_turns(std::unique_lock<std::mutex>& lock, std::span<CellUse> uses) {
       fail("callback", "cannot use a {} variable that the running call has taken", use.cell->type);
   }
   for (CellUse& use : uses) {
-    if (needs_turn(use)) use.ticket = use.cell->next_ticket++;
+    if (needs_turn(use)) use.ticket = calls_running > 0 ? kFrontOfQueue : use.cell->next_ticket++;
   }
   if (std::ranges::none_of(uses, must_wait)) return;
   // The next writer sees these counts and leaves the old value alone, so no reader starves.
@@ -41,8 +49,8 @@ void take_turns(std::unique_lock<std::mutex>& lock, std::span<CellUse> uses) {
 
 void end_turns(std::span<CellUse> uses) {
   for (CellUse& use : uses) {
-    if (!std::exchange(use.ticket, std::nullopt)) continue;
-    ++use.cell->now_serving;
+    if (!use.ticket) continue;
+    if (std::exchange(use.ticket, std::nullopt) != kFrontOfQueue) ++use.cell->now_serving;
     use.cell->writer = {};
     use.cell->being_overwritten = false;
   }
@@ -106,22 +114,28 @@ void point_at(Cell& cell, const TensorType& type, std::byte* memory) {
 }
 
 std::vector<Tensor> snapshot(std::span<const CellPtr> cells) {
-  std::vector uses = map_each(cells, [](const CellPtr& cell) { return CellUse{.cell = cell.get()}; });
+  std::vector uses =
+      map_each(cells, [](const CellPtr& cell) { return CellUse{.cell = cell.get()}; });
   // A tied variable may appear twice, and would wait for its own ticket.
   std::ranges::sort(uses, {}, &CellUse::cell);
   uses.erase(std::ranges::unique(uses, {}, &CellUse::cell).begin(), uses.end());
   std::unique_lock lock(cells_mutex);
   take_turns(lock, uses);
   end_turns(uses);  // The mutex is enough from here on.
-  return map_each(cells, [](const CellPtr& cell) { return data_tensor(cell->type, cell->borrowed ? copy_of(*cell) : cell->buffer, cell->device); });
+  return map_each(cells, [](const CellPtr& cell) {
+    return data_tensor(cell->type, cell->borrowed ? copy_of(*cell) : cell->buffer, cell->device);
+  });
 }
 
-Buffer kept_value(const CellUse& use) { return use.ticket && use.cell->borrowed ? copy_of(*use.cell) : use.before; }
+Buffer kept_value(const CellUse& use) {
+  return use.ticket && use.cell->borrowed ? copy_of(*use.cell) : use.before;
+}
 
 CellLock::CellLock(std::span<CellUse> uses) : uses_(uses) {
   if (uses.empty()) return;
   std::unique_lock lock(cells_mutex);
   take_turns(lock, uses);
+  ++calls_running;
   // A callback may read any variable, so it must find the old values whole.
   const bool has_callback = std::ranges::any_of(uses, is_effects);
   for (CellUse& use : uses) {
@@ -144,14 +158,17 @@ void CellLock::prepare_writes() {
       continue;
     }
     if (use.cell->borrowed && use.cell->type != *use.type)
-      fail("assign", "the variable wraps memory for {}, but the value is {}", use.cell->type, *use.type);
-    if (!use.cell->being_overwritten && !use.fresh) use.fresh = allocate_buffer(bytes_in(*use.type));
+      fail("assign", "the variable wraps memory for {}, but the value is {}", use.cell->type,
+           *use.type);
+    if (!use.cell->being_overwritten && !use.fresh)
+      use.fresh = allocate_buffer(bytes_in(*use.type));
     use.after = (use.fresh ? use.fresh : use.before).get();
   }
 }
 
 CellLock::~CellLock() {
   if (uses_.empty()) return;
+  --calls_running;
   const std::scoped_lock lock(cells_mutex);
   for (CellUse& use : uses_) {
     if (committed_ && use.fresh && use.ticket) store(use);

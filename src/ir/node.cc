@@ -55,8 +55,8 @@ Node::Node(Primitive primitive, std::vector<Tensor> operands)
       types(result_types(op, inputs)),
       serial(serials.fetch_add(1, std::memory_order_relaxed)),
       symbolic(is_symbolic(*this)),
- device(device_of(*this)),
- differentiation(Scope::differentiation()) {
+      device(device_of(*this)),
+      differentiation(Scope::differentiation()) {
   check_shape(name_of(op), types[0].shape);
 }
 
@@ -127,7 +127,11 @@ namespace weft {
 const TensorType& Tensor::type() const { return ir::Node::of(*this).types[output_]; }
 
 std::int64_t Tensor::size(Axis axis) const {
-  return shape()[resolve_axis("size", axis, shape())].value();
+  const int along = resolve_axis("size", axis, shape());
+  if (shape()[along].is_named())
+    fail("size", "axis {} of {} has a named size, which is no number; use shape()[axis]", along,
+         shape());
+  return shape()[along].value();
 }
 
 }  // namespace weft

@@ -13,7 +13,8 @@ thread_local Scope* innermost = nullptr;
 
 Scope::Scope(Kind kind) : kind_(kind), outer_(innermost) {
   if (outer_ != nullptr) differentiation_ = outer_->differentiation_;
-  if (!differentiation_ && kind == Kind::differentiation) differentiation_ = std::make_shared<char>();
+  if (!differentiation_ && kind == Kind::differentiation)
+    differentiation_ = std::make_shared<char>();
   innermost = this;
 }
 
@@ -37,7 +38,9 @@ Scope* Scope::innermost_that_lists_writes() {
 
 bool Scope::any_open() { return innermost != nullptr; }
 
-bool Scope::differentiating() { return innermost != nullptr && innermost->differentiation_ != nullptr; }
+bool Scope::differentiating() {
+  return innermost != nullptr && innermost->differentiation_ != nullptr;
+}
 
 std::weak_ptr<const void> Scope::differentiation() {
   if (innermost == nullptr) return {};
@@ -88,6 +91,9 @@ void Scope::write(const CellPtr& cell, const Tensor& value) {
   if (lister->find(cell) == nullptr) lister->stand_in(cell, snapshot({&cell, 1})[0]);
   for (Scope* scope = innermost; scope != nullptr; scope = scope->outward()) {
     if (Entry* entry = scope->find(cell)) {
+      if (scope->undoers_ > 0)
+        scope->undo_log_.push_back(
+            {scope->positions_.at(cell.get()), entry->current, entry->written});
       entry->current = value;
       entry->written = true;
     }
@@ -95,17 +101,25 @@ void Scope::write(const CellPtr& cell, const Tensor& value) {
 }
 
 std::vector<Tensor> Scope::undo_writes_on_failure(detail::FunctionRef<std::vector<Tensor>()> body) {
-  std::vector<std::pair<Scope*, std::vector<Entry>>> saved;
-  for (Scope* scope = innermost; scope != nullptr; scope = scope->outward()) {
-    saved.emplace_back(scope, scope->entries);
-  }
-  try {
-    return body();
-  } catch (...) {
-    for (auto& [scope, before] : saved) {
-      for (Entry& entry : scope->entries) entry = {entry.cell, entry.initial, entry.initial};
-      std::ranges::move(before, scope->entries.begin());
+  std::vector<std::pair<Scope*, std::size_t>> marks;
+  for (Scope* scope = innermost; scope != nullptr; scope = scope->outward())
+    marks.emplace_back(scope, scope->undo_log_.size());
+  for (const auto& [scope, mark] : marks) ++scope->undoers_;
+  const auto finish = [&](bool failed) {
+    for (const auto& [scope, mark] : marks) {
+      for (std::vector<Undo>& log = scope->undo_log_; failed && log.size() > mark; log.pop_back()) {
+        scope->entries[log.back().position].current = log.back().current;
+        scope->entries[log.back().position].written = log.back().written;
+      }
+      if (--scope->undoers_ == 0) scope->undo_log_.clear();
     }
+  };
+  try {
+    std::vector<Tensor> results = body();
+    finish(false);
+    return results;
+  } catch (...) {
+    finish(true);
     throw;
   }
 }

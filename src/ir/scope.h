@@ -80,6 +80,16 @@ class Scope {
   Scope* outward() const { return kind_ == Kind::tracing ? nullptr : outer_; }
   Entry* find(const CellPtr& cell);
 
+  /// An entry as it was before a write.
+  struct Undo {
+    std::size_t position;
+    Tensor current;
+    bool written;
+  };
+
+  /// Kept while some `undo_writes_on_failure` is running.
+  std::vector<Undo> undo_log_;
+  int undoers_ = 0;
   Kind kind_;
   Scope* outer_;
   std::shared_ptr<const void> differentiation_;

@@ -20,7 +20,7 @@ Tensor expand_softmax(const Fused& op, ops::Inputs in) {
 
 Tensor expand_gelu(const Fused& op, ops::Inputs in) {
   return ops::rounded_once(in[0], [&](const Tensor& x) {
-    if (op.kind == Fused::gelu) return (erf(x * (1 / std::numbers::sqrt2)) + 1) * (x * 0.5);
+    if (op.kind == Fused::gelu) return (erf(x * (1 / std::numbers::sqrt2)) + 1) * 0.5 * x;
     // (1 + tanh(u)) / 2 is sigmoid(2 u), which is cheaper and does not cancel.
     const double twice_scale = 2 * std::sqrt(2 / std::numbers::pi);
     return sigmoid((x * x * (0.044715 * twice_scale) + twice_scale) * x) * x;
@@ -36,7 +36,9 @@ Tensor any_softmax(Fused::Kind kind, const Tensor& x, Axis axis) {
 
 }  // namespace
 
-Fused ops::softmax_op(Fused::Kind kind, const Shape& shape, int axis) { return {kind, expand_softmax, shape, axis}; }
+Fused ops::softmax_op(Fused::Kind kind, const Shape& shape, int axis) {
+  return {kind, expand_softmax, shape, axis};
+}
 
 Fused ops::gelu_op(Fused::Kind kind, const Shape& shape) { return {kind, expand_gelu, shape}; }
 
@@ -47,7 +49,8 @@ Tensor leaky_relu(const Tensor& x, double negative_slope) {
   return ops::rounded_once(x, [&](const Tensor& v) { return where(v > 0, v, v * negative_slope); });
 }
 
-// Here and in softplus, the branch not taken gets a harmless argument, or its gradient would be NaN.
+// Here and in softplus, the branch not taken gets a harmless argument, or its gradient would be
+// NaN.
 Tensor elu(const Tensor& x, double alpha) {
   const Blame op("elu");
   return ops::rounded_once(x, [&](const Tensor& v) {
@@ -66,7 +69,8 @@ Tensor softplus(const Tensor& x, const SoftplusOptions& options) {
 
 Tensor gelu(const Tensor& x, const GeluOptions& options) {
   const Blame op("gelu");
-  return ir::emit(ops::gelu_op(options.tanh ? Fused::gelu_tanh : Fused::gelu, x.shape()), {ops::to_floating(x)});
+  return ir::emit(ops::gelu_op(options.tanh ? Fused::gelu_tanh : Fused::gelu, x.shape()),
+                  {ops::to_floating(x)});
 }
 
 Tensor silu(const Tensor& x) {
@@ -76,7 +80,8 @@ Tensor silu(const Tensor& x) {
 
 Tensor hardswish(const Tensor& x) {
   const Blame op("hardswish");
-  return ops::rounded_once(x, [](const Tensor& v) { return where(v >= 3, v, relu(v + 3) * v * (1.0 / 6)); });
+  return ops::rounded_once(
+      x, [](const Tensor& v) { return where(v >= 3, v, relu(v + 3) * v * (1.0 / 6)); });
 }
 
 Tensor softmax(const Tensor& x, Axis axis) {

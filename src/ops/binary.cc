@@ -16,7 +16,23 @@ Tensor emit_broadcast(ir::Primitive op, std::vector<Tensor> inputs) {
 }
 
 Tensor binary_in(DType dtype, Binary::Kind kind, const Operand& a, const Operand& b) {
-  return emit_broadcast(Binary{kind}, {ops::to_tensor(a, dtype), ops::to_tensor(b, dtype)});
+  const auto computed_in = [&](DType chosen) {
+    return emit_broadcast(Binary{kind}, {ops::to_tensor(a, chosen), ops::to_tensor(b, chosen)});
+  };
+  const int numbers = int{ops::is_number(a)} + int{ops::is_number(b)};
+  // Arithmetic on a number argument alone, such as 1 - beta, keeps its digits as C++ would.
+  if (numbers == 2 && dtype == DType::f32 && !(a.number && b.number))
+    return Binary{kind}.compares() ? computed_in(DType::f64)
+                                   : ops::as_number_argument(computed_in(DType::f64));
+  // A factor may be out of a 16-bit float's range where the result is not.
+  const DType wide = ops::accumulation_dtype(dtype);
+  if (numbers == 1 && wide != dtype && (kind == Binary::mul || kind == Binary::div)) {
+    const auto widen = [&](const Operand& x) {
+      return ops::is_number(x) ? ops::to_tensor(x, wide) : cast(cast(x.tensor, dtype), wide);
+    };
+    return cast(emit_broadcast(Binary{kind}, {widen(a), widen(b)}), dtype);
+  }
+  return computed_in(dtype);
 }
 
 void check_dtype(Binary::Kind kind, DType dtype) {
@@ -34,7 +50,9 @@ Tensor as_real(Binary::Kind kind, const Operand& a, const Operand& b) {
 }
 
 Tensor on_truths(Binary::Kind kind, const Operand& a, const Operand& b) {
-  const auto truth = [](const Operand& x) { return x.number ? Operand(ops::to_double(*x.number) != 0) : x; };
+  const auto truth = [](const Operand& x) {
+    return x.number ? Operand(ops::to_double(*x.number) != 0) : x;
+  };
   return binary_in(DType::boolean, kind, truth(a), truth(b));
 }
 
@@ -55,14 +73,21 @@ struct Division {
 std::optional<Tensor> small_power(const Tensor& x, double power) {
   if (power == 1) return x;
   if (power == 2) return x * x;
-  if (power != 3 && power != 4 && !(is_floating(x.dtype()) && (power == 0.5 || power == -0.5 || power == -1)))
+  if (power != 3 && power != 4 &&
+      !(is_floating(x.dtype()) && (power == 0.5 || power == -0.5 || power == -1)))
     return std::nullopt;
   const Tensor v = ops::widened(x);
   if (power == 4) return cast(square(square(v)), x.dtype());
-  return cast(power == 3 ? v * v * v : power == 0.5 ? sqrt(v) : power == -1 ? 1 / v : rsqrt(v), x.dtype());
+  return cast(power == 3     ? v * v * v
+              : power == 0.5 ? sqrt(v)
+              : power == -1  ? 1 / v
+                             : rsqrt(v),
+              x.dtype());
 }
 
-Tensor expand_clamp(const ir::Fused& /*op*/, ops::Inputs in) { return minimum(maximum(in[0], in[1]), in[2]); }
+Tensor expand_clamp(const ir::Fused& /*op*/, ops::Inputs in) {
+  return minimum(maximum(in[0], in[1]), in[2]);
+}
 
 }  // namespace
 
@@ -70,7 +95,8 @@ Tensor ops::binary(Binary::Kind kind, const Operand& a, const Operand& b) {
   const Blame op(Binary{kind}.name());
   const DType dtype = common_dtype(a, b);
   check_dtype(kind, dtype);
-  return binary_in(dtype, dtype == DType::boolean && kind == Binary::add ? Binary::maximum : kind, a, b);
+  return binary_in(dtype, dtype == DType::boolean && kind == Binary::add ? Binary::maximum : kind,
+                   a, b);
 }
 
 Tensor operator/(const Operand& a, const Operand& b) { return as_real(Binary::div, a, b); }
@@ -82,14 +108,28 @@ Tensor fmod(const Operand& a, const Operand& b) { return ops::binary(Binary::fmo
 Tensor maximum(const Operand& a, const Operand& b) { return ops::binary(Binary::maximum, a, b); }
 Tensor minimum(const Operand& a, const Operand& b) { return ops::binary(Binary::minimum, a, b); }
 Tensor operator==(const Operand& a, const Operand& b) { return ops::binary(Binary::equal, a, b); }
-Tensor operator!=(const Operand& a, const Operand& b) { return ops::binary(Binary::not_equal, a, b); }
+Tensor operator!=(const Operand& a, const Operand& b) {
+  return ops::binary(Binary::not_equal, a, b);
+}
 Tensor operator<(const Operand& a, const Operand& b) { return ops::binary(Binary::less, a, b); }
-Tensor operator<=(const Operand& a, const Operand& b) { return ops::binary(Binary::less_equal, a, b); }
-Tensor bitwise_and(const Operand& a, const Operand& b) { return ops::binary(Binary::bitwise_and, a, b); }
-Tensor bitwise_or(const Operand& a, const Operand& b) { return ops::binary(Binary::bitwise_or, a, b); }
-Tensor bitwise_xor(const Operand& a, const Operand& b) { return ops::binary(Binary::bitwise_xor, a, b); }
-Tensor shift_left(const Operand& a, const Operand& b) { return ops::binary(Binary::shift_left, a, b); }
-Tensor shift_right(const Operand& a, const Operand& b) { return ops::binary(Binary::shift_right, a, b); }
+Tensor operator<=(const Operand& a, const Operand& b) {
+  return ops::binary(Binary::less_equal, a, b);
+}
+Tensor bitwise_and(const Operand& a, const Operand& b) {
+  return ops::binary(Binary::bitwise_and, a, b);
+}
+Tensor bitwise_or(const Operand& a, const Operand& b) {
+  return ops::binary(Binary::bitwise_or, a, b);
+}
+Tensor bitwise_xor(const Operand& a, const Operand& b) {
+  return ops::binary(Binary::bitwise_xor, a, b);
+}
+Tensor shift_left(const Operand& a, const Operand& b) {
+  return ops::binary(Binary::shift_left, a, b);
+}
+Tensor shift_right(const Operand& a, const Operand& b) {
+  return ops::binary(Binary::shift_right, a, b);
+}
 
 Tensor operator>(const Operand& a, const Operand& b) {
   const Blame op("greater");
@@ -142,36 +182,46 @@ Tensor pow(const Operand& a, const Operand& b) {
   const DType dtype = ops::common_dtype(a, b);
   check_dtype(Binary::pow, dtype);
   if (b.number) {
-    if (auto power = small_power(ops::to_tensor(a, dtype), ops::to_double(*b.number))) return *power;
+    if (auto power = small_power(ops::to_tensor(a, dtype), ops::to_double(*b.number)))
+      return *power;
   }
   return ops::binary(Binary::pow, a, b);
 }
 
 Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
   const Blame op("where");
-  if (condition.dtype() != DType::boolean) op.fail("the condition must be bool, but is {}", condition.type());
+  if (condition.dtype() != DType::boolean)
+    op.fail("the condition must be bool, but is {}", condition.type());
   const DType dtype = ops::common_dtype(a, b);
-  return emit_broadcast(ir::Select{}, {condition, ops::to_tensor(a, dtype), ops::to_tensor(b, dtype)});
+  return emit_broadcast(ir::Select{},
+                        {condition, ops::to_tensor(a, dtype), ops::to_tensor(b, dtype)});
 }
 
-Tensor clamp(const Tensor& x, const std::optional<Operand>& low, const std::optional<Operand>& high) {
+Tensor clamp(const Tensor& x, const std::optional<Operand>& low,
+             const std::optional<Operand>& high) {
   const Blame op("clamp");
   if (!low && !high) op.fail("needs a low or a high bound for {}", x.type());
-  const DType dtype = ops::promote_dtypes(ops::common_dtype(x, low.value_or(x)), ops::common_dtype(x, high.value_or(x)));
+  const DType dtype = ops::promote_dtypes(ops::common_dtype(x, low.value_or(x)),
+                                          ops::common_dtype(x, high.value_or(x)));
   // What a reduction gives over nothing is an end of the dtype's range.
   const auto bound = [&](const std::optional<Operand>& given, ir::Reduce::Kind end) {
-    return given ? ops::to_tensor(*given, dtype) : ir::emit(ir::Constant{dtype, ir::Reduce{end, {}}.identity(dtype), true});
+    return given ? ops::to_tensor(*given, dtype)
+                 : ir::emit(ir::Constant{dtype, ir::Reduce{end, {}}.identity(dtype), true});
   };
   const Tensor least = bound(low, ir::Reduce::amax), most = bound(high, ir::Reduce::amin);
-  const Shape shape = broadcast_shapes("clamp", broadcast_shapes("clamp", x.shape(), least.shape()), most.shape());
-  return ir::emit(ir::Fused{ir::Fused::clamp, expand_clamp, shape}, {broadcast_to(cast(x, dtype), shape), least, most});
+  const Shape shape =
+      broadcast_shapes("clamp", broadcast_shapes("clamp", x.shape(), least.shape()), most.shape());
+  return ir::emit(ir::Fused{ir::Fused::clamp, expand_clamp, shape},
+                  {broadcast_to(cast(x, dtype), shape), least, most});
 }
 
 Tensor scaled_add(const Tensor& y, const Tensor& x, const Operand& alpha) {
   const Blame op("scaled_add");
   DType dtype = ops::common_dtype(y, x);
   if (!is_floating(dtype) && is_floating(ops::dtype_alone(alpha))) dtype = DType::f32;
-  const auto wide = [&](const Operand& v) { return ops::to_tensor(v, ops::accumulation_dtype(dtype)); };
+  const auto wide = [&](const Operand& v) {
+    return ops::to_tensor(v, ops::accumulation_dtype(dtype));
+  };
   return cast(wide(y) + wide(x) * wide(alpha), dtype);
 }
 

@@ -115,8 +115,8 @@ Tensor batch_norm(const Tensor& x, const Variable& running_mean, const Variable&
   const Tensor weight = per_channel("weight", options.weight, x, 1),
                bias = per_channel("bias", options.bias, x, 0);
   const Tensor v = ops::widened(x);
-  Tensor deviation = v - per_channel("running mean", running_mean, x, 0);
-  Tensor variance = per_channel("running variance", running_var, x, 1);
+  Tensor deviation = v - per_channel("running mean", stop_gradient(running_mean), x, 0);
+  Tensor variance = per_channel("running variance", stop_gradient(running_var), x, 1);
   if (mode == nn::train) {
     const Shape samples = with_size(x.shape(), 1, 1);
     if (samples.numel() == 1)

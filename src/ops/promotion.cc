@@ -15,13 +15,8 @@ int category(DType dtype) { return int{dtype != DType::boolean} + int{is_floatin
 
 bool is_unsigned(DType dtype) { return dtype >= DType::u8 && dtype <= DType::u64; }
 
-bool is_number_argument(const Tensor& x) {
-  const auto* cast = ir::made_by<ir::Cast>(x);
-  return cast != nullptr && cast->of_number;
-}
-
 Rank rank_of(const Operand& x) {
-  if (x.number || is_number_argument(x.tensor)) return Rank::number;
+  if (is_number(x)) return Rank::number;
   return x.tensor.rank() == 0 ? Rank::scalar_tensor : Rank::tensor;
 }
 
@@ -38,6 +33,15 @@ Tensor convert_number_argument(const Tensor& argument, DType dtype) {
 }
 
 }  // namespace
+
+bool is_number_argument(const Tensor& x) {
+  const auto* cast = ir::made_by<ir::Cast>(x);
+  return cast != nullptr && cast->of_number;
+}
+
+Tensor as_number_argument(const Tensor& passed) {
+  return ir::emit(ir::Cast{default_dtype(passed.dtype()), true}, {passed});
+}
 
 DType dtype_alone(const Operand& x) {
   return x.number ? default_dtype(x.number->dtype()) : x.tensor.dtype();
@@ -95,11 +99,13 @@ Tensor checked_offset(const char* noun, const Operand& offset, const Dim& size, 
   const Tensor value = to_tensor(offset, dtype_alone(offset));
   if (value.shape().numel() != 1 || !is_integer(value.dtype()))
     fail("promotion", "the {} must be one integer, but is {}", noun, value.type());
-  return ir::emit(ir::Check{Blame::current(), noun, {size, length}}, {reshape(to_indices(value), {})});
+  return ir::emit(ir::Check{Blame::current(), noun, {size, length}},
+                  {reshape(to_indices(value), {})});
 }
 
 Tensor to_indices(const Tensor& x) {
-  if (!is_integer(x.dtype())) fail("promotion", "indices and labels must be integers, but got {}", x.type());
+  if (!is_integer(x.dtype()))
+    fail("promotion", "indices and labels must be integers, but got {}", x.type());
   // A huge u64 must stay out of range, not wrap round to count from the end.
   return cast(x.dtype() == DType::u64 ? minimum(x, INT64_MAX) : x, DType::i64);
 }

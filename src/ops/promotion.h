@@ -10,6 +10,11 @@ DType promote_dtypes(DType a, DType b);
 /// outranks a 0-d one, which outranks a number.
 DType common_dtype(const Operand& a, const Operand& b);
 
+/// Whether x is a compiled function's number argument, which promotes as a C++ number does.
+bool is_number_argument(const Tensor& x);
+Tensor as_number_argument(const Tensor& passed);
+inline bool is_number(const Operand& x) { return x.number || is_number_argument(x.tensor); }
+
 /// The operand's dtype if it stood alone.
 DType dtype_alone(const Operand& x);
 

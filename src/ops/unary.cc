@@ -1,5 +1,6 @@
 #include <limits>
 
+#include "ops/promotion.h"
 #include "ops/support.h"
 
 namespace weft {
@@ -22,13 +23,16 @@ Tensor to_whole(Unary::Kind kind, const Tensor& x) {
 Tensor ops::unary(Unary::Kind kind, const Tensor& x) {
   const Blame op(Unary{kind}.name());
   refuse_bool(x);
+  if (is_number_argument(x) && x.dtype() == DType::f32)
+    return as_number_argument(ir::emit(Unary{kind}, {cast(x, DType::f64)}));
   return ir::emit(Unary{kind}, {x});
 }
 
 Tensor cast(const Tensor& x, DType dtype) {
   const Blame op("cast");
   const auto* earlier = ir::made_by<ir::Cast>(x);
-  if (earlier != nullptr && earlier->of_number) return ir::emit(ir::Cast{dtype}, {ir::operand(x, 0)});
+  if (earlier != nullptr && earlier->of_number)
+    return ir::emit(ir::Cast{dtype}, {ir::operand(x, 0)});
   return x.dtype() == dtype ? x : ir::emit(ir::Cast{dtype}, {x});
 }
 

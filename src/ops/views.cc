@@ -137,6 +137,8 @@ Tensor narrow(const Tensor& x, Axis axis, std::int64_t start, std::int64_t lengt
 
 Tensor select(const Tensor& x, Axis axis, std::int64_t index) {
   const Blame op("select");
+  const int along = resolve_axis("select", axis, x.shape());
+  if (x.shape()[along].is_named()) return take(x, ops::literal(index, DType::i64), along);
   if (index < -x.size(axis) || index >= x.size(axis))
     op.fail("the index {} is out of range for axis {} of the shape {}", index, axis.value,
             x.shape());

@@ -108,7 +108,9 @@ class Folder {
         product, 1);
   }
 
-  Tensor fold_before(const Tensor& product) const {
+  Tensor fold_before(const Tensor& product, int depth = 0) const {
+    constexpr int kMostSteps = 8;
+    if (depth == kMostSteps) return product;
     const auto* conv = made_by<Conv>(product);
     const Tensor &x = operand(product, 0), &weight = operand(product, 1);
     const Tensor source = conv == nullptr && is_private(x) ? before_reshape(x).value_or(x) : x;
@@ -117,16 +119,18 @@ class Folder {
       return product;
     const int input_axis = conv != nullptr ? 1 : 0;
     const auto with_weight = [&](const Tensor& w) {
-      return fold_before(emit(Node::of(product).op, {reshape(step->x, x.shape()), w}));
+      return fold_before(emit(Node::of(product).op, {reshape(step->x, x.shape()), w}), depth + 1);
     };
     if (step->scales()) return with_weight(step->apply(weight, input_axis));
     // A shift does not reach the padding, so there it is not a bias.
     if (conv != nullptr && std::ranges::max(conv->window.padding) > 0) return product;
+    // A subtraction is how inputs are centred. After the product it would cancel their digits.
+    if (step->kind == Binary::sub) return product;
     std::vector<int> inner = row_major_order(weight.rank());
     inner.erase(inner.begin() + (1 - input_axis));
     const Tensor bias =
         sum(PerChannel{Binary::mul, weight, step->values}.apply(weight, input_axis), inner);
-    return fold_after(add_bias(with_weight(weight), step->kind == Binary::add ? bias : -bias));
+    return fold_after(add_bias(with_weight(weight), bias));
   }
 
   /// The serials of new nodes whose originals have more than one user.

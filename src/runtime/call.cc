@@ -9,6 +9,7 @@
 #include "core/borrowed.h"
 #include "ir/key.h"
 #include "ir/print.h"
+#include "ops/promotion.h"
 #include "ops/support.h"
 #include "runtime/devices.h"
 #include "runtime/lru_cache.h"
@@ -26,16 +27,15 @@ struct Argument {
 
 using Body = FunctionRef<Traced(std::span<const Tensor>)>;
 
-Tensor as_received(const Tensor& passed) {
-  return ir::emit(ir::Cast{ops::default_dtype(passed.dtype()), true}, {passed});
-}
-
-ir::Trace trace_for(std::span<const Argument> arguments, Body body, std::shared_ptr<const void>& mould) {
+ir::Trace trace_for(std::span<const Argument> arguments, Body body,
+                    std::shared_ptr<const void>& mould) {
   std::vector<Tensor> inputs, stand_ins;
   for (const auto& [tensor, view, number] : arguments) {
     const bool is_number = !tensor.defined() && view == nullptr;
-    inputs.push_back(tensor.defined() ? ir::input_like(tensor) : ir::input_like(is_number ? TensorType{number.dtype(), {}} : type_of(*view)));
-    stand_ins.push_back(is_number ? as_received(inputs.back()) : inputs.back());
+    inputs.push_back(tensor.defined() ? ir::input_like(tensor)
+                                      : ir::input_like(is_number ? TensorType{number.dtype(), {}}
+                                                                 : type_of(*view)));
+    stand_ins.push_back(is_number ? ops::as_number_argument(inputs.back()) : inputs.back());
   }
   return runtime::record(std::move(inputs), [&](std::span<const Tensor>) {
     Traced traced = body(stand_ins);
@@ -44,7 +44,8 @@ ir::Trace trace_for(std::span<const Argument> arguments, Body body, std::shared_
   });
 }
 
-/// Equal for two traces that compute the same. A new trace has new callbacks, so those are left out.
+/// Equal for two traces that compute the same. A new trace has new callbacks, so those are left
+/// out.
 std::string fingerprint(const ir::Trace& trace) {
   ir::Key key;
   key.tells_callbacks_apart = false;
@@ -58,25 +59,32 @@ std::string fingerprint(const ir::Trace& trace) {
 
 /// The function as traced for one signature.
 struct Specialization {
-  Specialization(std::span<const Argument> arguments, std::optional<std::span<const MemoryView>> outputs, Body body) {
+  Specialization(std::span<const Argument> arguments,
+                 std::optional<std::span<const MemoryView>> outputs, Body body) {
     trace = trace_for(arguments, body, mould);
     for (const Tensor& output : trace.function.outputs) {
-      if (output.shape().is_named()) fail("compile", "the result {} has a named size that no argument gives", output.type());
+      if (output.shape().is_named())
+        fail("compile", "the result {} has a named size that no argument gives", output.type());
     }
     plan::Interface interface{runtime::donations_of(trace)};
     for (std::size_t i = 0; i < arguments.size(); ++i) {
-      if (arguments[i].view != nullptr) runtime::note_layout(interface.input_layouts, i, *arguments[i].view);
+      if (arguments[i].view != nullptr)
+        runtime::note_layout(interface.input_layouts, i, *arguments[i].view);
     }
     if (outputs) {
-      runtime::check_outputs("into", *outputs, std::span(trace.function.outputs).first(trace.result_count));
-      for (std::size_t i = 0; i < outputs->size(); ++i) runtime::note_layout(interface.output_layouts, i, (*outputs)[i]);
+      runtime::check_outputs("into", *outputs,
+                             std::span(trace.function.outputs).first(trace.result_count));
+      for (std::size_t i = 0; i < outputs->size(); ++i)
+        runtime::note_layout(interface.output_layouts, i, (*outputs)[i]);
     }
     executable = runtime::prepare(trace.function, interface);
   }
 
   /// Whether the program has dropped or replaced a variable that this uses.
   bool is_stale() const {
-    return std::ranges::any_of(trace.variables, [](const ir::Trace::UsedVariable& variable) { return variable.cell->generation != variable.generation; });
+    return std::ranges::any_of(trace.variables, [](const ir::Trace::UsedVariable& variable) {
+      return variable.cell->generation != variable.generation;
+    });
   }
 
   bool guards_hold() const {
@@ -107,7 +115,9 @@ class ResultPool {
     const TensorType& type = like.type();
     const ir::Device device = ir::Node::of(like).device;
     for (const Tensor& spare : spares_) {
-      if (spare.defined() && spare.type() == type && ir::Node::of(spare).device == device && ir::Node::is_unshared(spare)) return spare;
+      if (spare.defined() && spare.type() == type && ir::Node::of(spare).device == device &&
+          ir::Node::is_unshared(spare))
+        return spare;
     }
     oldest_ = 1 - oldest_;
     return spares_[oldest_] = ir::data_tensor(type, allocate_buffer(ir::bytes_in(type)), device);
@@ -144,7 +154,8 @@ struct Call::Frame {
   void take_results() {
     const ir::Trace& trace = specialization->trace;
     if (result_pools.size() < trace.result_count) result_pools.resize(trace.result_count);
-    for (std::size_t i = 0; i < trace.result_count; ++i) results.push_back(result_pools[i].take(trace.function.outputs[i]));
+    for (std::size_t i = 0; i < trace.result_count; ++i)
+      results.push_back(result_pools[i].take(trace.function.outputs[i]));
   }
 
   /// An input's memory, or a copy of it if this call will write there.
@@ -155,23 +166,30 @@ struct Call::Frame {
       const MemoryView wrapped(use.after, DType::u8, {ir::bytes_in(*use.type)});
       is_written = is_written || overlaps(view, {&wrapped, 1});
     }
-    return is_written ? stage(view, staged.emplace_back(allocate_block(extent_of(view).size())).get()) : view.data();
+    return is_written
+               ? stage(view, staged.emplace_back(allocate_block(extent_of(view).size())).get())
+               : view.data();
   }
 
   void list_externals() {
     externals.clear();
     for (const auto& [tensor, view, number] : arguments) {
       externals.push_back(tensor.defined() ? ir::buffer_of(tensor).get()
-                          : view != nullptr ? readable(*view) : static_cast<std::byte*>(const_cast<void*>(number.data())));
+                          : view != nullptr
+                              ? readable(*view)
+                              : static_cast<std::byte*>(const_cast<void*>(number.data())));
     }
     for (const ir::CellUse& use : uses) {
-      if (outputs && use.ticket && use.cell->borrowed && overlaps({use.before.get(), DType::u8, {ir::bytes_in(*use.type)}}, *outputs))
+      if (outputs && use.ticket && use.cell->borrowed &&
+          overlaps({use.before.get(), DType::u8, {ir::bytes_in(*use.type)}}, *outputs))
         fail("into", "an output overlaps the memory of a {} variable", *use.type);
       externals.push_back(use.before.get());
     }
-    for (const Tensor& data : specialization->trace.captured) externals.push_back(ir::buffer_of(data).get());
+    for (const Tensor& data : specialization->trace.captured)
+      externals.push_back(ir::buffer_of(data).get());
     for (const Tensor& result : results) externals.push_back(ir::buffer_of(result).get());
-    for (const MemoryView& output : outputs.value_or(std::span<const MemoryView>())) externals.push_back(output.data());
+    for (const MemoryView& output : outputs.value_or(std::span<const MemoryView>()))
+      externals.push_back(output.data());
     for (const ir::CellUse& use : uses) {
       if (use.writes) externals.push_back(use.after);
     }
@@ -248,12 +266,19 @@ class PlanCache {
     const ir::Trace again = trace_for(frame.arguments, body, mould);
     const auto same_types = [](const Tensor& a, const Tensor& b) { return a.type() == b.type(); };
     // A variable with a new shape makes the call trace again anyway.
-    const std::size_t count = frame.arguments.size() + std::min(again.variables.size(), known.trace.variables.size());
+    const std::size_t count =
+        frame.arguments.size() + std::min(again.variables.size(), known.trace.variables.size());
     if (fingerprint(again) == fingerprint(known.trace)) return;
-    if (std::ranges::equal(again.variables, known.trace.variables, {}, &ir::Trace::UsedVariable::cell, &ir::Trace::UsedVariable::cell) &&
-        !std::ranges::equal(std::span(again.function.inputs).first(count), std::span(known.trace.function.inputs).first(count), same_types)) return;
-    fail("compile", "tracing again gives a different function, so a captured C++ value or tensor has changed. Pass it as "
-         "an argument, or keep it in a Variable. The function was\n{}and is now\n{}", ir::to_string(known.trace.function), ir::to_string(again.function));
+    if (std::ranges::equal(again.variables, known.trace.variables, {},
+                           &ir::Trace::UsedVariable::cell, &ir::Trace::UsedVariable::cell) &&
+        !std::ranges::equal(std::span(again.function.inputs).first(count),
+                            std::span(known.trace.function.inputs).first(count), same_types))
+      return;
+    fail("compile",
+         "tracing again gives a different function, so a captured C++ value or tensor has changed. "
+         "Pass it as "
+         "an argument, or keep it in a Variable. The function was\n{}and is now\n{}",
+         ir::to_string(known.trace.function), ir::to_string(again.function));
   }
 
   SpecializationPtr find(const ir::Key& signature) {
@@ -270,12 +295,14 @@ class PlanCache {
   std::size_t frame_count_ = 0;
 };
 
-std::shared_ptr<PlanCache> make_plan_cache(bool checks) { return std::make_shared<PlanCache>(checks); }
+std::shared_ptr<PlanCache> make_plan_cache(bool checks) {
+  return std::make_shared<PlanCache>(checks);
+}
 
 bool is_recording() { return ir::Scope::any_open(); }
 
 Tensor number_argument(Scalar number) {
-  return as_received(ops::number(number, number.dtype()));
+  return ops::as_number_argument(ops::number(number, number.dtype()));
 }
 
 Call::Call(PlanCache& cache, const void* argument_types) : cache_(cache) {
@@ -309,7 +336,8 @@ void Call::add_view(const MemoryView& view) {
 }
 
 void Call::write_into(std::span<const MemoryView> outputs) {
-  if (ir::Scope::any_open()) fail("into", "cannot write the caller's memory inside compile, grad or a transaction");
+  if (ir::Scope::any_open())
+    fail("into", "cannot write the caller's memory inside compile, grad or a transaction");
   check_writable("into", outputs);
   frame_->signature.add('i');
   for (const MemoryView& output : outputs) frame_->add_to_signature('o', output);

@@ -26,18 +26,21 @@ LruCache<ExecutablePtr>& plans() {
 
 /// Where a view's elements lie in its input's buffer, if they are adjacent and in order.
 std::optional<std::int64_t> offset_within_input(const Node& node) {
-  if (ir::is<ir::Reshape, ir::Identity>(node.op)) return node.inputs.size() == 1 ? std::optional(0) : std::nullopt;
+  if (ir::is<ir::Reshape, ir::Identity>(node.op))
+    return node.inputs.size() == 1 ? std::optional(0) : std::nullopt;
   const auto* slice = std::get_if<ir::Slice>(&node.op);
   if (slice == nullptr) return std::nullopt;
-  const Layout layout = Layout::row_major(node.inputs[0].shape().sizes()).sliced(slice->start, slice->step, slice->shape.sizes());
+  const Layout layout = Layout::row_major(node.inputs[0].shape().sizes())
+                            .sliced(slice->start, slice->step, slice->shape.sizes());
   if (layout.numel() == 0 || !layout.is_row_major()) return std::nullopt;
   return layout.offset * static_cast<std::int64_t>(size_of(node.types[0].dtype));
 }
 
 /// Evaluates a number, or a contiguous view of evaluated data, without a plan.
-bool is_evaluated_for_free(const Tensor& x) {
+bool is_evaluated_for_free(const Tensor& x, detail::FunctionRef<bool(const Node&)> may_change) {
   Node& node = Node::of(x);
-  if (const auto* constant = std::get_if<ir::Constant>(&node.op); constant != nullptr && !node.evaluated()) {
+  if (const auto* constant = std::get_if<ir::Constant>(&node.op);
+      constant != nullptr && !node.evaluated()) {
     const Buffer buffer = allocate_buffer(sizeof constant->bits);
     std::memcpy(buffer.get(), &constant->bits, sizeof constant->bits);
     publish(node, buffer);
@@ -49,6 +52,7 @@ bool is_evaluated_for_free(const Tensor& x) {
     if (!step) return false;
     offset += *step;
   }
+  if (may_change(*source)) return false;
   if (source != &node) publish(node, Buffer(source->value, source->value.get() + offset));
   return true;
 }
@@ -68,8 +72,10 @@ class Evaluation {
     for (const Tensor& x : results) results_.push_back(add_value(x, false));
     if (roots_.empty()) return;
 
-    const History history(std::exchange(roots_, {}));
-    for (std::size_t i = computed_.size(); i < history.outputs().size(); ++i) add_computed(history.outputs()[i]);
+    const History history(std::exchange(roots_, {}),
+                          [&](const Node& node) { return is_variable(node); });
+    for (std::size_t i = computed_.size(); i < history.outputs().size(); ++i)
+      add_computed(history.outputs()[i]);
     take_leaves(history, entries);
     ir::Key key = history.key();
     key.add(&default_backend());
@@ -85,10 +91,12 @@ class Evaluation {
   }
 
   std::vector<Tensor> run() {
-    std::vector<ir::CellUse> uses = map_each(variables_, [&](const UsedVariable& variable) { return use_of(variable); });
+    std::vector<ir::CellUse> uses =
+        map_each(variables_, [&](const UsedVariable& variable) { return use_of(variable); });
     {
       ir::CellLock cells(uses);
-      if (!cells.types_hold()) fail("transaction", "another thread changed the shape of a variable meanwhile");
+      if (!cells.types_hold())
+        fail("transaction", "another thread changed the shape of a variable meanwhile");
       take_current_values(uses);
       cells.prepare_writes();
       for (std::size_t i = 0; i < uses.size(); ++i) {
@@ -98,7 +106,9 @@ class Evaluation {
       cells.commit();
     }
     publish_computed();
-    return map_each(results_, [&](int index) { return ir::data_tensor(values_[index].type, values_[index].buffer, values_[index].device); });
+    return map_each(results_, [&](int index) {
+      return ir::data_tensor(values_[index].type, values_[index].buffer, values_[index].device);
+    });
   }
 
  private:
@@ -128,20 +138,27 @@ class Evaluation {
     std::optional<int> written = {};
   };
 
+  bool is_variable(const Node& node) const { return variable_of_.contains(&node); }
+
   /// Each variable's value is an output of its own, since it may go where the old value was.
   int add_value(const Tensor& x, bool for_variable) {
     const Node& node = Node::of(x);
     if (node.symbolic) {
-      fail("eval", "this {} tensor depends on the arguments or variables of a function that is or was being traced by compile, "
-           "trace or scan, so it has no value. Return it from the function and read it outside, see it with callback(), or use "
-           "where() in place of a branch", x.type());
+      fail("eval",
+           "this {} tensor depends on the arguments or variables of a function that is or was "
+           "being traced by compile, "
+           "trace or scan, so it has no value. Return it from the function and read it outside, "
+           "see it with callback(), or use "
+           "where() in place of a branch",
+           x.type());
     }
     if (const auto variable = variable_of_.find(&node); variable != variable_of_.end()) {
       variables_[variable->second].is_read = variables_[variable->second].is_passed_on = true;
       values_.push_back({.type = x.type(), .device = node.device, .variable = variable->second});
-    } else if (is_evaluated_for_free(x)) {
+    } else if (is_evaluated_for_free(x, [&](const Node& source) { return is_variable(source); })) {
       values_.push_back({x.type(), node.device, ir::buffer_of(x)});
-    } else if (const auto [known, is_new] = value_of_.emplace(&node, values_.size()); is_new || for_variable) {
+    } else if (const auto [known, is_new] = value_of_.emplace(&node, values_.size());
+               is_new || for_variable) {
       roots_.push_back(x);
       add_computed(x);
     } else {
@@ -152,7 +169,8 @@ class Evaluation {
 
   void add_computed(const Tensor& x) {
     computed_.push_back(static_cast<int>(values_.size()));
-    values_.push_back({x.type(), Node::of(x).device, nullptr, Node::of(x).weak_from_this(), computed_.size() - 1});
+    values_.push_back({x.type(), Node::of(x).device, nullptr, Node::of(x).weak_from_this(),
+                       computed_.size() - 1});
   }
 
   void take_leaves(const History& history, const std::vector<ir::Scope::Entry>& entries) {
@@ -161,33 +179,52 @@ class Evaluation {
     numbers_.reserve(leaves.size());  // Their addresses must hold.
     for (const Tensor& leaf : leaves) {
       if (Node::of(leaf).evaluated()) {
-        if (!entries.empty()) leaf_at.emplace(ir::buffer_of(leaf).get(), externals_.size());
+        if (!entries.empty() && !is_variable(Node::of(leaf)))
+          leaf_at.emplace(ir::buffer_of(leaf).get(), externals_.size());
         externals_.push_back(leaf_buffers_.emplace_back(ir::buffer_of(leaf)).get());
       } else {
         leaf_buffers_.emplace_back();
-        externals_.push_back(reinterpret_cast<std::byte*>(&numbers_.emplace_back(ir::made_by<ir::Constant>(leaf)->bits)));
+        externals_.push_back(reinterpret_cast<std::byte*>(
+            &numbers_.emplace_back(ir::made_by<ir::Constant>(leaf)->bits)));
       }
     }
     for (std::size_t i = 0; i < entries.size(); ++i) {
       UsedVariable& variable = variables_[i];
-      // The old value may also have been read before the transaction, as in v.assign(v + 1).
-      const auto leaf = leaf_at.extract(variable.old_elements);
-      if (leaf.empty() || leaves[leaf.mapped()].type() != variable.old_type) continue;
-      const bool read_here = history.leaf_number(entries[i].initial).has_value();
-      if (variable.is_read && !read_here) continue;
-      variable.leaf = leaf.mapped();
-      variable.is_read = read_here;
+      variable.leaf = history.leaf_number(entries[i].initial);
+      variable.is_read = variable.is_read || variable.leaf;
+      // A snapshot from before the transaction, as in v.assign(v + 1), may give up its memory too.
+      const auto earlier = variable.written ? leaf_at.extract(variable.old_elements)
+                                            : decltype(leaf_at)::node_type();
+      if (!earlier.empty() && leaves[earlier.mapped()].type() == variable.old_type) {
+        if (variable.is_read) {
+          copy_leaf(earlier.mapped(), variable.old_type);
+        } else {
+          variable.leaf = earlier.mapped();
+        }
+      }
+      if (!variable.leaf) continue;
       const Value* next = variable.written ? &values_[*variable.written] : nullptr;
-      if (next != nullptr && next->output && next->type == variable.old_type && variable.cell != ir::effects_cell())
-        interface_.donations.push_back({leaf.mapped(), *next->output});
+      if (next != nullptr && next->output && next->type == variable.old_type &&
+          variable.cell != ir::effects_cell())
+        interface_.donations.push_back({*variable.leaf, *next->output});
     }
   }
 
+  /// Lets go of a variable's memory, so that it can be updated at its address.
+  void copy_leaf(int leaf, const TensorType& type) {
+    leaf_buffers_[leaf] = allocate_buffer(ir::bytes_in(type));
+    std::copy_n(std::exchange(externals_[leaf], leaf_buffers_[leaf].get()), ir::bytes_in(type),
+                leaf_buffers_[leaf].get());
+  }
+
   ir::CellUse use_of(const UsedVariable& variable) {
-    ir::CellUse use{.cell = variable.cell.get(), .writes = variable.written.has_value(), .reads_as = variable.is_read ? &variable.old_type : nullptr};
+    ir::CellUse use{.cell = variable.cell.get(),
+                    .writes = variable.written.has_value(),
+                    .reads_as = variable.is_read ? &variable.old_type : nullptr};
     if (variable.leaf) use.before = std::move(leaf_buffers_[*variable.leaf]);
     if (variable.written) use.type = &values_[*variable.written].type;
-    use.may_overwrite = variable.leaf && variable.written && values_[*variable.written].output && !variable.is_passed_on;
+    use.may_overwrite = variable.leaf && variable.written && values_[*variable.written].output &&
+                        !variable.is_passed_on;
     use.keeps_result = true;
     return use;
   }

@@ -27,11 +27,11 @@ std::mutex& history_mutex() {
   return mutex;
 }
 
-History::History(std::span<const Tensor> roots)
+History::History(std::span<const Tensor> roots, detail::FunctionRef<bool(const Node&)> stays_apart)
     : nodes_(ir::sorted_nodes(roots, &is_leaf)), outputs_(roots.begin(), roots.end()) {
   add_other_results_of_loops();
   add_values_worth_keeping();
-  describe_nodes();
+  describe_nodes(stays_apart);
 }
 
 void History::add_other_results_of_loops() {
@@ -49,8 +49,8 @@ void History::add_other_results_of_loops() {
 
 // Keeping every held value would defeat fusion, and keeping none would repeat a network's forward
 // pass for each read, or take quadratic time in a loop that reads only a summary of its state.
-// C++ temporaries count as held, so a value is kept at first only if it is no larger than the
-// costly result that it comes from.
+// C++ temporaries count as held, so a value is kept only if it is no larger than the
+// costly or repeated result that it comes from.
 void History::add_values_worth_keeping() {
   std::vector<long> known_holders(nodes_.size());
   std::vector<std::int64_t> costly_elements(nodes_.size());
@@ -66,21 +66,22 @@ void History::add_values_worth_keeping() {
       costly_elements[i] =
           std::max(costly_elements[i], from_loop ? x.numel() : costly_elements[input]);
     }
-    if (is_costly) costly_elements[i] = node.types[0].shape.numel().value();
+    const bool is_repeated = node.computed_before && !ir::is_view(node.op);
+    if (is_costly || is_repeated) costly_elements[i] = node.types[0].shape.numel().value();
   }
   for (const Tensor& root : outputs_) is_root[position_of(root, nodes_)] = true;
   for (std::size_t i = 0; i < nodes_.size(); ++i) {
     Node& node = *nodes_[i];
     if (is_leaf(node) || node.inputs.empty() || is_root[i] || ir::is<ir::Broadcast>(node.op))
       continue;
-    const bool repeated = std::exchange(node.computed_before, true) && !ir::is_view(node.op);
+    node.computed_before = true;
     const bool held = node.weak_from_this().use_count() > known_holders[i];
     const bool costly = node.types[0].shape.numel().value() <= costly_elements[i];
-    if (held && (costly || repeated) && node.types.size() == 1) outputs_.push_back(node.output(0));
+    if (held && costly && node.types.size() == 1) outputs_.push_back(node.output(0));
   }
 }
 
-void History::describe_nodes() {
+void History::describe_nodes(detail::FunctionRef<bool(const Node&)> stays_apart) {
   // Each read of a variable is a node of its own, but they share a buffer.
   std::map<const std::byte*, int> leaf_with_buffer;
   const auto add_reference = [&](const Tensor& x) {
@@ -96,7 +97,7 @@ void History::describe_nodes() {
     }
     const Tensor leaf = node->output(0);
     int number = static_cast<int>(leaves_.size());
-    if (node->evaluated()) {
+    if (node->evaluated() && !stays_apart(*node)) {
       const int first = leaf_with_buffer.emplace(ir::buffer_of(leaf).get(), number).first->second;
       if (first != number && leaves_[first].type() == leaf.type() &&
           Node::of(leaves_[first]).device == node->device)

@@ -18,7 +18,8 @@ std::mutex& history_mutex();
 /// mutex is held.
 class History {
  public:
-  explicit History(std::span<const Tensor> roots);
+  /// Leaves that share their elements become one, but for those that `stays_apart` names.
+  History(std::span<const Tensor> roots, detail::FunctionRef<bool(const ir::Node&)> stays_apart);
 
   /// Equal for two histories exactly when `function` is.
   const ir::Key& key() const { return key_; }
@@ -33,7 +34,7 @@ class History {
 
  private:
   void add_other_results_of_loops();
-  void describe_nodes();
+  void describe_nodes(detail::FunctionRef<bool(const ir::Node&)> stays_apart);
   void add_values_worth_keeping();
 
   std::vector<ir::Node*> nodes_;

@@ -14,12 +14,17 @@ using ir::Scope;
 namespace {
 
 std::vector<Tensor> run_as_one_plan(detail::FunctionRef<std::vector<Tensor>()> body) {
-  Scope scope(Scope::Kind::transaction);
-  std::vector<Tensor> results = body();
-  if (!Scope::differentiating())
-    return runtime::evaluate(std::move(results), std::move(scope.entries));
+  std::vector<Tensor> results;
+  std::vector<Scope::Entry> entries;
+  {
+    // It closes before the plan runs, since a callback's own reads and writes are no part of it.
+    Scope scope(Scope::Kind::transaction);
+    results = body();
+    entries = std::move(scope.entries);
+  }
+  if (!Scope::differentiating()) return runtime::evaluate(std::move(results), std::move(entries));
   // A gradient may yet pass through the results, so they keep their history.
-  runtime::evaluate(results, std::move(scope.entries));
+  runtime::evaluate(results, std::move(entries));
   return results;
 }
 
@@ -28,7 +33,8 @@ void wrap(Cell& cell, const MemoryView& memory) {
   if (const TensorType type = ir::type_of(cell); type.dtype != memory.dtype())
     fail("Variable", "the variable is {}, but the memory is {}", type, type_of(memory));
   if (const Layout layout = layout_of(memory); layout.numel() > 0 && !layout.is_row_major())
-    fail("Variable", "wraps only row-major memory, but {} has the strides [{}]", type_of(memory), fmt::join(layout.strides, ", "));
+    fail("Variable", "wraps only row-major memory, but {} has the strides [{}]", type_of(memory),
+         fmt::join(layout.strides, ", "));
   ir::point_at(cell, type_of(memory), memory.data());
 }
 
@@ -43,7 +49,8 @@ Variable::Variable(const Tensor& value, const VariableOptions& options)
   cell_->frozen = options.frozen;
 }
 
-Variable::Variable(const MemoryView& memory, const VariableOptions& options) : cell_(std::make_shared<Cell>()) {
+Variable::Variable(const MemoryView& memory, const VariableOptions& options)
+    : cell_(std::make_shared<Cell>()) {
   const Blame op("Variable");
   cell_->type.dtype = memory.dtype();
   cell_->frozen = options.frozen;

@@ -40,13 +40,21 @@ inline constexpr int kRegisters = HWY_ARCH_X86 && kLanes < 16 ? 16 : 32;
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 template <class T = float>
-HWY_INLINE VecOf<T> zero() { return hn::Zero(TagOf<T>()); }
+HWY_INLINE VecOf<T> zero() {
+  return hn::Zero(TagOf<T>());
+}
 template <class T = float>
-HWY_INLINE VecOf<T> splat(std::type_identity_t<T> value) { return hn::Set(TagOf<T>(), value); }
+HWY_INLINE VecOf<T> splat(std::type_identity_t<T> value) {
+  return hn::Set(TagOf<T>(), value);
+}
 template <class T>
-HWY_INLINE VecOf<T> load(const T* from) { return hn::LoadU(TagOf<T>(), from); }
+HWY_INLINE VecOf<T> load(const T* from) {
+  return hn::LoadU(TagOf<T>(), from);
+}
 template <class T>
-HWY_INLINE void store(VecOf<T> value, T* to) { hn::StoreU(value, TagOf<T>(), to); }
+HWY_INLINE void store(VecOf<T> value, T* to) {
+  hn::StoreU(value, TagOf<T>(), to);
+}
 
 /// Into the second-level cache.
 HWY_INLINE void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
@@ -86,11 +94,14 @@ class Part {
 #endif
   }
 
-  HWY_INLINE VecOf<T> or_else(VecOf<T> value, VecOf<T> filler) const { return hn::IfThenElse(mask_, value, filler); }
+  HWY_INLINE VecOf<T> or_else(VecOf<T> value, VecOf<T> filler) const {
+    return hn::IfThenElse(mask_, value, filler);
+  }
 
  private:
   template <class D>
-  HWY_INLINE void store_in_pieces(D /*tag*/, [[maybe_unused]] hn::Vec<D> value, [[maybe_unused]] T* to) const {
+  HWY_INLINE void store_in_pieces(D /*tag*/, [[maybe_unused]] hn::Vec<D> value,
+                                  [[maybe_unused]] T* to) const {
 #if HWY_TARGET != HWY_SCALAR
     if constexpr (hn::MaxLanes(D()) > 1) {
       constexpr hn::Half<D> kHalf;
@@ -117,12 +128,15 @@ HWY_INLINE void for_each_vector(int64_t count, const Visit& visit) {
   if (i < count) visit(i, Part<T>(count - i));
 }
 
+inline constexpr bool kMaxGivesSecondOnNan = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;
+
 template <class V>
 using LaneOf = hn::TFromD<hn::DFromV<V>>;
 
 template <class V>
 HWY_INLINE V maximum(V a, V b) {
   if constexpr (std::floating_point<LaneOf<V>>) {
+    if (kMaxGivesSecondOnNan) return hn::IfThenElse(hn::IsNaN(a), a, hn::Max(a, b));
     return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b);
   } else {
     return hn::Max(a, b);
@@ -132,6 +146,7 @@ HWY_INLINE V maximum(V a, V b) {
 template <class V>
 HWY_INLINE V minimum(V a, V b) {
   if constexpr (std::floating_point<LaneOf<V>>) {
+    if (kMaxGivesSecondOnNan) return hn::IfThenElse(hn::IsNaN(a), a, hn::Min(a, b));
     return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(a)), a, b);
   } else {
     return hn::Min(a, b);
@@ -151,7 +166,9 @@ HWY_INLINE V multiply_add(V a, V b, V c) {
 }
 
 template <class V>
-HWY_INLINE LaneOf<V> sum_of_lanes(V x) { return hn::GetLane(hn::SumOfLanes(hn::DFromV<V>(), x)); }
+HWY_INLINE LaneOf<V> sum_of_lanes(V x) {
+  return hn::GetLane(hn::SumOfLanes(hn::DFromV<V>(), x));
+}
 
 template <bool kLargest, class V>
 HWY_INLINE LaneOf<V> extreme_of_lanes(V x) {

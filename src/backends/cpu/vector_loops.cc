@@ -12,7 +12,8 @@ HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int kBlockVectors = kRegisters / 2;
+constexpr int kBlockVectors = 8;
+constexpr int64_t kAhead = 512;
 constexpr int64_t kBlock = kBlockVectors * kLanes;
 
 HWY_INLINE Vec one_if(Mask condition) { return hn::IfThenElseZero(condition, splat(1)); }
@@ -36,7 +37,8 @@ void run_machine(std::span<const Operation> operations, const Slot* slots, int64
     }                                                              \
     break;
       switch (operation.code) {
-        WEFT_CASE(load, y)
+        // Dispatch keeps the processor from running far enough ahead by itself.
+        WEFT_CASE(load, (__builtin_prefetch(operand + kAhead + (i * kLanes)), y))
         WEFT_CASE(neg, hn::Neg(x))
         WEFT_CASE(abs, hn::Abs(x))
         WEFT_CASE(sqrt, hn::Sqrt(x))
