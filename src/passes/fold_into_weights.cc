@@ -59,11 +59,21 @@ bool pays(const Tensor& weight, const Tensor& activations) {
 
 class Folder {
  public:
+  explicit Folder(const Function& function) {
+    for (const Node* node : sorted_nodes(function.outputs)) {
+      const auto* unary = std::get_if<Unary>(&node->op);
+      if (unary != nullptr && unary->kind >= Unary::floor && unary->kind <= Unary::trunc)
+        rounded_.insert(&Node::of(node->inputs[0]));
+    }
+  }
+
   std::vector<Tensor> operator()(const Node& node, ops::Inputs in) const {
     for (std::size_t i = 0; i < in.size(); ++i) {
       if (Node::holders(node.inputs[i]) > 1) shared_.insert(Node::of(in[i]).serial);
     }
-    if (!is<Binary, Matmul, Conv>(node.op) || node.types[0].dtype < DType::f32) return {};
+    if (!is<Binary, Matmul, Conv>(node.op) || node.types[0].dtype < DType::f32 ||
+        rounded_.contains(&node))
+      return {};
     const Tensor y = emit(node.op, {in.begin(), in.end()});
     return {is_product(y) ? fold_before(y) : fold_after(y)};
   }
@@ -133,12 +143,14 @@ class Folder {
     return fold_after(add_bias(with_weight(weight), bias));
   }
 
+  /// Values on their way to a whole number, where an exact quotient must stay exact.
+  std::unordered_set<const Node*> rounded_;
   /// The serials of new nodes whose originals have more than one user.
   mutable std::unordered_set<std::uint64_t> shared_;
 };
 
 }  // namespace
 
-Function fold_into_weights(const Function& function) { return rewrite(function, Folder()); }
+Function fold_into_weights(const Function& function) { return rewrite(function, Folder(function)); }
 
 }  // namespace weft::passes

@@ -25,6 +25,11 @@ TEST(FoldingLimits, LeavesInputsCentredBeforeTheProduct) {
   EXPECT_TRUE(matches(matmul(x - mean, w), matmul(centred, w), 1e-5));
 }
 
+TEST(FoldingLimits, LeavesAnExactQuotientExact) {
+  const Tensor x = ones({1, 41}), w = ones({41, 2});
+  EXPECT_TRUE(holds(trunc_divide(matmul(x, w), 41), {1, 2}, {1, 1}));
+}
+
 TEST(FoldingLimits, TakesAnyChainOfScales) {
   Tensor x = ones({2, 2});
   for (int i = 0; i < 30'000; ++i) x = x * -1;
