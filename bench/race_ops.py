@@ -26,6 +26,8 @@ from harness import (
 from peer import Json
 
 PROGRESS_EVERY = 50
+# A large row needs time for its threads to settle and its operands to reach the cache.
+LONGER = 4
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Race:
 
     def time(self, trial: Json) -> list[Timing]:
         """Medians of interleaved rounds, so that a drift in the machine's speed hits both alike."""
-        request = {"seconds": self.settings.seconds}
+        request = {"seconds": self.settings.seconds * (LONGER if " large " in trial["name"] else 1)}
         our_rounds, their_rounds = [], []
         for _ in range(self.settings.rounds):
             with self.peer.paused():

@@ -71,7 +71,8 @@ class Variable {
 
 /// Runs `body` with its writes held back, then computes them and the tensors that it returns as
 /// one plan. Other threads see all of the writes or none; if anything throws, none happens. The
-/// plan takes the variables' values at one instant, but one that `body` itself looks at may be older.
+/// plan takes the variables' values at one instant, but one that `body` itself looks at may be
+/// older.
 std::vector<Tensor> transaction(detail::FunctionRef<std::vector<Tensor>()> body);
 
 }  // namespace weft

@@ -47,7 +47,8 @@ To convert(From value) {
     return To(static_cast<std::conditional_t<std::same_as<From, float>, float, double>>(value));
   } else if constexpr (Integer<To> && std::floating_point<From>) {
     using Limits = std::numeric_limits<To>;
-    constexpr auto kLow = static_cast<From>(Limits::min()), kHigh = static_cast<From>(Limits::max());
+    constexpr auto kLow = static_cast<From>(Limits::min()),
+                   kHigh = static_cast<From>(Limits::max());
     // Selections rather than branches, so that loops vectorise.
     const From bounded = value < kLow ? kLow : value;
     const To within = static_cast<To>(bounded < kHigh ? bounded : 0);

@@ -16,7 +16,8 @@ Blame::~Blame() { blamed = outer_; }
 const char* Blame::current() { return blamed; }
 
 void throw_error(std::string_view where, fmt::string_view message, fmt::format_args args) {
-  throw Error(fmt::format("{}: {}", blamed != nullptr ? blamed : where, fmt::vformat(message, args)));
+  throw Error(
+      fmt::format("{}: {}", blamed != nullptr ? blamed : where, fmt::vformat(message, args)));
 }
 
 }  // namespace weft

@@ -39,11 +39,13 @@ class Blame {
   const char* outer_;
 };
 
-[[noreturn]] void throw_error(std::string_view where, fmt::string_view message, fmt::format_args args);
+[[noreturn]] void throw_error(std::string_view where, fmt::string_view message,
+                              fmt::format_args args);
 
 /// Throws an Error that reads "where: message".
 template <class... Args>
-[[noreturn]] void fail(std::string_view where, fmt::format_string<Args...> message, Args&&... args) {
+[[noreturn]] void fail(std::string_view where, fmt::format_string<Args...> message,
+                       Args&&... args) {
   throw_error(where, message, fmt::make_format_args(args...));
 }
 

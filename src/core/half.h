@@ -27,7 +27,8 @@ class Half {
     if constexpr (kRebias == 0) return std::bit_cast<float>(std::uint32_t{bits_} << 16);
     const std::int32_t magnitude = bits_ & ~kSign;
     const float subnormal = static_cast<float>(magnitude) * kSmallest;
-    const std::uint32_t normal = (magnitude << kDropped) + (magnitude >= kInfinity ? 2 : 1) * kRebias;
+    const std::uint32_t normal =
+        (magnitude << kDropped) + (magnitude >= kInfinity ? 2 : 1) * kRebias;
     const std::uint32_t word = magnitude < kOne ? std::bit_cast<std::uint32_t>(subnormal) : normal;
     return std::bit_cast<float>(word | (static_cast<std::uint32_t>(bits_ & kSign) << 16));
   }

@@ -26,7 +26,10 @@ MemoryView::Numbers::Numbers(std::span<const std::int64_t> numbers)
 }
 
 MemoryView::MemoryView(const void* first, DType dtype, const Numbers& sizes, const Numbers& strides)
-    : data_(static_cast<std::byte*>(const_cast<void*>(first))), dtype_(dtype), sizes_(sizes), strides_(sizes) {
+    : data_(static_cast<std::byte*>(const_cast<void*>(first))),
+      dtype_(dtype),
+      sizes_(sizes),
+      strides_(sizes) {
   std::int64_t elements = 1;
   for (std::size_t axis = sizes.count; axis-- > 0;) {
     const std::int64_t size = sizes.values[axis];
@@ -38,8 +41,8 @@ MemoryView::MemoryView(const void* first, DType dtype, const Numbers& sizes, con
   if (first == nullptr && elements > 0) fail("MemoryView", "the pointer is null");
   if (strides.count == 0) return;
   if (strides.count != sizes.count) {
-    fail("MemoryView", "the strides [{}] do not fit the sizes [{}]", fmt::join(strides.span(), ", "),
-         fmt::join(sizes.span(), ", "));
+    fail("MemoryView", "the strides [{}] do not fit the sizes [{}]",
+         fmt::join(strides.span(), ", "), fmt::join(sizes.span(), ", "));
   }
   strides_ = strides;
 }

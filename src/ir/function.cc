@@ -39,7 +39,8 @@ std::vector<Node*> nodes_of(const Function& function) {
   std::vector<Node*> nodes = sorted_nodes(function.outputs);
   std::erase_if(nodes, [](const Node* node) { return is<Input>(node->op); });
   std::vector<Node*> inputs(function.inputs.size());
-  std::ranges::transform(function.inputs, inputs.begin(), [](const Tensor& x) { return &Node::of(x); });
+  std::ranges::transform(function.inputs, inputs.begin(),
+                         [](const Tensor& x) { return &Node::of(x); });
   nodes.insert(nodes.begin(), inputs.begin(), inputs.end());
   return nodes;
 }
@@ -75,7 +76,8 @@ std::vector<Tensor> call(const Function& function, std::span<const Tensor> argum
   return call(function, arguments, NamedSizes(function.inputs, arguments));
 }
 
-std::vector<Tensor> call(const Function& function, std::span<const Tensor> arguments, const NamedSizes& sizes) {
+std::vector<Tensor> call(const Function& function, std::span<const Tensor> arguments,
+                         const NamedSizes& sizes) {
   return rebuild(function.outputs, pair_up(function.inputs, arguments),
                  [&](const Node& node, std::span<const Tensor> in) {
                    return emit_all(sizes.substitute(node.op), {in.begin(), in.end()});

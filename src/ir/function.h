@@ -40,7 +40,8 @@ Function rewrite(const Function& function, Rule rule);
 
 /// The function's outputs for these arguments, whose shapes give the named sizes their meaning.
 std::vector<Tensor> call(const Function& function, std::span<const Tensor> arguments);
-std::vector<Tensor> call(const Function& function, std::span<const Tensor> arguments, const NamedSizes& sizes);
+std::vector<Tensor> call(const Function& function, std::span<const Tensor> arguments,
+                         const NamedSizes& sizes);
 
 inline Tensor input_like(const TensorType& type, Device device = nullptr) {
   return emit(Input{type.dtype, type.shape, device});

@@ -42,14 +42,16 @@ Shape NamedSizes::substitute(const Shape& shape) const {
 
 Function NamedSizes::substitute(const Function& body) const {
   Function function;
-  for (const Tensor& input : body.inputs) function.inputs.push_back(emit(substitute(Node::of(input).op)));
+  for (const Tensor& input : body.inputs)
+    function.inputs.push_back(emit(substitute(Node::of(input).op)));
   function.outputs = call(body, function.inputs, *this);
   return function;
 }
 
 Primitive NamedSizes::substitute(Primitive op) const {
   if (sizes_.empty()) return op;
-  if (auto* loop = std::get_if<Loop>(&op)) loop->body = std::make_shared<Function>(substitute(*loop->body));
+  if (auto* loop = std::get_if<Loop>(&op))
+    loop->body = std::make_shared<Function>(substitute(*loop->body));
   std::visit(
       [&](auto& alternative) {
         if constexpr (requires { alternative.shape; }) {

@@ -12,28 +12,41 @@
 namespace weft::ir {
 
 const char* Unary::name() const {
-  return std::array{"neg", "abs", "relu", "sqrt", "floor", "ceil", "round", "trunc", "exp", "expm1", "log", "log1p", "log2", "log10", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf", "sigmoid"}.at(kind);
+  return std::array{"neg",   "abs",  "relu",  "sqrt",  "floor", "ceil", "round",
+                    "trunc", "exp",  "expm1", "log",   "log1p", "log2", "log10",
+                    "sin",   "cos",  "tan",   "asin",  "acos",  "atan", "sinh",
+                    "cosh",  "tanh", "asinh", "acosh", "atanh", "erf",  "sigmoid"}
+      .at(kind);
 }
 
 const char* Binary::name() const {
-  return std::array{"add", "sub", "mul", "maximum", "minimum", "div", "fmod", "pow", "atan2", "bitwise_and", "bitwise_or", "bitwise_xor", "shift_left", "shift_right", "equal", "not_equal", "less", "less_equal"}
+  return std::array{"add",        "sub",         "mul",        "maximum",     "minimum",
+                    "div",        "fmod",        "pow",        "atan2",       "bitwise_and",
+                    "bitwise_or", "bitwise_xor", "shift_left", "shift_right", "equal",
+                    "not_equal",  "less",        "less_equal"}
       .at(kind);
 }
 
 const char* Reduce::name() const { return std::array{"sum", "prod", "amax", "amin"}.at(kind); }
 
-const char* Cumulate::name() const { return std::array{"cumsum", "cumprod", "recurrence"}.at(kind); }
+const char* Cumulate::name() const {
+  return std::array{"cumsum", "cumprod", "recurrence"}.at(kind);
+}
 
 const char* Conv::name() const {
   return std::array{"conv", "conv_input_grad", "conv_weight_grad"}.at(role);
 }
 
 const char* Fused::name() const {
-  return std::array{"softmax", "log_softmax", "argmax", "argmin", "layer_norm", "rms_norm", "cross_entropy", "cross_entropy_grad", "gelu", "gelu_tanh", "clamp", "attention"}.at(kind);
+  return std::array{"softmax",    "log_softmax", "argmax",        "argmin",
+                    "layer_norm", "rms_norm",    "cross_entropy", "cross_entropy_grad",
+                    "gelu",       "gelu_tanh",   "clamp",         "attention"}
+      .at(kind);
 }
 
 bool Binary::commutes() const {
-  return kind == add || kind == mul || (kind >= bitwise_and && kind <= bitwise_xor) || kind == equal || kind == not_equal;
+  return kind == add || kind == mul || (kind >= bitwise_and && kind <= bitwise_xor) ||
+         kind == equal || kind == not_equal;
 }
 
 Extents Window::tap_position(std::int64_t tap) const {
@@ -63,7 +76,9 @@ std::vector<TensorType> result_types(const Primitive& op, std::span<const Tensor
       [](const OneOf<Input, Data> auto& leaf) { return Types{{leaf.dtype, leaf.shape}}; },
       [](const OneOf<Constant, Size> auto& number) { return Types{{number.dtype, {}}}; },
       [](const Iota& iota) { return Types{{DType::i64, iota.shape}}; },
-      [&](const OneOf<Identity, Unary, Cumulate, Scatter, Check, Custom> auto&) { return Types{inputs[0].type()}; },
+      [&](const OneOf<Identity, Unary, Cumulate, Scatter, Check, Custom> auto&) {
+        return Types{inputs[0].type()};
+      },
       [&](const Binary& binary) {
         return typed(binary.compares() ? DType::boolean : inputs[0].dtype());
       },
@@ -119,7 +134,8 @@ std::vector<TensorType> result_types(const Primitive& op, std::span<const Tensor
         const Shape& from = inputs[0].shape();
         const int axis = gather.indexing.axis;
         if (gather.indexing.per_element) return shaped(inputs[1].shape());
-        return shaped(subshape(from, 0, axis) + inputs[1].shape() + subshape(from, axis + 1, from.rank()));
+        return shaped(subshape(from, 0, axis) + inputs[1].shape() +
+                      subshape(from, axis + 1, from.rank()));
       },
   };
   return std::visit(rules, op);

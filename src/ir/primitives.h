@@ -189,7 +189,8 @@ struct Cumulate {
   auto fields() const { return std::tie(kind, axis, reverse); }
 };
 
-/// The i64 positions that sort an axis, stably and with NaN largest: as many as `shape` has room for.
+/// The i64 positions that sort an axis, stably and with NaN largest: as many as `shape` has room
+/// for.
 struct Sort {
   int axis;
   bool descending;
@@ -248,8 +249,8 @@ struct Conv {
   auto fields() const { return std::tie(role, window, shape, groups); }
 };
 
-/// The largest element of each 2-D window, which may hang over the end. With `taps`, a second, i32 output says which tap of the
-/// window, in row-major order, was the first to hold it.
+/// The largest element of each 2-D window, which may hang over the end. With `taps`, a second, i32
+/// output says which tap of the window, in row-major order, was the first to hold it.
 struct MaxPool {
   Window window;
   Shape shape;
@@ -309,7 +310,7 @@ struct Fused {
   enum Kind : std::uint8_t {
     softmax,
     log_softmax,
-    argmax,              ///< Keeps the axis, as argmin does.
+    argmax,  ///< Keeps the axis, as argmin does.
     argmin,
     layer_norm,          ///< (x, eps, weight, bias), over `axis` and all after it
     rms_norm,            ///< (x, eps, weight), likewise
@@ -317,8 +318,8 @@ struct Fused {
     cross_entropy_grad,  ///< (logits, i64 labels, gradient of each row) to the logits' gradient
     gelu,
     gelu_tanh,
-    clamp,               ///< (x, low, high)
-    attention,           ///< (q, transposed k, v, scale), and perhaps a mask to add
+    clamp,      ///< (x, low, high)
+    attention,  ///< (q, transposed k, v, scale), and perhaps a mask to add
   } kind;
   Tensor (*expand)(const Fused& op, std::span<const Tensor> inputs);
   Shape shape;
@@ -333,7 +334,8 @@ struct Fused {
 struct Function;
 
 /// (carries, sequences, constants) to (last carries, stacked outputs). The body takes the carries,
-/// one row of each sequence and the constants, and gives the next carries and one row of each output.
+/// one row of each sequence and the constants, and gives the next carries and one row of each
+/// output.
 struct Loop {
   std::shared_ptr<const Function> body;
   int carries, sequences;
@@ -363,10 +365,10 @@ struct Custom {
   auto fields() const { return std::tie(); }
 };
 
-using Primitive =
-    std::variant<Input, Data, Constant, Size, Iota, Identity, Unary, Binary, Select, Cast, Reshape,
-                 Permute, Broadcast, Slice, Pad, Concat, Reduce, Cumulate, Sort, Matmul, Unfold, Fold,
-                 Conv, MaxPool, Unpool, Gather, Scatter, Check, Fused, Loop, Callback, Custom>;
+using Primitive = std::variant<Input, Data, Constant, Size, Iota, Identity, Unary, Binary, Select,
+                               Cast, Reshape, Permute, Broadcast, Slice, Pad, Concat, Reduce,
+                               Cumulate, Sort, Matmul, Unfold, Fold, Conv, MaxPool, Unpool, Gather,
+                               Scatter, Check, Fused, Loop, Callback, Custom>;
 
 template <class... Ops, class Variant>
 bool is(const Variant& op) {

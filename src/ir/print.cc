@@ -58,7 +58,9 @@ std::string settings_text(const Primitive& op) {
       [](const Size& size) { return fmt::format(" {}", size.shape); },
       [](const Identity& identity) { return field_text(identity.device); },
       [](const Fused& fused) { return field_text(fused.axis); },
-      [](const Loop& loop) { return fmt::format("{} {{\n{}}}", loop.reverse ? " reversed" : "", to_string(*loop.body)); },
+      [](const Loop& loop) {
+        return fmt::format("{} {{\n{}}}", loop.reverse ? " reversed" : "", to_string(*loop.body));
+      },
       [](const auto& other) { return field_text(other); },
   };
   return std::visit(text, op);
@@ -105,14 +107,17 @@ std::string to_json(const Function& function) {
   const Listing listing(function);
   const auto references = [&](const std::vector<Tensor>& tensors) {
     return join(tensors, ",", [&](const Tensor& x) {
-      return fmt::format(R"({{"node":{},"output":{}}})", listing.number_of(Node::of(x)), Node::output_of(x));
+      return fmt::format(R"({{"node":{},"output":{}}})", listing.number_of(Node::of(x)),
+                         Node::output_of(x));
     });
   };
   const std::string nodes = join(listing.nodes, ",", [&](const Node* node) {
     const std::string settings = settings_text(node->op);
-    return fmt::format(R"({{"id":{},"op":"{}","types":[{}],"inputs":[{}],"settings":{}}})",
+    return fmt::format(
+        R"({{"id":{},"op":"{}","types":[{}],"inputs":[{}],"settings":{}}})",
         listing.number_of(*node), name_of(node->op),
-        join(node->types, ",", [](const TensorType& type) { return json_quoted(weft::to_string(type)); }),
+        join(node->types, ",",
+             [](const TensorType& type) { return json_quoted(weft::to_string(type)); }),
         references(node->inputs), json_quoted(settings.substr(settings.empty() ? 0 : 1)));
   });
   return fmt::format(R"({{"nodes":[{}],"outputs":[{}]}})", nodes, references(function.outputs));
@@ -121,11 +126,14 @@ std::string to_json(const Function& function) {
 std::string to_dot(const Function& function) {
   const Listing listing(function);
   std::string text = "digraph {\n  node [shape=box];\n";
-  const auto add_box = [&](std::size_t number, const std::string& label, const std::vector<Tensor>& inputs) {
+  const auto add_box = [&](std::size_t number, const std::string& label,
+                           const std::vector<Tensor>& inputs) {
     text += fmt::format("  n{} [label={}];\n", number, dot_label(label));
-    for (const Tensor& x : inputs) text += fmt::format("  n{} -> n{};\n", listing.number_of(Node::of(x)), number);
+    for (const Tensor& x : inputs)
+      text += fmt::format("  n{} -> n{};\n", listing.number_of(Node::of(x)), number);
   };
-  for (const Node* node : listing.nodes) add_box(listing.number_of(*node), listing.line(*node), node->inputs);
+  for (const Node* node : listing.nodes)
+    add_box(listing.number_of(*node), listing.line(*node), node->inputs);
   add_box(listing.nodes.size(), "return", function.outputs);
   return text + "}\n";
 }
@@ -133,8 +141,10 @@ std::string to_dot(const Function& function) {
 void log(const Node& node) {
   if (log_level().load(std::memory_order_relaxed) == LogLevel::off || unlogged_depth > 0) return;
   if (is<Input, Data>(node.op)) return;
-  const std::string operands = join(node.inputs, ", ", [](const Tensor& x) { return weft::to_string(x.type()); });
-  fmt::print(stderr, "weft: {}({}){} -> {}\n", name_of(node.op), operands, settings_text(node.op), fmt::join(node.types, ", "));
+  const std::string operands =
+      join(node.inputs, ", ", [](const Tensor& x) { return weft::to_string(x.type()); });
+  fmt::print(stderr, "weft: {}({}){} -> {}\n", name_of(node.op), operands, settings_text(node.op),
+             fmt::join(node.types, ", "));
 }
 
 Unlogged::Unlogged() { ++unlogged_depth; }

@@ -53,7 +53,8 @@ Tensor Linear::operator()(const Tensor& x) const { return linear(x, weight, valu
 
 Conv2d::Conv2d(std::int64_t in_channels, std::int64_t out_channels, const PerAxis& kernel_size,
                const Conv2dOptions& options)
-    : weight(initial_weight("Conv2d", filter_shape(in_channels, out_channels, kernel_size, options.groups))),
+    : weight(initial_weight("Conv2d",
+                            filter_shape(in_channels, out_channels, kernel_size, options.groups))),
       bias(initial_bias(options.bias, weight.shape())),
       window{options.stride, options.padding, options.dilation, options.groups} {}
 

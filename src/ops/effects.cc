@@ -25,7 +25,8 @@ Tensor stop_gradient(const Tensor& x) {
   return ir::emit(ir::Identity{true}, {x});
 }
 
-Tensor detail::with_backward(const Tensor& result, const std::vector<Tensor>& inputs, Backward backward) {
+Tensor detail::with_backward(const Tensor& result, const std::vector<Tensor>& inputs,
+                             Backward backward) {
   std::vector<Tensor> operands{result};
   append(operands, inputs);
   return ir::emit(ir::Custom{std::make_shared<Backward>(std::move(backward))}, std::move(operands));

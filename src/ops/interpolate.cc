@@ -13,7 +13,8 @@ using std::int64_t;
 Tensor nearest(const Tensor& x, int axis, int64_t size, bool by_centres) {
   const int64_t from = x.size(axis);
   Extents positions(size);
-  for (int64_t i = 0; i < size; ++i) positions[i] = ((2 * i) + int64_t{by_centres}) * from / (2 * size);
+  for (int64_t i = 0; i < size; ++i)
+    positions[i] = ((2 * i) + int64_t{by_centres}) * from / (2 * size);
   return take(x, tensor(std::move(positions)), axis);
 }
 
@@ -36,12 +37,14 @@ Tensor blend(const Tensor& x, int axis, int64_t size, const InterpolateOptions& 
       int64_t numerator = options.align_corners ? i * (from - 1) : (((2 * i) + 1) * from) - size;
       if (!cubic) numerator = std::max<int64_t>(numerator, 0);
       const int64_t position = (numerator < 0 ? -1 : numerator / denominator) + tap;
-      const double distance = static_cast<double>(numerator - (position * denominator)) / static_cast<double>(denominator);
+      const double distance = static_cast<double>(numerator - (position * denominator)) /
+                              static_cast<double>(denominator);
       positions[i] = std::clamp<int64_t>(position, 0, from - 1);
       weights[i] = cubic ? cubic_weight(distance) : 1 - std::abs(distance);
     }
     const Shape column = with_size(std::vector<Dim>(x.rank(), 1), axis, size);
-    const Tensor term = take(x, tensor(std::move(positions)), axis) * cast(tensor(std::move(weights), column), x.dtype());
+    const Tensor term = take(x, tensor(std::move(positions)), axis) *
+                        cast(tensor(std::move(weights), column), x.dtype());
     total = total.defined() ? total + term : term;
   }
   return total;
@@ -63,7 +66,8 @@ Tensor interpolate(const Tensor& x, const PerAxis& size, const InterpolateOption
       const int i = grows ? axes - 1 - step : step, axis = ops::kFirstSpatialAxis + i;
       if (x.size(axis) == 0) op.fail("the images {} are empty", x.shape());
       if (x.size(axis) == sizes[i]) continue;
-      y = blends ? blend(y, axis, sizes[i], options) : nearest(y, axis, sizes[i], options.mode == Interpolation::nearest_exact);
+      y = blends ? blend(y, axis, sizes[i], options)
+                 : nearest(y, axis, sizes[i], options.mode == Interpolation::nearest_exact);
     }
     return y;
   };

@@ -3,13 +3,17 @@
 
 namespace weft {
 
-Tensor quantize(const Tensor& x, const Operand& scale, const Operand& zero_point, const QuantizeOptions& options) {
+Tensor quantize(const Tensor& x, const Operand& scale, const Operand& zero_point,
+                const QuantizeOptions& options) {
   const Blame op("quantize");
-  if (options.dtype != DType::u8 && options.dtype != DType::i8) op.fail("gives u8 or i8, not {}", options.dtype);
-  if (zero_point.number && is_integer(zero_point.number->dtype())) check_fits("quantize", *zero_point.number, options.dtype);
+  if (options.dtype != DType::u8 && options.dtype != DType::i8)
+    op.fail("gives u8 or i8, not {}", options.dtype);
+  if (zero_point.number && is_integer(zero_point.number->dtype()))
+    check_fits("quantize", *zero_point.number, options.dtype);
   const Tensor steps = ops::widened(ops::to_floating(x)) / scale;
   // Doubling what truncation leaves is exact, where adding a half would round.
-  const Tensor whole = options.half_away_from_zero ? trunc(steps) + trunc((steps - trunc(steps)) * 2) : round(steps);
+  const Tensor whole =
+      options.half_away_from_zero ? trunc(steps) + trunc((steps - trunc(steps)) * 2) : round(steps);
   return cast(whole + zero_point, options.dtype);  // The cast saturates.
 }
 

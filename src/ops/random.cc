@@ -34,7 +34,8 @@ Tensor random_bits(const Shape& shape, Generator* given) {
     generator.state.assign(state + ops::count_of(shape, DType::u64) * kIncrement);
     return std::vector{state};
   })[0];
-  return reshape(hash(arange(shape.numel(), DType::u64) * kIncrement + (start + kIncrement)), shape);
+  return reshape(hash(arange(shape.numel(), DType::u64) * kIncrement + (start + kIncrement)),
+                 shape);
 }
 
 int significand_bits(DType dtype) {
@@ -44,7 +45,8 @@ int significand_bits(DType dtype) {
 /// From 0 up to but not including 1, in steps that `dtype` holds exactly. It takes the top bits.
 Tensor to_unit(const Tensor& bits, DType dtype) {
   const int count = significand_bits(dtype);
-  const Tensor steps = cast(shift_right(bits, 64 - count), dtype == DType::f64 ? DType::i64 : DType::i32);
+  const Tensor steps =
+      cast(shift_right(bits, 64 - count), dtype == DType::f64 ? DType::i64 : DType::i32);
   return cast(steps, ops::accumulation_dtype(dtype)) * std::ldexp(1.0, -count);
 }
 
@@ -67,7 +69,8 @@ void manual_seed(std::uint64_t seed) { default_generator().state.assign(first_st
 Tensor uniform(const Shape& shape, const UniformOptions& options) {
   const Blame op("uniform");
   require_floating(options.dtype);
-  if (!(options.low <= options.high)) op.fail("low ({}) is not at most high ({})", options.low, options.high);
+  if (!(options.low <= options.high))
+    op.fail("low ({}) is not at most high ({})", options.low, options.high);
   const Tensor unit = to_unit(random_bits(shape, options.generator), options.dtype);
   return cast(unit * (options.high - options.low) + options.low, options.dtype);
 }
@@ -79,12 +82,16 @@ Tensor normal(const Shape& shape, const NormalOptions& options) {
   if (!(options.stddev >= 0)) op.fail("stddev must be at least 0, but is {}", options.stddev);
   const DType wide = ops::accumulation_dtype(options.dtype);
   const Tensor bits = random_bits(shape, options.generator);
-  const Tensor more_bits = wide == DType::f64 ? random_bits(shape, options.generator) : shift_left(bits, 32);
+  const Tensor more_bits =
+      wide == DType::f64 ? random_bits(shape, options.generator) : shift_left(bits, 32);
   const Tensor radius = sqrt(log(1 - to_unit(bits, wide)) * -2);
-  return cast(cos(to_unit(more_bits, wide) * (2 * std::numbers::pi)) * radius * options.stddev + options.mean, options.dtype);
+  return cast(cos(to_unit(more_bits, wide) * (2 * std::numbers::pi)) * radius * options.stddev +
+                  options.mean,
+              options.dtype);
 }
 
-Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape, const DrawOptions& options) {
+Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape,
+               const DrawOptions& options) {
   const Blame op("randint");
   if (low >= high) op.fail("low ({}) is not below high ({})", low, high);
   const DType dtype = options.dtype.value_or(DType::i64);
@@ -97,14 +104,16 @@ Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape, const Dr
   const Tensor carried = upper * (count & kLowHalf) + shift_right(lower * (count & kLowHalf), 32);
   Tensor steps = shift_right(carried, 32);
   if (const std::uint64_t count_upper = count >> 32; count_upper != 0)
-    steps = steps + upper * count_upper + shift_right(lower * count_upper + (carried & kLowHalf), 32);
+    steps =
+        steps + upper * count_upper + shift_right(lower * count_upper + (carried & kLowHalf), 32);
   return cast(cast(steps, DType::i64) + low, dtype);
 }
 
 Tensor bernoulli(const Tensor& probabilities, const DrawOptions& options) {
   const Blame op("bernoulli");
   ops::require_floating(probabilities);
-  return cast(chance(probabilities, options.generator), options.dtype.value_or(probabilities.dtype()));
+  return cast(chance(probabilities, options.generator),
+              options.dtype.value_or(probabilities.dtype()));
 }
 
 Tensor permutation(Dim count, const DrawOptions& options) {
@@ -118,10 +127,12 @@ Tensor permutation(Dim count, const DrawOptions& options) {
 Tensor categorical(const Tensor& logits, const DrawOptions& options) {
   const Blame op("categorical");
   ops::require_floating(logits);
-  if (logits.rank() == 0 || logits.shape()[-1] == 0) op.fail("the logits {} have no classes", logits.shape());
+  if (logits.rank() == 0 || logits.shape()[-1] == 0)
+    op.fail("the logits {} have no classes", logits.shape());
   const Tensor totals = cumsum(softmax(ops::widened(stop_gradient(logits))), -1);
   const Tensor whole = amax(totals, -1, ops::kKeepDims);
-  const Tensor draws = to_unit(random_bits(whole.shape(), options.generator), totals.dtype()) * whole;
+  const Tensor draws =
+      to_unit(random_bits(whole.shape(), options.generator), totals.dtype()) * whole;
   const DType counter = ops::counter_for(logits.shape()[-1]);
   return cast(sum(cast(totals <= draws, counter), -1), options.dtype.value_or(DType::i64));
 }
@@ -132,7 +143,8 @@ Tensor dropout(const Tensor& x, double p, nn::Mode mode, const DropoutOptions& o
   if (!(p >= 0 && p <= 1)) op.fail("the probability must be from 0 to 1, but is {}", p);
   if (mode == nn::eval || p == 0) return x;
   return ops::rounded_once(x, [&](const Tensor& v) {
-    return v * (cast(chance(full_like(v, 1 - p), options.generator), v.dtype()) * (p < 1 ? 1 / (1 - p) : 0));
+    return v * (cast(chance(full_like(v, 1 - p), options.generator), v.dtype()) *
+                (p < 1 ? 1 / (1 - p) : 0));
   });
 }
 

@@ -24,14 +24,19 @@ class Term {
 
   template <class Op>
   const Op* op() const {
-    const bool open = x_ != nullptr && Node::of(*x_).serial >= first_serial_ && !Node::of(*x_).inputs.empty();
+    const bool open =
+        x_ != nullptr && Node::of(*x_).serial >= first_serial_ && !Node::of(*x_).inputs.empty();
     return open ? made_by<Op>(*x_) : nullptr;
   }
   /// Input `index`, if this is an Op, and of this kind.
   template <class Op>
-  Term input(int index = 0) const { return op<Op>() ? Term(operand(*x_, index), first_serial_) : Term(); }
+  Term input(int index = 0) const {
+    return op<Op>() ? Term(operand(*x_, index), first_serial_) : Term();
+  }
   template <class Op>
-  Term input(typename Op::Kind kind, int index = 0) const { return op<Op>() && op<Op>()->kind == kind ? input<Op>(index) : Term(); }
+  Term input(typename Op::Kind kind, int index = 0) const {
+    return op<Op>() && op<Op>()->kind == kind ? input<Op>(index) : Term();
+  }
 
   Term left(Binary::Kind kind) const { return input<Binary>(kind, 0); }
   Term right(Binary::Kind kind) const { return input<Binary>(kind, 1); }
@@ -46,7 +51,8 @@ class Term {
 
   std::optional<double> number() const {
     const auto* constant = *this ? made_by<Constant>(unbroadcast().tensor()) : nullptr;
-    return constant != nullptr ? std::optional(read_as<double>(&constant->bits, constant->dtype)) : std::nullopt;
+    return constant != nullptr ? std::optional(read_as<double>(&constant->bits, constant->dtype))
+                               : std::nullopt;
   }
 
   bool is_scalar() const { return *this && unbroadcast().tensor().rank() == 0; }
@@ -58,7 +64,8 @@ class Term {
 
 /// To within the dtype's rounding.
 bool is_about(std::optional<double> value, double wanted, DType dtype) {
-  return value && std::abs(*value - wanted) <= std::abs(wanted) * (dtype == DType::f64 ? 1e-15 : 3e-7);
+  return value &&
+         std::abs(*value - wanted) <= std::abs(wanted) * (dtype == DType::f64 ? 1e-15 : 3e-7);
 }
 
 /// A product of terms and a number, however it was bracketed.
@@ -94,7 +101,8 @@ Match as_quotient(const Term& y, const auto& match) {
   if (y.left(Binary::div)) return match(y.left(Binary::div), y.right(Binary::div).unbroadcast());
   return y.either_way(Binary::mul, [&](const Term& a, const Term& b) -> Match {
     const Term inverse = b.unbroadcast();
-    return inverse.left(Binary::div).number() == 1 ? match(a, inverse.right(Binary::div)) : std::nullopt;
+    return inverse.left(Binary::div).number() == 1 ? match(a, inverse.right(Binary::div))
+                                                   : std::nullopt;
   });
 }
 
@@ -106,17 +114,23 @@ Term reduced(const Term& y, Reduce::Kind kind, const std::vector<int>& axes) {
 Term averaged(const Term& y, const std::vector<int>& axes) {
   const Term x = reduced(y.left(Binary::div), Reduce::sum, axes);
   if (!x) return {};
-  const Dim count = Shape(map_each(axes, [&](int axis) { return x.tensor().shape()[axis]; })).numel();
-  return !count.is_named() && y.right(Binary::div).number() == static_cast<double>(count.value()) ? x : Term();
+  const Dim count =
+      Shape(map_each(axes, [&](int axis) { return x.tensor().shape()[axis]; })).numel();
+  return !count.is_named() && y.right(Binary::div).number() == static_cast<double>(count.value())
+             ? x
+             : Term();
 }
 
-/// exp(x - amax(x)) / sum(exp(x - amax(x))). Without the shift it may overflow, which softmax does not.
+/// exp(x - amax(x)) / sum(exp(x - amax(x))). Without the shift it may overflow, which softmax does
+/// not.
 Match match_softmax(const Term& powers, const Term& total) {
   const auto* sum = total.op<Reduce>();
-  if (sum == nullptr || sum->axes.size() != 1 || !reduced(total, Reduce::sum, sum->axes).is(powers)) return {};
+  if (sum == nullptr || sum->axes.size() != 1 || !reduced(total, Reduce::sum, sum->axes).is(powers))
+    return {};
   const Term shifted = powers.input<Unary>(Unary::exp), x = shifted.left(Binary::sub);
   Term largest = shifted.right(Binary::sub).unbroadcast();
-  if (largest.op<Identity>() && largest.op<Identity>()->stops_gradient) largest = largest.input<Identity>();
+  if (largest.op<Identity>() && largest.op<Identity>()->stops_gradient)
+    largest = largest.input<Identity>();
   if (!reduced(largest, Reduce::amax, sum->axes).is(x)) return {};
   return Recognized{softmax_op(Fused::softmax, x.tensor().shape(), sum->axes[0]), {x.tensor()}};
 }
@@ -127,28 +141,38 @@ bool same_deviation(const Term& a, const Term& b) {
                      a.right(Binary::sub).unbroadcast().is(b.right(Binary::sub).unbroadcast()));
 }
 
-/// d / sqrt(mean(d * d) + eps) over the last axes: a layer norm if d is x - mean(x), else an RMS norm.
+/// d / sqrt(mean(d * d) + eps) over the last axes: a layer norm if d is x - mean(x), else an RMS
+/// norm.
 Match match_norm(const Term& d, const Term& root) {
-  return root.input<Unary>(Unary::sqrt).either_way(Binary::add, [&](const Term& variance, const Term& eps) -> Match {
-    const auto* sum = variance.left(Binary::div).op<Reduce>();
-    const Shape& shape = d.tensor().shape();
-    if (sum == nullptr || !eps.is_scalar() || sum->axes[0] + std::ssize(sum->axes) != shape.rank()) return {};
-    const Term squares = averaged(variance, sum->axes);
-    if (!same_deviation(squares.left(Binary::mul), d) || !same_deviation(squares.right(Binary::mul), d)) return {};
-    const Term x = d.left(Binary::sub);
-    const bool centred = averaged(d.right(Binary::sub).unbroadcast(), sum->axes).is(x);
-    const Shape normalized = subshape(shape, sum->axes[0], shape.rank());
-    Recognized found{norm_op(centred ? Fused::layer_norm : Fused::rms_norm, shape, sum->axes[0]),
-                     {(centred ? x : d).tensor(), eps.unbroadcast().tensor(), ones(normalized, d.tensor().dtype())}};
-    if (centred) found.inputs.push_back(zeros(normalized, d.tensor().dtype()));
-    return found;
-  });
+  return root.input<Unary>(Unary::sqrt)
+      .either_way(Binary::add, [&](const Term& variance, const Term& eps) -> Match {
+        const auto* sum = variance.left(Binary::div).op<Reduce>();
+        const Shape& shape = d.tensor().shape();
+        if (sum == nullptr || !eps.is_scalar() ||
+            sum->axes[0] + std::ssize(sum->axes) != shape.rank())
+          return {};
+        const Term squares = averaged(variance, sum->axes);
+        if (!same_deviation(squares.left(Binary::mul), d) ||
+            !same_deviation(squares.right(Binary::mul), d))
+          return {};
+        const Term x = d.left(Binary::sub);
+        const bool centred = averaged(d.right(Binary::sub).unbroadcast(), sum->axes).is(x);
+        const Shape normalized = subshape(shape, sum->axes[0], shape.rank());
+        Recognized found{
+            norm_op(centred ? Fused::layer_norm : Fused::rms_norm, shape, sum->axes[0]),
+            {(centred ? x : d).tensor(), eps.unbroadcast().tensor(),
+             ones(normalized, d.tensor().dtype())}};
+        if (centred) found.inputs.push_back(zeros(normalized, d.tensor().dtype()));
+        return found;
+      });
 }
 
 /// sqrt(2 / pi) * (x + 0.044715 x^3).
 bool is_gelu_cubic(const Term& u, const Term& x) {
   const Product scaled(u);
-  if (scaled.factors.size() != 1 || !is_about(scaled.coefficient, std::sqrt(2 / std::numbers::pi), x.tensor().dtype())) return false;
+  if (scaled.factors.size() != 1 ||
+      !is_about(scaled.coefficient, std::sqrt(2 / std::numbers::pi), x.tensor().dtype()))
+    return false;
   return scaled.factors[0].either_way(Binary::add, [&](const Term& a, const Term& b) {
     return a.is(x) && Product(b).is_power(0.044715, x, 3);
   });
@@ -160,13 +184,16 @@ Match match_gelu(const Term& y) {
   if (product.factors.size() != 2 || product.coefficient != 0.5) return {};
   for (const int side : {0, 1}) {
     const Term& x = product.factors[side];
-    const Match found = product.factors[1 - side].either_way(Binary::add, [&](const Term& one, const Term& curve) -> Match {
-      if (one.number() != 1) return {};
-      const Term scaled = curve.input<Unary>(Unary::erf), cubic = curve.input<Unary>(Unary::tanh);
-      const bool exact = scaled && Product(scaled).is_power(1 / std::numbers::sqrt2, x, 1);
-      if (!exact && !(cubic && is_gelu_cubic(cubic, x))) return {};
-      return Recognized{gelu_op(exact ? Fused::gelu : Fused::gelu_tanh, x.tensor().shape()), {x.tensor()}};
-    });
+    const Match found = product.factors[1 - side].either_way(
+        Binary::add, [&](const Term& one, const Term& curve) -> Match {
+          if (one.number() != 1) return {};
+          const Term scaled = curve.input<Unary>(Unary::erf),
+                     cubic = curve.input<Unary>(Unary::tanh);
+          const bool exact = scaled && Product(scaled).is_power(1 / std::numbers::sqrt2, x, 1);
+          if (!exact && !(cubic && is_gelu_cubic(cubic, x))) return {};
+          return Recognized{gelu_op(exact ? Fused::gelu : Fused::gelu_tanh, x.tensor().shape()),
+                            {x.tensor()}};
+        });
     if (found) return found;
   }
   return {};
@@ -175,13 +202,17 @@ Match match_gelu(const Term& y) {
 /// (q k) * scale or (q k) / divisor or just q k, as the first inputs of an attention on v.
 Match match_scores(const Term& scores, const Term& v, const Shape& shape) {
   const auto found = [&](const Term& product, const Tensor& scale) {
-    return Recognized{attention_op(shape, false), {product.input<Matmul>(0).tensor(), product.input<Matmul>(1).tensor(), v.tensor(), scale}};
+    return Recognized{
+        attention_op(shape, false),
+        {product.input<Matmul>(0).tensor(), product.input<Matmul>(1).tensor(), v.tensor(), scale}};
   };
   if (scores.op<Matmul>()) return found(scores, literal(1, v.tensor().dtype()));
   if (scores.left(Binary::div).op<Matmul>() && scores.right(Binary::div).is_scalar())
     return found(scores.left(Binary::div), 1 / scores.right(Binary::div).unbroadcast().tensor());
   return scores.either_way(Binary::mul, [&](const Term& product, const Term& scale) -> Match {
-    return product.op<Matmul>() && scale.is_scalar() ? Match(found(product, scale.unbroadcast().tensor())) : std::nullopt;
+    return product.op<Matmul>() && scale.is_scalar()
+               ? Match(found(product, scale.unbroadcast().tensor()))
+               : std::nullopt;
   });
 }
 
@@ -190,7 +221,9 @@ Match match_attention(const Term& y, std::uint64_t first_serial) {
   const Term weights = y.input<Matmul>(0), v = y.input<Matmul>(1);
   const Match spelled = as_quotient(weights, match_softmax);
   const Fused* softmax = spelled ? &spelled->op : weights.op<Fused>();
-  if (softmax == nullptr || softmax->kind != Fused::softmax || softmax->axis != y.tensor().rank() - 1) return {};
+  if (softmax == nullptr || softmax->kind != Fused::softmax ||
+      softmax->axis != y.tensor().rank() - 1)
+    return {};
   const Term logits = spelled ? Term(spelled->inputs[0], first_serial) : weights.input<Fused>();
   if (Match plain = match_scores(logits, v, y.tensor().shape())) return plain;
   return logits.either_way(Binary::add, [&](const Term& scores, const Term& mask) {

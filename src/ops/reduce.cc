@@ -22,7 +22,9 @@ Shape reduced_sizes(const Tensor& x, const Axes& axes) {
   return map_each(sorted_axes(x, axes), [&](int axis) { return x.shape()[axis]; });
 }
 
-Tensor as_asked(const Tensor& x, const ReduceOptions& options) { return cast(x, options.dtype.value_or(x.dtype())); }
+Tensor as_asked(const Tensor& x, const ReduceOptions& options) {
+  return cast(x, options.dtype.value_or(x.dtype()));
+}
 
 Tensor reduce(Reduce::Kind kind, const Tensor& x, const Axes& axes, bool keepdims) {
   const Reduce op{kind, sorted_axes(x, axes)};
@@ -34,7 +36,8 @@ Tensor reduce(Reduce::Kind kind, const Tensor& x, const Axes& axes, bool keepdim
 /// `combine` of x in a dtype that is wide enough, and then in the result's.
 template <class Combine>
 Tensor accumulate(const Tensor& x, std::optional<DType> dtype, const Combine& combine) {
-  const DType result = dtype.value_or(is_floating(x.dtype()) || x.dtype() == DType::u64 ? x.dtype() : DType::i64);
+  const DType result =
+      dtype.value_or(is_floating(x.dtype()) || x.dtype() == DType::u64 ? x.dtype() : DType::i64);
   const DType wide = result == DType::boolean ? DType::i64 : ops::accumulation_dtype(result);
   return cast(combine(cast(cast(x, result), wide)), result);
 }
@@ -49,20 +52,27 @@ Tensor expand_position(const Fused& op, ops::Inputs in) {
   const Tensor x = stop_gradient(in[0]);
   const Dim& size = x.shape()[op.axis];
   const DType counter = ops::counter_for(size);
-  const Tensor best = reduce(op.kind == Fused::argmax ? Reduce::amax : Reduce::amin, x, op.axis, true);
-  const Tensor candidates = where((x == best) | isnan(x), ops::positions_along(x.shape(), op.axis, counter), ops::count_of({size}, counter));
+  const Tensor best =
+      reduce(op.kind == Fused::argmax ? Reduce::amax : Reduce::amin, x, op.axis, true);
+  const Tensor candidates =
+      where((x == best) | isnan(x), ops::positions_along(x.shape(), op.axis, counter),
+            ops::count_of({size}, counter));
   return cast(amin(candidates, op.axis, kKeepDims), DType::i64);
 }
 
-Tensor position_of(Fused::Kind kind, const Tensor& x, const Axes& axes, const ReduceOptions& options) {
+Tensor position_of(Fused::Kind kind, const Tensor& x, const Axes& axes,
+                   const ReduceOptions& options) {
   const std::vector<int> chosen = sorted_axes(x, axes);
   Shape kept = x.shape();
   for (const int axis : chosen) kept[axis] = 1;
-  if (reduced_sizes(x, axes).numel() == 0) fail("reduce", "the shape {} is empty along the axes [{}]", x.shape(), fmt::join(chosen, ", "));
+  if (reduced_sizes(x, axes).numel() == 0)
+    fail("reduce", "the shape {} is empty along the axes [{}]", x.shape(), fmt::join(chosen, ", "));
   const Tensor wide = ops::widened(as_asked(x, options));
   const Tensor values = chosen.size() == 1 ? wide : ops::merge_last(wide, chosen);
   const int axis = chosen.size() == 1 ? chosen[0] : values.rank() - 1;
-  const Tensor found = reshape(ir::emit(Fused{kind, expand_position, with_size(values.shape(), axis, 1), axis}, {values}), kept);
+  const Tensor found = reshape(
+      ir::emit(Fused{kind, expand_position, with_size(values.shape(), axis, 1), axis}, {values}),
+      kept);
   return options.keepdims ? found : squeeze(found, chosen);
 }
 
@@ -73,7 +83,8 @@ Tensor power_or_zero(const Tensor& x, double power) {
 }
 
 Tensor variance(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
-  const Tensor squares = sum(square(x - mean(x, axes, kKeepDims)), axes, {.keepdims = options.keepdims});
+  const Tensor squares =
+      sum(square(x - mean(x, axes, kKeepDims)), axes, {.keepdims = options.keepdims});
   return squares / relu(ops::count_of(reduced_sizes(x, axes), x.dtype()) - options.ddof);
 }
 
@@ -81,18 +92,23 @@ Tensor variance(const Tensor& x, const Axes& axes, const VarianceOptions& option
 
 Tensor sum(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
   const Blame op("sum");
-  return accumulate(x, options.dtype, [&](const Tensor& v) { return reduce(Reduce::sum, v, axes, options.keepdims); });
+  return accumulate(x, options.dtype, [&](const Tensor& v) {
+    return reduce(Reduce::sum, v, axes, options.keepdims);
+  });
 }
 
 Tensor prod(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
   const Blame op("prod");
-  return accumulate(x, options.dtype, [&](const Tensor& v) { return reduce(Reduce::prod, v, axes, options.keepdims); });
+  return accumulate(x, options.dtype, [&](const Tensor& v) {
+    return reduce(Reduce::prod, v, axes, options.keepdims);
+  });
 }
 
 Tensor mean(const Tensor& x, const Axes& axes, const ReduceOptions& options) {
   const Blame op("mean");
   return ops::rounded_once(as_asked(x, options), [&](const Tensor& v) {
-    return sum(v, axes, {.keepdims = options.keepdims}) / ops::count_of(reduced_sizes(x, axes), v.dtype());
+    return sum(v, axes, {.keepdims = options.keepdims}) /
+           ops::count_of(reduced_sizes(x, axes), v.dtype());
   });
 }
 
@@ -143,7 +159,8 @@ Tensor var(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
 
 Tensor stddev(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
   const Blame op("stddev");
-  return ops::rounded_once(x, [&](const Tensor& v) { return power_or_zero(variance(v, axes, options), 0.5); });
+  return ops::rounded_once(
+      x, [&](const Tensor& v) { return power_or_zero(variance(v, axes, options), 0.5); });
 }
 
 Tensor norm(const Tensor& x, const Axes& axes, const NormOptions& options) {
@@ -156,7 +173,9 @@ Tensor norm(const Tensor& x, const Axes& axes, const NormOptions& options) {
     if (p == 1) return sum(abs(v), axes, keeping);
     if (p == kInfinity) return relu(amax(abs(v), axes, keeping));
     if (p == -kInfinity) return amin(abs(v), axes, keeping);
-    const Tensor powers = p == 2 ? square(v) : p > 0 && p < 1 ? power_or_zero(abs(v), p) : pow(abs(v), p);
+    const Tensor powers = p == 2           ? square(v)
+                          : p > 0 && p < 1 ? power_or_zero(abs(v), p)
+                                           : pow(abs(v), p);
     return power_or_zero(sum(powers, axes, keeping), 1 / p);
   });
 }
@@ -183,10 +202,13 @@ Tensor ops::sum_to(const Tensor& x, const Shape& shape) {
 
 Tensor ops::merge_last(const Tensor& x, const std::vector<int>& axes) {
   AxisOrder order = row_major_order(x.rank());
-  const auto first_merged = std::ranges::stable_partition(order, [&](int axis) { return std::ranges::count(axes, axis) == 0; }).begin();
+  const auto first_merged = std::ranges::stable_partition(order, [&](int axis) {
+                              return std::ranges::count(axes, axis) == 0;
+                            }).begin();
   const Tensor moved = permute(x, order);
   const auto kept = static_cast<int>(first_merged - order.begin());
-  return reshape(moved, subshape(moved.shape(), 0, kept) + Shape{subshape(moved.shape(), kept, x.rank()).numel()});
+  return reshape(moved, subshape(moved.shape(), 0, kept) +
+                            Shape{subshape(moved.shape(), kept, x.rank()).numel()});
 }
 
 }  // namespace weft

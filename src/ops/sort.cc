@@ -4,12 +4,15 @@ namespace weft {
 namespace {
 
 /// The first `count` of the positions that sort the axis, or all of them.
-Tensor order_of(const Tensor& x, Axis axis, bool descending, std::optional<std::int64_t> count = {}) {
+Tensor order_of(const Tensor& x, Axis axis, bool descending,
+                std::optional<std::int64_t> count = {}) {
   const int along = resolve_axis("sort", axis, x.shape());
   const Dim& size = x.shape()[along];
   if (count && (*count < 0 || *count > size.value()))
     fail("sort", "k = {} is out of range for axis {} of the shape {}", *count, along, x.shape());
-  return ir::emit(ir::Sort{along, descending, with_size(x.shape(), along, count ? Dim(*count) : size)}, {ops::widened(x)});
+  return ir::emit(
+      ir::Sort{along, descending, with_size(x.shape(), along, count ? Dim(*count) : size)},
+      {ops::widened(x)});
 }
 
 Tensor in_order(const Tensor& x, Axis axis, const Tensor& order) {

@@ -51,7 +51,8 @@ void refuse_bool(const Tensor& x);
 Tensor to_indices(const Tensor& x);
 /// Labels as i64, or an error at run time if one is not below `classes`.
 Tensor checked_labels(const Tensor& labels, const Dim& classes);
-/// An integer scalar as i64, or an error at run time if `length` entries from it do not fit in `size`.
+/// An integer scalar as i64, or an error at run time if `length` entries from it do not fit in
+/// `size`.
 Tensor checked_offset(const char* noun, const Operand& offset, const Dim& size, const Dim& length);
 
 // Primitives.
@@ -60,7 +61,8 @@ Tensor unary(ir::Unary::Kind kind, const Tensor& x);
 /// Promotes, broadcasts and applies.
 Tensor binary(ir::Binary::Kind kind, const Operand& a, const Operand& b);
 /// Like the public one, for a length that may be named.
-detail::Scanned scan(detail::ScanBody body, const std::vector<Tensor>& carries, const std::vector<Tensor>& sequences, const Dim& length, bool reverse);
+detail::Scanned scan(detail::ScanBody body, const std::vector<Tensor>& carries,
+                     const std::vector<Tensor>& sequences, const Dim& length, bool reverse);
 /// The adjoint of broadcasting from `shape`.
 Tensor sum_to(const Tensor& x, const Shape& shape);
 /// x moved one place along an axis, toward its end unless `back`, with `fill` in the gap.

@@ -19,7 +19,8 @@ Tensor learning_rate(double lr) {
 
 void check_setting(std::string_view optimizer, std::string_view name, double value, double limit) {
   if (value >= 0 && value < limit) return;
-  if (std::isinf(limit)) fail(optimizer, "{} must be finite and at least 0, but is {}", name, value);
+  if (std::isinf(limit))
+    fail(optimizer, "{} must be finite and at least 0, but is {}", name, value);
   fail(optimizer, "{} must be at least 0 and less than {}, but is {}", name, limit, value);
 }
 
@@ -34,7 +35,9 @@ Optimizer::Optimizer(std::vector<NamedVariable> variables, double lr) : lr_(lear
 
 void Optimizer::update(const Gradients& gradients) {
   const Blame op("update");
-  const auto is_ours = [&](const Gradients::Entry& entry) { return positions_.contains(entry.variable.id()); };
+  const auto is_ours = [&](const Gradients::Entry& entry) {
+    return positions_.contains(entry.variable.id());
+  };
   if (!gradients.entries.empty() && std::ranges::none_of(gradients, is_ours))
     op.fail("none of these gradients is for a variable of this optimizer");
   transaction([&] {

@@ -7,19 +7,23 @@ namespace {
 
 using namespace ir;
 
-/// Which primitives a function has. A pass rebuilds every node, so one with nothing to do is skipped.
+/// Which primitives a function has. A pass rebuilds every node, so one with nothing to do is
+/// skipped.
 class Census {
  public:
   explicit Census(const Function& function) {
     for (const Node* node : sorted_nodes(function.outputs)) {
       present_.set(node->op.index());
       const auto* unary = std::get_if<Unary>(&node->op);
-      has_curve = has_curve || (unary != nullptr && (unary->kind == Unary::erf || unary->kind == Unary::tanh));
+      has_curve = has_curve ||
+                  (unary != nullptr && (unary->kind == Unary::erf || unary->kind == Unary::tanh));
     }
   }
 
   template <class... Ops>
-  bool has() const { return (present_[Primitive(Ops{}).index()] || ...); }
+  bool has() const {
+    return (present_[Primitive(Ops{}).index()] || ...);
+  }
 
   /// What a gelu is made of.
   bool has_curve = false;
@@ -46,7 +50,8 @@ Function optimize(Function function) {
 Function run_pipeline(Function function, const Target& target) {
   if (target.optimizes) function = optimize(std::move(function));
   const Census census(function);
-  if (!census.has<Fused, Reduce, Cumulate, Sort, Matmul, Conv, MaxPool, Unpool, Scatter>()) return function;
+  if (!census.has<Fused, Reduce, Cumulate, Sort, Matmul, Conv, MaxPool, Unpool, Scatter>())
+    return function;
   function = expand_fused(std::move(function), target);
   if (target.pads_separately && census.has<Conv>()) function = separate_padding(function);
   if (target.computes_wide) function = widen_kernels(function);

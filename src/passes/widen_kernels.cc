@@ -20,7 +20,9 @@ bool compares(const Primitive& op) {
 
 std::vector<Tensor> widen(const Node& node, ops::Inputs in) {
   const auto* scatter = std::get_if<Scatter>(&node.op);
-  if (!is<Reduce, Cumulate, Sort, Matmul, Conv, MaxPool, Unpool>(node.op) && (scatter == nullptr || !scatter->adds)) return {};
+  if (!is<Reduce, Cumulate, Sort, Matmul, Conv, MaxPool, Unpool>(node.op) &&
+      (scatter == nullptr || !scatter->adds))
+    return {};
   const DType narrow = in[0].dtype(), wide = wide_dtype(node.op, narrow);
   // Over nothing, the result is an end of the narrow dtype's own range.
   if (wide == narrow || (is<Reduce>(node.op) && in[0].numel() == 0)) return {};
@@ -29,8 +31,8 @@ std::vector<Tensor> widen(const Node& node, ops::Inputs in) {
     return narrow == DType::u64 && compares(node.op) ? x ^ (std::uint64_t{1} << 63) : x;
   };
   std::vector<Tensor> outputs = emit_all(node.op, map_each(in, [&](const Tensor& x) {
-    return x.dtype() == narrow ? cast(ordered(x), wide) : x;
-  }));
+                                           return x.dtype() == narrow ? cast(ordered(x), wide) : x;
+                                         }));
   if (!is<Sort>(node.op)) outputs[0] = ordered(cast(outputs[0], narrow));
   return outputs;
 }

@@ -11,9 +11,14 @@ bool Kernel::can_fail() const {
   const Overloaded checks{
       [](const OneOf<ir::Check, ir::Callback> auto&) { return true; },
       [](const OneOf<ir::Gather, ir::Scatter> auto& any) { return any.indexing.user != nullptr; },
-      [](const ir::Fused& fused) { return fused.kind == ir::Fused::cross_entropy || fused.kind == ir::Fused::cross_entropy_grad; },
+      [](const ir::Fused& fused) {
+        return fused.kind == ir::Fused::cross_entropy ||
+               fused.kind == ir::Fused::cross_entropy_grad;
+      },
       [](const Loop& loop) {
-        return std::ranges::any_of(loop.body->steps, [](const Step& step) { return std::ranges::any_of(step.kernels, &Kernel::can_fail); });
+        return std::ranges::any_of(loop.body->steps, [](const Step& step) {
+          return std::ranges::any_of(step.kernels, &Kernel::can_fail);
+        });
       },
       [](const auto&) { return false; },
   };
@@ -27,8 +32,9 @@ double cost_of(const Instruction& instruction) {
   constexpr double kSimple = 2, kElementary = 24;
   const auto* unary = std::get_if<ir::Unary>(&instruction.op);
   const auto* binary = std::get_if<ir::Binary>(&instruction.op);
-  const bool is_slow = (unary != nullptr && unary->is_elementary()) ||
-                       (binary != nullptr && binary->kind >= ir::Binary::fmod && binary->kind <= ir::Binary::atan2);
+  const bool is_slow =
+      (unary != nullptr && unary->is_elementary()) ||
+      (binary != nullptr && binary->kind >= ir::Binary::fmod && binary->kind <= ir::Binary::atan2);
   return is_slow ? kElementary : kSimple;
 }
 
@@ -48,9 +54,15 @@ double Kernel::cost() const {
                             : inputs[conv.role == ir::Conv::input_grad ? 0 : 1];
         return count(y) * count(filters) / static_cast<double>(filters.shape()[0]);
       },
-      [&](const ir::Gather&) { return (2 * kPerElementTouched * count(outputs[0])) + (kPerElementAlone * count(inputs[1])); },
-      [&](const ir::Scatter&) { return (2 * kPerElementTouched * count(inputs[0])) + (kPerElementAlone * count(inputs[1])); },
-      [&](const OneOf<ir::Cumulate, ir::Fused> auto&) { return kPerElementAlone * count(inputs[0]); },
+      [&](const ir::Gather&) {
+        return (2 * kPerElementTouched * count(outputs[0])) + (kPerElementAlone * count(inputs[1]));
+      },
+      [&](const ir::Scatter&) {
+        return (2 * kPerElementTouched * count(inputs[0])) + (kPerElementAlone * count(inputs[1]));
+      },
+      [&](const OneOf<ir::Cumulate, ir::Fused> auto&) {
+        return kPerElementAlone * count(inputs[0]);
+      },
       [&](const ir::Sort&) { return kPerElementSorted * count(inputs[0]); },
       [&](const auto&) {
         double total = 0;
@@ -58,7 +70,8 @@ double Kernel::cost() const {
           total += kPerElementTouched * static_cast<double>(view.layout.distinct_elements());
         });
         const View& space = inputs.empty() ? outputs[0] : inputs[0];
-        for (const Instruction& instruction : program.code) total += cost_of(instruction) * count(space);
+        for (const Instruction& instruction : program.code)
+          total += cost_of(instruction) * count(space);
         return total;
       },
   };

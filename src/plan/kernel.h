@@ -75,7 +75,8 @@ struct Map {
 
 struct Plan;
 
-/// Like ir::Loop, over row-major operands. The body's plan may write each carry over its last value.
+/// Like ir::Loop, over row-major operands. The body's plan may write each carry over its last
+/// value.
 struct Loop {
   std::shared_ptr<const Plan> body;
   int carries, sequences;
@@ -84,8 +85,9 @@ struct Loop {
   const char* name() const { return "loop"; }
 };
 
-using KernelOp = std::variant<Map, ir::Reduce, ir::Cumulate, ir::Sort, ir::Matmul, ir::Conv, ir::MaxPool, ir::Unpool,
-                              ir::Gather, ir::Scatter, ir::Check, ir::Iota, ir::Fused, ir::Callback, Loop>;
+using KernelOp = std::variant<Map, ir::Reduce, ir::Cumulate, ir::Sort, ir::Matmul, ir::Conv,
+                              ir::MaxPool, ir::Unpool, ir::Gather, ir::Scatter, ir::Check, ir::Iota,
+                              ir::Fused, ir::Callback, Loop>;
 
 /// Shapes come from the views, never from `op`, and no output but a Loop's is empty.
 ///

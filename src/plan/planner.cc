@@ -10,8 +10,7 @@ View Draft::add_temporary(DType dtype, Layout dense_layout) {
   return view;
 }
 
-Plan make_plan(const ir::Function& function, const Interface& interface,
-               const Backend& backend) {
+Plan make_plan(const ir::Function& function, const Interface& interface, const Backend& backend) {
   const ir::Unlogged unlogged;
   const passes::Target target = backend.target();
   Draft draft = lower(passes::run_pipeline(function, target), interface, backend);

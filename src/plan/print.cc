@@ -13,7 +13,8 @@ const char* buffer_name(const Storage& storage) {
 
 std::string describe(const View& view, const Plan& plan) {
   const Storage& storage = plan.storages[view.storage];
-  return fmt::format("{}[{}] at {}{}{}, element {}, strides [{}]{}", view.dtype, fmt::join(view.shape(), ", "),
+  return fmt::format(
+      "{}[{}] at {}{}{}, element {}, strides [{}]{}", view.dtype, fmt::join(view.shape(), ", "),
       buffer_name(storage), storage.is_external() ? ' ' : '+', storage.position, view.layout.offset,
       fmt::join(view.layout.strides, ", "), view.cut == Cut::partial ? ", partial" : "");
 }
@@ -33,16 +34,20 @@ std::string to_json(const std::vector<View>& views, const Plan& plan) {
   return join(views, ",", [&](const View& view) {
     const Storage& storage = plan.storages[view.storage];
     const std::int64_t first = view.layout.offset * static_cast<std::int64_t>(size_of(view.dtype));
-    return fmt::format(R"({{"buffer":"{}","number":{},"offset":{},"dtype":"{}","shape":[{}],"strides":[{}]}})",
-        buffer_name(storage), storage.is_external() ? storage.position : 0, storage.is_external() ? first : storage.position + first,
-        view.dtype, fmt::join(view.shape(), ","), fmt::join(view.layout.strides, ","));
+    return fmt::format(
+        R"({{"buffer":"{}","number":{},"offset":{},"dtype":"{}","shape":[{}],"strides":[{}]}})",
+        buffer_name(storage), storage.is_external() ? storage.position : 0,
+        storage.is_external() ? first : storage.position + first, view.dtype,
+        fmt::join(view.shape(), ","), fmt::join(view.layout.strides, ","));
   });
 }
 
 std::string to_json(const Kernel& kernel, const Plan& plan) {
   const auto* loop = std::get_if<Loop>(&kernel.op);
-  return fmt::format(R"({{"op":"{}","title":"{}","inputs":[{}],"outputs":[{}],"body":{}}})", ir::name_of(kernel.op), title_of(kernel),
-      to_json(kernel.inputs, plan), to_json(kernel.outputs, plan), loop != nullptr ? to_json(*loop->body) : "null");
+  return fmt::format(R"({{"op":"{}","title":"{}","inputs":[{}],"outputs":[{}],"body":{}}})",
+                     ir::name_of(kernel.op), title_of(kernel), to_json(kernel.inputs, plan),
+                     to_json(kernel.outputs, plan),
+                     loop != nullptr ? to_json(*loop->body) : "null");
 }
 
 }  // namespace
@@ -56,9 +61,12 @@ std::string title_of(const Kernel& kernel) {
 }
 
 std::string to_string(const Plan& plan) {
-  std::string text = fmt::format("arena of {} bytes, and {} for each thread\n", plan.arena_bytes, plan.thread_bytes);
+  std::string text = fmt::format("arena of {} bytes, and {} for each thread\n", plan.arena_bytes,
+                                 plan.thread_bytes);
   for (const Step& step : plan.steps) {
-    text += step.is_region() ? fmt::format("region of {} rows in {} slices\n", step.batch, step.slices) : "wave\n";
+    text += step.is_region()
+                ? fmt::format("region of {} rows in {} slices\n", step.batch, step.slices)
+                : "wave\n";
     for (const Kernel& kernel : step.kernels) text += fmt::format("{}\n", describe(kernel, plan));
   }
   return text;
@@ -66,10 +74,12 @@ std::string to_string(const Plan& plan) {
 
 std::string to_json(const Plan& plan) {
   const std::string steps = join(plan.steps, ",", [&](const Step& step) {
-    return fmt::format(R"({{"slices":{},"kernels":[{}]}})", step.slices,
-                       join(step.kernels, ",", [&](const Kernel& kernel) { return to_json(kernel, plan); }));
+    return fmt::format(
+        R"({{"slices":{},"kernels":[{}]}})", step.slices,
+        join(step.kernels, ",", [&](const Kernel& kernel) { return to_json(kernel, plan); }));
   });
-  return fmt::format(R"({{"arena_bytes":{},"thread_bytes":{},"steps":[{}]}})", plan.arena_bytes, plan.thread_bytes, steps);
+  return fmt::format(R"({{"arena_bytes":{},"thread_bytes":{},"steps":[{}]}})", plan.arena_bytes,
+                     plan.thread_bytes, steps);
 }
 
 std::string to_dot(const Plan& plan) {

@@ -47,7 +47,8 @@ std::optional<Kernel> cut_along_batch(Kernel kernel, std::int64_t cache_bytes) {
         return op.indexing.axis != 0;
       },
       [&](const ir::Fused& op) {
-        if (op.kind == ir::Fused::cross_entropy || op.kind == ir::Fused::cross_entropy_grad) return true;
+        if (op.kind == ir::Fused::cross_entropy || op.kind == ir::Fused::cross_entropy_grad)
+          return true;
         for (std::size_t i = 1; i < kernel.inputs.size(); ++i) kernel.inputs[i].cut = Cut::none;
         return op.axis != 0;
       },
@@ -73,7 +74,8 @@ bool keeps_to_its_rows(const View& view, const Storage& storage) {
   const std::int64_t row_length = view.layout.strides[0];
   Layout first_row = view.layout;
   first_row.shape[0] = 1;
-  return storage.bytes > 0 && row_length * view.shape()[0] * static_cast<std::int64_t>(size_of(view.dtype)) ==
+  return storage.bytes > 0 &&
+         row_length * view.shape()[0] * static_cast<std::int64_t>(size_of(view.dtype)) ==
              storage.bytes &&
          first_row.bounds().second < row_length;
 }

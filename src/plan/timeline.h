@@ -12,7 +12,8 @@ class Timeline {
 
   virtual ~Timeline() = default;
   /// Any thread may call this.
-  virtual void record(const std::string& kernel, int thread, Clock::time_point start, Clock::time_point end) = 0;
+  virtual void record(const std::string& kernel, int thread, Clock::time_point start,
+                      Clock::time_point end) = 0;
 
   /// For the plans that this thread runs; mostly null.
   static inline thread_local Timeline* current = nullptr;

@@ -39,7 +39,9 @@ const plan::Backend& runtime::backend_of(ir::Device device) {
   return device != nullptr ? *find_backend("to", *device) : default_backend();
 }
 
-std::string Tensor::device() const { return runtime::backend_of(ir::Node::of(*this).device).name(); }
+std::string Tensor::device() const {
+  return runtime::backend_of(ir::Node::of(*this).device).name();
+}
 
 Tensor Tensor::to(const std::string& device) const {
   const Blame op("to");

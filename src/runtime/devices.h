@@ -9,6 +9,7 @@ const plan::Backend& default_backend();
 const plan::Backend& backend_of(ir::Device device);
 
 /// Plans a function on the device of its nodes. Where those differ, it is cut into parts.
-std::unique_ptr<plan::Executable> prepare(const ir::Function& function, const plan::Interface& interface);
+std::unique_ptr<plan::Executable> prepare(const ir::Function& function,
+                                          const plan::Interface& interface);
 
 }  // namespace weft::runtime

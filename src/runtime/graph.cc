@@ -63,7 +63,8 @@ std::vector<std::string> Graph::operations() const {
 }
 
 std::vector<Tensor> Graph::operator()(const std::vector<Tensor>& inputs) const {
-  if (inputs.size() != trace_->argument_count()) fail("Graph", "takes {} inputs, but got {}", trace_->argument_count(), inputs.size());
+  if (inputs.size() != trace_->argument_count())
+    fail("Graph", "takes {} inputs, but got {}", trace_->argument_count(), inputs.size());
   const auto apply = [&] { return inline_trace(*trace_, inputs); };
   return std::ranges::any_of(trace_->variables, &ir::Trace::UsedVariable::written)
              ? transaction(apply)
@@ -81,7 +82,9 @@ PlanSummary Graph::plan(const std::vector<Shape>& input_shapes) const {
   std::vector<TensorType> types = input_types();
   if (!input_shapes.empty()) types.resize(input_shapes.size());
   for (std::size_t i = 0; i < input_shapes.size(); ++i) types[i].shape = input_shapes[i];
-  const plan::Plan plan = plan::make_plan(runtime::with_arguments(*trace_, types), {runtime::donations_of(*trace_)}, runtime::default_backend());
+  const plan::Plan plan =
+      plan::make_plan(runtime::with_arguments(*trace_, types), {runtime::donations_of(*trace_)},
+                      runtime::default_backend());
 
   PlanSummary summary;
   for (const plan::Step& step : plan.steps) {

@@ -20,10 +20,12 @@ const std::byte* elements_of(const Tensor& x) {
 bool all_true(const Tensor& flags) { return all(flags).item<bool>(); }
 
 /// Copies elements between two layouts of one type.
-void copy_elements(const TensorType& type, const MemoryView& view, std::byte* dense, bool into_view) {
+void copy_elements(const TensorType& type, const MemoryView& view, std::byte* dense,
+                   bool into_view) {
   const Layout layout = layout_of(view);
   if (layout.numel() == 0) return;
-  const std::array<std::byte*, 2> ends{into_view ? dense : view.data(), into_view ? view.data() : dense};
+  const std::array<std::byte*, 2> ends{into_view ? dense : view.data(),
+                                       into_view ? view.data() : dense};
   if (layout.is_row_major()) return void(std::memcpy(ends[1], ends[0], ir::bytes_in(type)));
   plan::Interface interface;
   (into_view ? interface.output_layouts : interface.input_layouts)[0] = layout;
@@ -88,7 +90,8 @@ std::span<const std::byte> Tensor::bytes() const& {
 void Tensor::copy_to(const MemoryView& view) const {
   const Blame op("copy_to");
   check_writable("copy_to", {&view, 1});
-  if (type_of(view) != type()) op.fail("the tensor is {}, but the memory is {}", type(), type_of(view));
+  if (type_of(view) != type())
+    op.fail("the tensor is {}, but the memory is {}", type(), type_of(view));
   copy_elements(type(), view, const_cast<std::byte*>(elements_of(*this)), true);
 }
 

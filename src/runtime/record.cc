@@ -80,12 +80,14 @@ std::vector<plan::Donation> donations_of(const ir::Trace& trace) {
 
 ir::Function with_arguments(const ir::Trace& trace, const std::vector<TensorType>& types) {
   const ir::Unlogged unlogged;
-  if (types.size() != trace.argument_count()) fail("Graph", "takes {} inputs, but got {}", trace.argument_count(), types.size());
+  if (types.size() != trace.argument_count())
+    fail("Graph", "takes {} inputs, but got {}", trace.argument_count(), types.size());
   ir::Function function;
   for (const Tensor& input : trace.function.inputs) {
     const std::size_t number = function.inputs.size();
     const TensorType& type = number < types.size() ? types[number] : input.type();
-    if (type.shape.is_named()) fail("Graph", "to plan, give a shape in numbers for the input {}", type);
+    if (type.shape.is_named())
+      fail("Graph", "to plan, give a shape in numbers for the input {}", type);
     function.inputs.push_back(ir::input_like(type, Node::of(input).device));
   }
   function.outputs = ir::call(trace.function, function.inputs);
@@ -94,11 +96,14 @@ ir::Function with_arguments(const ir::Trace& trace, const std::vector<TensorType
 
 void note_layout(std::map<int, Layout>& layouts, std::size_t number, const MemoryView& view) {
   Layout layout = layout_of(view);
-  if (layout.numel() > 0 && !layout.is_row_major()) layouts[static_cast<int>(number)] = std::move(layout);
+  if (layout.numel() > 0 && !layout.is_row_major())
+    layouts[static_cast<int>(number)] = std::move(layout);
 }
 
-void check_outputs(std::string_view op, std::span<const MemoryView> outputs, std::span<const Tensor> results) {
-  if (outputs.size() != results.size()) fail(op, "got {} outputs for {} results", outputs.size(), results.size());
+void check_outputs(std::string_view op, std::span<const MemoryView> outputs,
+                   std::span<const Tensor> results) {
+  if (outputs.size() != results.size())
+    fail(op, "got {} outputs for {} results", outputs.size(), results.size());
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (type_of(outputs[i]) != results[i].type())
       fail(op, "result {} is {}, but its output is {}", i, results[i].type(), type_of(outputs[i]));

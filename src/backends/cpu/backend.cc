@@ -19,13 +19,17 @@ Orders orders_for_matmul(const Kernel& kernel) {
   constexpr int64_t kRowsToShareACopy = 12, kColumnsToPayForACopy = 256;
   const plan::View &a = kernel.inputs[0], &b = kernel.inputs[1];
   const int rank = a.layout.rank();
-  const auto is_turned = [](const plan::View& view) { return view.shape().back() > 1 && view.layout.strides.back() != 1; };
+  const auto is_turned = [](const plan::View& view) {
+    return view.shape().back() > 1 && view.layout.strides.back() != 1;
+  };
   Orders orders{{std::nullopt, std::nullopt}, {}};
   // Reading down the columns of a large matrix takes a cache line, and often a page, for each step.
-  if (is_turned(a) && a.layout.axes(rank - 2, rank).numel() * 4 > os::l2_bytes() && b.shape().back() >= kColumnsToPayForACopy)
+  if (is_turned(a) && a.layout.axes(rank - 2, rank).numel() * 4 > os::l2_bytes() &&
+      b.shape().back() >= kColumnsToPayForACopy)
     orders.inputs[0] = row_major_order(rank);
   // A small right operand is turned once, where each slice of the batch would do so again.
-  if (rank == 2 && is_turned(b) && b.bytes() <= os::l2_bytes() / 4 && a.shape()[0] >= kRowsToShareACopy)
+  if (rank == 2 && is_turned(b) && b.bytes() <= os::l2_bytes() / 4 &&
+      a.shape()[0] >= kRowsToShareACopy)
     orders.inputs[1] = row_major_order(rank);
   return orders;
 }
@@ -38,7 +42,8 @@ Orders orders_for_conv(const Kernel& kernel, const ir::Conv& conv) {
   const bool depthwise = is_depthwise(kernel);
   const std::optional<AxisOrder> first = depthwise ? std::optional(channels_last) : std::nullopt;
   if (conv.role == ir::Conv::weight_grad) return {{first, channels_last}, filters_last};
-  return {{first, conv.role == ir::Conv::forward || depthwise ? filters_last : channels_last}, channels_last};
+  return {{first, conv.role == ir::Conv::forward || depthwise ? filters_last : channels_last},
+          channels_last};
 }
 
 Orders all_in(const Kernel& kernel, AxisOrder (*order)(int rank)) {
@@ -62,9 +67,12 @@ Runnable prepare_kernel(const Kernel& kernel) {
       [](const ir::Conv&) { return &prepare_conv; },
       [](const ir::Fused&) { return &prepare_fused; },
       [&](const OneOf<ir::MaxPool, ir::Unpool> auto&) {
-        return kernel.outputs[0].dtype == DType::f32 ? &prepare_pooling : &reference::prepare_kernel;
+        return kernel.outputs[0].dtype == DType::f32 ? &prepare_pooling
+                                                     : &reference::prepare_kernel;
       },
-      [](const OneOf<ir::Check, ir::Callback, plan::Loop> auto&) { return Prepare{}; },  // The host's own.
+      [](const OneOf<ir::Check, ir::Callback, plan::Loop> auto&) {
+        return Prepare{};
+      },  // The host's own.
   };
   return std::visit(choose, kernel.op)(kernel);
 }
@@ -72,7 +80,8 @@ Runnable prepare_kernel(const Kernel& kernel) {
 /// The fused kernels work along rows.
 bool implements(const ir::Fused& op, DType dtype) {
   if (dtype != DType::f32 || op.kind > ir::Fused::cross_entropy_grad) return false;
-  return op.kind > ir::Fused::argmin || subshape(op.shape, op.axis + 1, op.shape.rank()).numel() == 1;
+  return op.kind > ir::Fused::argmin ||
+         subshape(op.shape, op.axis + 1, op.shape.rank()).numel() == 1;
 }
 
 class Cpu final : public plan::Backend {

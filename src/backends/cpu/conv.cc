@@ -40,22 +40,28 @@ Layout taps_of(const Layout& images, const ir::Conv& conv) {
 /// Each group is a product of its own, unless it has one channel: then the groups are the columns.
 struct Grouping {
   Grouping(const Kernel& kernel, const Layout& x, const Layout& y)
-      : depthwise(is_depthwise(kernel)), products(depthwise ? 1 : std::get<ir::Conv>(kernel.op).groups),
-        channels(x.shape[kChannels] / products), filters(y.shape[kChannels] / products) {}
+      : depthwise(is_depthwise(kernel)),
+        products(depthwise ? 1 : std::get<ir::Conv>(kernel.op).groups),
+        channels(x.shape[kChannels] / products),
+        filters(y.shape[kChannels] / products) {}
 
   bool depthwise;
   int64_t products, channels, filters;
 };
 
 /// For the two roles whose columns are filters, and whose first operand is the images.
-Runnable product_for_each_group(const Kernel& kernel, const Grouping& grouping, const GemmShape& shape, const Epilogue& epilogue) {
+Runnable product_for_each_group(const Kernel& kernel, const Grouping& grouping,
+                                const GemmShape& shape, const Epilogue& epilogue) {
   const Split groups(grouping.products, tasks_for(kernel));
   const Gemm gemm(shape, tasks_for(kernel) / groups.tasks);
   const int64_t x_step = grouping.channels * kernel.inputs[0].layout.strides[kChannels];
   const auto run = [=, output = kernel.inputs.size()](const Task& task) {
     for (auto [group, end] = groups[task.index / gemm.tasks()]; group < end; ++group) {
       const int64_t filter = group * grouping.filters;
-      gemm.run_task(task.index % gemm.tasks(), gemm.moved(operands_of(task, output, epilogue), group * x_step, filter, filter, filter), task.scratch);
+      gemm.run_task(
+          task.index % gemm.tasks(),
+          gemm.moved(operands_of(task, output, epilogue), group * x_step, filter, filter, filter),
+          task.scratch);
     }
   };
   return {run, groups.tasks * gemm.tasks(), gemm.scratch_bytes()};
@@ -65,7 +71,15 @@ Runnable product_for_each_group(const Kernel& kernel, const Grouping& grouping, 
 Runnable prepare_forward(const Kernel& kernel, const ir::Conv& conv) {
   const Layout &x = kernel.inputs[0].layout, &y = kernel.outputs[0].layout;
   const Grouping grouping(kernel, x, y);
-  const GemmShape shape{kernel.outputs[0].dtype, windows_of(x, y, conv.window), taps_of(x, conv), pixels_of(y), grouping.filters, y.shape[kChannels], 1, false, grouping.depthwise};
+  const GemmShape shape{kernel.outputs[0].dtype,
+                        windows_of(x, y, conv.window),
+                        taps_of(x, conv),
+                        pixels_of(y),
+                        grouping.filters,
+                        y.shape[kChannels],
+                        1,
+                        false,
+                        grouping.depthwise};
   return product_for_each_group(kernel, grouping, shape, match_epilogue(kernel).value());
 }
 
@@ -75,7 +89,15 @@ Runnable prepare_weight_grad(const Kernel& kernel, const ir::Conv& conv) {
   const Grouping grouping(kernel, x, y);
   const Layout taps = taps_of(x, conv);
   const int64_t filters = y.shape[kChannels];
-  const GemmShape shape{kernel.outputs[0].dtype, taps, windows_of(x, y, conv.window), {{taps.numel()}, {filters}}, grouping.filters, filters, 1, false, grouping.depthwise};
+  const GemmShape shape{kernel.outputs[0].dtype,
+                        taps,
+                        windows_of(x, y, conv.window),
+                        {{taps.numel()}, {filters}},
+                        grouping.filters,
+                        filters,
+                        1,
+                        false,
+                        grouping.depthwise};
   return product_for_each_group(kernel, grouping, shape, {});
 }
 
@@ -88,7 +110,8 @@ Runnable prepare_input_grad(const Kernel& kernel, const ir::Conv& conv) {
   const Layout taps = taps_of(x, conv);
   Layout runs = taps.collapsed();
   int64_t run_length = grouping.depthwise ? grouping.channels : 1;
-  if (!grouping.depthwise && runs.strides.back() == 1) run_length = std::exchange(runs.shape.back(), 1);
+  if (!grouping.depthwise && runs.strides.back() == 1)
+    run_length = std::exchange(runs.shape.back(), 1);
   // Going down columns keeps a tile's rows from overlapping, which would stall on each store.
   AxisOrder downward = row_major_order(conv.window.rank() + 1);
   std::reverse(downward.begin() + 1, downward.end());
@@ -103,15 +126,19 @@ Runnable prepare_input_grad(const Kernel& kernel, const ir::Conv& conv) {
                    .per_column = grouping.depthwise},
                   1);
   const Split images(x.shape[kBatch], tasks_for(kernel));
-  const int64_t image_bytes = kernel.outputs[0].bytes() / images.count, windows = y.axes(kFirstSpatial, y.rank()).numel();
+  const int64_t image_bytes = kernel.outputs[0].bytes() / images.count,
+                windows = y.axes(kFirstSpatial, y.rank()).numel();
   const auto run = [=](const Task& task) {
     const Range own = images[task.index];
-    std::fill_n(task.operands[2] + (own.begin * image_bytes), own.size() * image_bytes, std::byte{0});
+    std::fill_n(task.operands[2] + (own.begin * image_bytes), own.size() * image_bytes,
+                std::byte{0});
     for (int64_t group = 0; group < grouping.products; ++group) {
       const int64_t filter = group * grouping.filters;
       for (int64_t i = 0; i < runs.numel(); ++i) {
         gemm.run({own.begin * windows, own.end * windows}, {0, run_length},
-                 gemm.moved(operands_of(task, 2, {}), filter * y.strides[kChannels], (filter * taps.numel()) + (i * run_length), (group * grouping.channels) + runs.distance_to(i)),
+                 gemm.moved(operands_of(task, 2, {}), filter * y.strides[kChannels],
+                            (filter * taps.numel()) + (i * run_length),
+                            (group * grouping.channels) + runs.distance_to(i)),
                  task.scratch);
       }
     }
@@ -123,14 +150,19 @@ Runnable prepare_input_grad(const Kernel& kernel, const ir::Conv& conv) {
 
 bool is_depthwise(const Kernel& kernel) {
   const auto& conv = std::get<ir::Conv>(kernel.op);
-  const auto has_one_each = [&](const plan::View& view) { return view.shape()[kChannels] == conv.groups; };
-  if (conv.groups == 1 || kernel.inputs[0].dtype != DType::f32 || !has_one_each(kernel.inputs[0])) return false;
-  return conv.role == ir::Conv::weight_grad ? has_one_each(kernel.inputs[1]) : conv.shape[kChannels] == conv.groups;
+  const auto has_one_each = [&](const plan::View& view) {
+    return view.shape()[kChannels] == conv.groups;
+  };
+  if (conv.groups == 1 || kernel.inputs[0].dtype != DType::f32 || !has_one_each(kernel.inputs[0]))
+    return false;
+  return conv.role == ir::Conv::weight_grad ? has_one_each(kernel.inputs[1])
+                                            : conv.shape[kChannels] == conv.groups;
 }
 
 Runnable prepare_conv(const Kernel& kernel) {
   const auto& conv = std::get<ir::Conv>(kernel.op);
-  return std::array{prepare_forward, prepare_input_grad, prepare_weight_grad}.at(conv.role)(kernel, conv);
+  return std::array{prepare_forward, prepare_input_grad, prepare_weight_grad}.at(conv.role)(kernel,
+                                                                                            conv);
 }
 
 }  // namespace weft::cpu

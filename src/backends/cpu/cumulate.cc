@@ -18,9 +18,11 @@ template <class T, Cumulate::Kind kKind>
 class Running {
  public:
   Running(const Kernel& kernel, const Cumulate& op)
-      : shape_(kernel.inputs[0].layout, op.axis), reverse_(op.reverse),
+      : shape_(kernel.inputs[0].layout, op.axis),
+        reverse_(op.reverse),
         bands_(ceil_div(shape_.inner, kBand)),
-        work_(shape_.inner == 1 ? ceil_div(shape_.outer, kRowsAtOnce) : shape_.outer * bands_, tasks_for(kernel)) {}
+        work_(shape_.inner == 1 ? ceil_div(shape_.outer, kRowsAtOnce) : shape_.outer * bands_,
+              tasks_for(kernel)) {}
 
   int64_t tasks() const { return work_.tasks; }
 
@@ -28,11 +30,13 @@ class Running {
     for (auto [item, end] = work_[task.index]; item < end; ++item) {
       if (shape_.inner > 1) {
         const int64_t column = item % bands_ * kBand;
-        run(task, (item / bands_ * shape_.size * shape_.inner) + column, std::min(kBand, shape_.inner - column), Fixed<1>());
+        run(task, (item / bands_ * shape_.size * shape_.inner) + column,
+            std::min(kBand, shape_.inner - column), Fixed<1>());
       } else if ((item + 1) * kRowsAtOnce <= shape_.outer) {
         run(task, item * kRowsAtOnce * shape_.size, Fixed<kRowsAtOnce>(), shape_.size);
       } else {
-        for (int64_t row = item * kRowsAtOnce; row < shape_.outer; ++row) run(task, row * shape_.size, Fixed<1>(), 0);
+        for (int64_t row = item * kRowsAtOnce; row < shape_.outer; ++row)
+          run(task, row * shape_.size, Fixed<1>(), 0);
       }
     }
   }
@@ -58,7 +62,9 @@ class Running {
       at += step;
       for (int64_t i = 0; i < lines; ++i) {
         const int64_t here = at + (i * apart);
-        totals[i] = kKind == Cumulate::sum ? totals[i] + a[here] : kLinear ? (totals[i] * a[here]) + b[here] : totals[i] * a[here];
+        totals[i] = kKind == Cumulate::sum ? totals[i] + a[here]
+                    : kLinear              ? (totals[i] * a[here]) + b[here]
+                                           : totals[i] * a[here];
         y[here] = static_cast<T>(totals[i]);
       }
     }

@@ -10,7 +10,8 @@ namespace weft::cpu {
 ElementLoop arithmetic_loop(const plan::Instruction& instruction, DType dtype);
 
 /// The same, for the elementary functions of f32 and f64. Rare lanes go to `exact`.
-using GuardedLoop = void (*)(const void* const* arguments, void* result, std::int64_t count, ElementLoop exact);
+using GuardedLoop = void (*)(const void* const* arguments, void* result, std::int64_t count,
+                             ElementLoop exact);
 GuardedLoop elementary_loop(const plan::Instruction& instruction, DType dtype);
 
 }  // namespace weft::cpu

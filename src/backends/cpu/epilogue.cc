@@ -99,7 +99,8 @@ std::optional<Epilogue> match_epilogue(const plan::Kernel& kernel) {
   const bool columns_adjacent = output.shape[column_axis] == 1 || output.strides[column_axis] == 1;
   if (conv != nullptr && conv->role != ir::Conv::forward) return std::nullopt;
   if (!columns_adjacent) return std::nullopt;
-  if (kernel.inputs[0].dtype != DType::f32) return kernel.program.code.size() == 1 ? std::optional(Epilogue()) : std::nullopt;
+  if (kernel.inputs[0].dtype != DType::f32)
+    return kernel.program.code.size() == 1 ? std::optional(Epilogue()) : std::nullopt;
   return Matcher(kernel, column_axis).match();
 }
 

@@ -24,9 +24,13 @@ int64_t panel_width_for(int64_t columns, const GemmTiles& tiles) {
 
 int64_t bytes_each(const GemmShape& shape) { return static_cast<int64_t>(size_of(shape.dtype)); }
 
-int64_t block_depth(const GemmShape& shape) { return std::min(os::l2_bytes() / 2 / kBlockColumns / bytes_each(shape), kMostDepth); }
+int64_t block_depth(const GemmShape& shape) {
+  return std::min(os::l2_bytes() / 2 / kBlockColumns / bytes_each(shape), kMostDepth);
+}
 
-int64_t b_bytes(const GemmShape& shape) { return shape.a_depth.numel() * shape.columns * bytes_each(shape); }
+int64_t b_bytes(const GemmShape& shape) {
+  return shape.a_depth.numel() * shape.columns * bytes_each(shape);
+}
 
 bool needs_packing(const GemmShape& shape, int64_t panel_width, int64_t tile_rows) {
   if (shape.b_column_stride != 1 && shape.columns > 1) return true;
@@ -34,14 +38,17 @@ bool needs_packing(const GemmShape& shape, int64_t panel_width, int64_t tile_row
   const bool is_one_panel = std::abs(shape.b_depth_stride) <= panel_width;
   const bool barely_reused = shape.a_rows.numel() <= 2 * tile_rows;
   return !is_one_panel && !barely_reused &&
-         shape.a_depth.numel() * std::abs(shape.b_depth_stride) * bytes_each(shape) > os::l2_bytes() / 4;
+         shape.a_depth.numel() * std::abs(shape.b_depth_stride) * bytes_each(shape) >
+             os::l2_bytes() / 4;
 }
 
 /// Tasks that share columns each pack them, so a task needs enough rows to pay for that.
 int64_t most_row_tasks(const GemmShape& shape, bool packs_b, int64_t wanted_tasks) {
   if (!packs_b) return wanted_tasks;
   const int64_t fewest_rows = b_bytes(shape) <= os::l2_bytes() / 2 ? 128
-                              : shape.columns < 8 * kBlockColumns ? 512 : shape.columns < 12 * kBlockColumns ? 1024 : 2048;
+                              : shape.columns < 8 * kBlockColumns  ? 512
+                              : shape.columns < 12 * kBlockColumns ? 1024
+                                                                   : 2048;
   return std::clamp<int64_t>(
       static_cast<int64_t>(std::bit_floor<std::uint64_t>(shape.a_rows.numel() / fewest_rows)), 1,
       wanted_tasks);
@@ -59,22 +66,23 @@ struct alignas(os::kCacheLine) Gemm::Scratch {
 
 Gemm::Gemm(const GemmShape& shape, int64_t wanted_tasks)
     : tiles_(&gemm_tiles(shape.dtype, shape.per_column)),
- element_(bytes_each(shape)),
- a_rows_(shape.a_rows),
+      element_(bytes_each(shape)),
+      a_rows_(shape.a_rows),
       a_depth_(shape.a_depth),
       c_rows_(shape.c_rows),
       b_depth_stride_(shape.b_depth_stride),
       b_column_stride_(shape.b_column_stride),
       scatters_(shape.scatters),
- per_column_(shape.per_column),
+      per_column_(shape.per_column),
       panel_width_(panel_width_for(shape.columns, *tiles_)),
       tile_rows_(tiles_->rows[panel_width_ / tiles_->lanes]),
       packs_b_(needs_packing(shape, panel_width_, tile_rows_)),
- streams_a_(packs_b_ && shape.a_depth.is_row_major()),
+      streams_a_(packs_b_ && shape.a_depth.is_row_major()),
       depth_(a_depth_.size(), ceil_div(a_depth_.size(), block_depth(shape))),
-      block_columns_(ceil_div(kBlockColumns * block_depth(shape) / ceil_div(depth_.count, depth_.tasks),
-                              panel_width_) *
-                     panel_width_),
+      block_columns_(
+          ceil_div(kBlockColumns * block_depth(shape) / ceil_div(depth_.count, depth_.tasks),
+                   panel_width_) *
+          panel_width_),
       columns_(shape.columns, 1),
       rows_(a_rows_.size(), most_row_tasks(shape, packs_b_, wanted_tasks), tile_rows_) {
   // A narrow task reads all of its rows of A for little work, so wide products keep whole blocks.
@@ -112,16 +120,23 @@ Gemm::Operands Gemm::moved(Operands operands, int64_t a, int64_t b, int64_t c, i
 void Gemm::pack(const std::byte* b, int64_t depth, int64_t columns, std::byte* packed) const {
   if (b_column_stride_ == 1) {
     const int64_t floats = element_ / int64_t{sizeof(float)};
-    return loops_->pack_panels(reinterpret_cast<const float*>(b), b_depth_stride_ * floats, reinterpret_cast<float*>(packed), panel_width_ * floats, depth, columns * floats);
+    return loops_->pack_panels(reinterpret_cast<const float*>(b), b_depth_stride_ * floats,
+                               reinterpret_cast<float*>(packed), panel_width_ * floats, depth,
+                               columns * floats);
   }
   for (int64_t column = 0; column < columns; column += panel_width_) {
-    copy_grid({const_cast<std::byte*>(b) + (column * b_column_stride_ * element_), b_depth_stride_, b_column_stride_},
-              {packed + (column * depth * element_), panel_width_, 1}, depth, std::min(panel_width_, columns - column), element_, *loops_);
+    copy_grid({const_cast<std::byte*>(b) + (column * b_column_stride_ * element_), b_depth_stride_,
+               b_column_stride_},
+              {packed + (column * depth * element_), panel_width_, 1}, depth,
+              std::min(panel_width_, columns - column), element_, *loops_);
   }
 }
 
-void Gemm::run_block(Range rows, Range columns, Range depth, const Operands& operands, Scratch& scratch) const {
-  const std::byte* b = operands.b + (((depth.begin * b_depth_stride_) + (columns.begin * b_column_stride_)) * element_);
+void Gemm::run_block(Range rows, Range columns, Range depth, const Operands& operands,
+                     Scratch& scratch) const {
+  const std::byte* b =
+      operands.b +
+      (((depth.begin * b_depth_stride_) + (columns.begin * b_column_stride_)) * element_);
   if (packs_b_) pack(b, depth.size(), columns.size(), scratch.packed());
   const bool is_last = depth.end == depth_.count;
   Panel panel{.a = operands.a,
@@ -184,9 +199,8 @@ Gemm::Operands operands_of(const Task& task, std::size_t output, const Epilogue&
   const auto if_any = [&](std::optional<int> input) {
     return input ? task.operand<const float>(*input) : nullptr;
   };
-  return {task.operands[0], task.operands[1], task.operands[output],
-          if_any(epilogue.bias),  if_any(epilogue.addend), epilogue.relu,
-          if_any(epilogue.gate)};
+  return {task.operands[0],        task.operands[1], task.operands[output], if_any(epilogue.bias),
+          if_any(epilogue.addend), epilogue.relu,    if_any(epilogue.gate)};
 }
 
 }  // namespace weft::cpu

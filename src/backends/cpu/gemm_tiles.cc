@@ -20,8 +20,8 @@ struct Family {
   static constexpr bool kIsMain = std::same_as<T, float> && !kPerColumn && kLanes > 1;
   static constexpr int kVectors = kIsMain ? kRegisters / 8 : 2;
 
-  /// The sums, one row of B and one element of A must fit in the vector registers, and a pointer for
-  /// each row in the general ones.
+  /// The sums, one row of B and one element of A must fit in the vector registers, and a pointer
+  /// for each row in the general ones.
   static constexpr int most_rows(int vectors) {
     if (!kIsMain) return kLanes == 1 ? 2 : std::same_as<T, double> ? 6 : 4;
     return std::min((kRegisters - vectors - 1) / vectors, vectors == 1 ? GemmTiles::kMostRows : 8);
@@ -35,18 +35,21 @@ HWY_INLINE const T* opaque(const T* address) {
   return address;
 }
 
-#define WEFT_FOR_EACH_SUM WEFT_UNROLL for (int r = 0; r < kRows; ++r) WEFT_UNROLL for (int v = 0; v < kWidth; ++v)
+#define WEFT_FOR_EACH_SUM \
+  WEFT_UNROLL for (int r = 0; r < kRows; ++r) WEFT_UNROLL for (int v = 0; v < kWidth; ++v)
 
 template <class Kind, int kRows, int kWidth>
 class Tile {
  public:
-  static void multiply(const Panel& panel, const int64_t* a_rows, const int64_t* c_rows, int64_t tiles) {
+  static void multiply(const Panel& panel, const int64_t* a_rows, const int64_t* c_rows,
+                       int64_t tiles) {
     const Part<T> last(panel.last_lanes);
     const int64_t* upcoming = panel.upcoming_a_rows;
     for (; tiles > 0; --tiles, a_rows += kRows, c_rows += kRows) {
       Sums sums;
       Rows a;
-      WEFT_UNROLL for (int r = 0; r < kRows; ++r) a[r] = opaque(reinterpret_cast<const T*>(panel.a) + a_rows[r]);
+      WEFT_UNROLL for (int r = 0; r < kRows; ++r) a[r] =
+          opaque(reinterpret_cast<const T*>(panel.a) + a_rows[r]);
       WEFT_FOR_EACH_SUM sums[r][v] = zero<T>();
       if (!Kind::kIsMain || panel.last_lanes != kStep) {
         sum_products(sums, panel, a, last);
@@ -75,17 +78,20 @@ class Tile {
   }
 
   template <class Last>
-  static HWY_INLINE void add_products(Sums& sums, const Rows& a, int64_t offset, const T* b, const Last& last) {
+  static HWY_INLINE void add_products(Sums& sums, const Rows& a, int64_t offset, const T* b,
+                                      const Last& last) {
     VecOf<T> b_row[kWidth];
     WEFT_UNROLL for (int v = 0; v < kWidth; ++v) b_row[v] = load_vector(b, v, last);
     WEFT_FOR_EACH_SUM {
-      const VecOf<T> factor = Kind::kPerColumn ? load_vector(a[r] + offset, v, last) : splat<T>(a[r][offset]);
+      const VecOf<T> factor =
+          Kind::kPerColumn ? load_vector(a[r] + offset, v, last) : splat<T>(a[r][offset]);
       sums[r][v] = multiply_add(factor, b_row[v], sums[r][v]);
     }
   }
 
   template <class Last>
-  static HWY_INLINE void sum_products(Sums& sums, const Panel& panel, const Rows& a, const Last& last) {
+  static HWY_INLINE void sum_products(Sums& sums, const Panel& panel, const Rows& a,
+                                      const Last& last) {
     const auto* b = reinterpret_cast<const T*>(panel.b);
     const int64_t b_stride = panel.b_stride;
     const int64_t* offset = panel.a_depth;
@@ -97,21 +103,25 @@ class Tile {
   }
 
   /// Needs no table, and fetches a line of each upcoming row for each line that it uses.
-  static HWY_INLINE void sum_streaming(Sums& sums, const Panel& panel, const Rows& a, const int64_t* upcoming) {
+  static HWY_INLINE void sum_streaming(Sums& sums, const Panel& panel, const Rows& a,
+                                       const int64_t* upcoming) {
     constexpr int64_t kLine = 64 / sizeof(T);
     const auto* b = reinterpret_cast<const T*>(panel.b);
     const int64_t b_stride = panel.b_stride, end = panel.a_depth[0] + panel.depth;
     for (int64_t k = panel.a_depth[0]; k < end;) {
-      WEFT_UNROLL for (int r = 0; r < Panel::kUpcomingPerTile; ++r) prefetch(reinterpret_cast<const T*>(panel.a) + upcoming[r] + k);
+      WEFT_UNROLL for (int r = 0; r < Panel::kUpcomingPerTile; ++r)
+          prefetch(reinterpret_cast<const T*>(panel.a) + upcoming[r] + k);
       const int64_t stop = std::min(k + kLine, end);
       _Pragma("GCC unroll 1") do {
         add_products(sums, a, k, b, Whole<T>());
         b += b_stride;
-      } while (++k != stop);
+      }
+      while (++k != stop);
     }
   }
 
-  static HWY_INLINE void apply_epilogue(Sums& sums, const Panel& panel, const int64_t* c_rows, const Part<T>& last) {
+  static HWY_INLINE void apply_epilogue(Sums& sums, const Panel& panel, const int64_t* c_rows,
+                                        const Part<T>& last) {
     if (const float* bias = panel.bias) {
       WEFT_FOR_EACH_SUM sums[r][v] = hn::Add(sums[r][v], load_vector(bias, v, last));
     }
@@ -122,11 +132,13 @@ class Tile {
       WEFT_FOR_EACH_SUM sums[r][v] = relu(sums[r][v]);
     }
     if (const float* gate = panel.gate) {
-      WEFT_FOR_EACH_SUM sums[r][v] = hn::IfThenZeroElse(hn::Le(load_vector(gate + c_rows[r], v, last), zero()), sums[r][v]);
+      WEFT_FOR_EACH_SUM sums[r][v] =
+          hn::IfThenZeroElse(hn::Le(load_vector(gate + c_rows[r], v, last), zero()), sums[r][v]);
     }
   }
 
-  static HWY_INLINE void finish(Sums& sums, const Panel& panel, const int64_t* c_rows, const Part<T>& last) {
+  static HWY_INLINE void finish(Sums& sums, const Panel& panel, const int64_t* c_rows,
+                                const Part<T>& last) {
     auto* const c = reinterpret_cast<T*>(panel.c);
     if (panel.adds_c) {
       WEFT_FOR_EACH_SUM sums[r][v] = hn::Add(sums[r][v], load_vector(c + c_rows[r], v, last));
@@ -136,7 +148,8 @@ class Tile {
     WEFT_UNROLL for (int r = 0; r < kRows; ++r) {
       T* const row = c + c_rows[r];
       if (scatters) {
-        WEFT_UNROLL for (int v = 0; v < kWidth; ++v) sums[r][v] = hn::Add(sums[r][v], load_vector(row, v, last));
+        WEFT_UNROLL for (int v = 0; v < kWidth; ++v) sums[r][v] =
+            hn::Add(sums[r][v], load_vector(row, v, last));
       }
       WEFT_UNROLL for (int v = 0; v + 1 < kWidth; ++v) store(sums[r][v], row + (v * kStep));
       last.store(sums[r][kWidth - 1], row + ((kWidth - 1) * kStep));
@@ -180,7 +193,9 @@ HWY_AFTER_NAMESPACE();
 namespace weft::cpu {
 
 HWY_EXPORT(find_tiles);
-const GemmTiles& gemm_tiles(DType dtype, bool per_column) { return *HWY_DYNAMIC_DISPATCH(find_tiles)(dtype, per_column); }
+const GemmTiles& gemm_tiles(DType dtype, bool per_column) {
+  return *HWY_DYNAMIC_DISPATCH(find_tiles)(dtype, per_column);
+}
 
 }  // namespace weft::cpu
 #endif

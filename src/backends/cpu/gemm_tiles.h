@@ -10,8 +10,9 @@
 
 namespace weft::cpu {
 
-/// c[c_rows[r] + n] = the sum over k of a[a_rows[r] + a_depth[k]] * b[k * b_stride + n], in elements.
-/// Reading A through two tables lets a convolution take its windows straight from the image.
+/// c[c_rows[r] + n] = the sum over k of a[a_rows[r] + a_depth[k]] * b[k * b_stride + n], in
+/// elements. Reading A through two tables lets a convolution take its windows straight from the
+/// image.
 struct Panel {
   const std::byte* a;
   const std::int64_t* a_depth;
@@ -40,7 +41,8 @@ struct Panel {
 
 struct GemmTiles {
   static constexpr int kMostVectors = 4, kMostRows = 10;
-  using Multiply = void (*)(const Panel& panel, const std::int64_t* a_rows, const std::int64_t* c_rows, std::int64_t tiles);
+  using Multiply = void (*)(const Panel& panel, const std::int64_t* a_rows,
+                            const std::int64_t* c_rows, std::int64_t tiles);
 
   std::int64_t lanes;
   /// The widest tile.

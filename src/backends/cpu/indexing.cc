@@ -13,7 +13,9 @@ namespace {
 /// Pairs each element of the picked tensor, [outer, picks, inner], with one of the whole tensor.
 struct Picking : Around {
   Picking(const Layout& whole, const ir::Indexing& indexing, const Layout& indices)
-      : Around(whole, indexing.axis), how(indexing), picks(how.per_element ? indices.shape[how.axis] : indices.numel()) {}
+      : Around(whole, indexing.axis),
+        how(indexing),
+        picks(how.per_element ? indices.shape[how.axis] : indices.numel()) {}
 
   /// Calls `move(position in the whole, position in the picked, count)` for these rows, which
   /// count through outer and picks, and these columns.
@@ -22,18 +24,25 @@ struct Picking : Around {
     const int64_t entries = size, width = inner;
     const ir::User user = how.user;
     for (int64_t row = rows.begin; row < rows.end;) {
-      const int64_t block = row / picks, first = block * entries, end = std::min((block + 1) * picks, rows.end);
+      const int64_t block = row / picks, first = block * entries,
+                    end = std::min((block + 1) * picks, rows.end);
       const int64_t skipped = how.per_element ? 0 : block * picks;
       if (width == 1) {
-        for (; row < end; ++row) move(first + host::checked_index(indices[row - skipped], entries, user), row, One());
+        for (; row < end; ++row)
+          move(first + host::checked_index(indices[row - skipped], entries, user), row, One());
       } else if (how.per_element) {
         for (; row < end; ++row) {
           for (int64_t i = columns.begin; i < columns.end; ++i)
-            move(((first + host::checked_index(indices[(row * width) + i], entries, user)) * width) + i, (row * width) + i, One());
+            move(
+                ((first + host::checked_index(indices[(row * width) + i], entries, user)) * width) +
+                    i,
+                (row * width) + i, One());
         }
       } else {
         for (; row < end; ++row)
-          move(((first + host::checked_index(indices[row - skipped], entries, user)) * width) + columns.begin, (row * width) + columns.begin, columns.size());
+          move(((first + host::checked_index(indices[row - skipped], entries, user)) * width) +
+                   columns.begin,
+               (row * width) + columns.begin, columns.size());
       }
     }
   }
@@ -56,16 +65,20 @@ Runnable visit_width(DType dtype, const Visit& visit) {
 template <class T, class Move>
 Runnable scatter(const Kernel& kernel, const Move& move) {
   constexpr int64_t kFewestColumns = 64;
-  const Picking shape(kernel.outputs[0].layout, std::get<ir::Scatter>(kernel.op).indexing, kernel.inputs[1].layout);
+  const Picking shape(kernel.outputs[0].layout, std::get<ir::Scatter>(kernel.op).indexing,
+                      kernel.inputs[1].layout);
   const Split blocks(shape.outer, tasks_for(kernel));
   // Narrow tasks each walk all of the indices, so there are only a few.
-  const Split columns(shape.inner, std::min<int64_t>(tasks_for(kernel) / blocks.tasks, 4), kFewestColumns);
+  const Split columns(shape.inner, std::min<int64_t>(tasks_for(kernel) / blocks.tasks, 4),
+                      kFewestColumns);
   const auto run = [=](const Task& task) {
     const Range own = blocks[task.index / columns.tasks];
     const T* values = task.operand<T>(0);
     T* whole = task.operand<T>(2);
-    shape.for_each_run(task.operand<int64_t>(1), {own.begin * shape.picks, own.end * shape.picks}, columns[task.index % columns.tasks],
-                       [&](int64_t to, int64_t from, auto count) { move(whole + to, values + from, count); });
+    shape.for_each_run(
+        task.operand<int64_t>(1), {own.begin * shape.picks, own.end * shape.picks},
+        columns[task.index % columns.tasks],
+        [&](int64_t to, int64_t from, auto count) { move(whole + to, values + from, count); });
   };
   return {run, blocks.tasks * columns.tasks};
 }
@@ -73,14 +86,17 @@ Runnable scatter(const Kernel& kernel, const Move& move) {
 }  // namespace
 
 Runnable prepare_gather(const Kernel& kernel) {
-  const Picking shape(kernel.inputs[0].layout, std::get<ir::Gather>(kernel.op).indexing, kernel.inputs[1].layout);
+  const Picking shape(kernel.inputs[0].layout, std::get<ir::Gather>(kernel.op).indexing,
+                      kernel.inputs[1].layout);
   const Split rows(shape.outer * shape.picks, tasks_for(kernel));
   return visit_width(kernel.inputs[0].dtype, [&]<class T>(T) {
     const auto run = [=](const Task& task) {
       const T* whole = task.operand<T>(0);
       T* picked = task.operand<T>(2);
       shape.for_each_run(task.operand<int64_t>(1), rows[task.index], {0, shape.inner},
-                         [&](int64_t from, int64_t to, auto count) { std::memcpy(picked + to, whole + from, count * sizeof(T)); });
+                         [&](int64_t from, int64_t to, auto count) {
+                           std::memcpy(picked + to, whole + from, count * sizeof(T));
+                         });
     };
     return Runnable{run, rows.tasks};
   });
@@ -90,14 +106,17 @@ Runnable prepare_scatter(const Kernel& kernel) {
   const DType dtype = kernel.outputs[0].dtype;
   if (!std::get<ir::Scatter>(kernel.op).adds) {
     return visit_width(dtype, [&]<class T>(T) {
-      return scatter<T>(kernel, [](T* to, const T* from, auto count) { std::memcpy(to, from, count * sizeof(T)); });
+      return scatter<T>(kernel, [](T* to, const T* from, auto count) {
+        std::memcpy(to, from, count * sizeof(T));
+      });
     });
   }
   const auto add = reduction_loops(ir::Reduce::sum, dtype).accumulate;
   return visit_wide(dtype, [&]<class Signed>(Signed) {
     using T = Wrapping<Signed>;
-    return scatter<T>(kernel, Overloaded{[](T* to, const T* from, Picking::One) { *to += *from; },
-                                         [add](T* to, const T* from, int64_t count) { add(to, from, count); }});
+    return scatter<T>(
+        kernel, Overloaded{[](T* to, const T* from, Picking::One) { *to += *from; },
+                           [add](T* to, const T* from, int64_t count) { add(to, from, count); }});
   });
 }
 
@@ -105,7 +124,8 @@ Runnable prepare_iota(const Kernel& kernel) {
   const Split elements(kernel.outputs[0].layout.numel(), tasks_for(kernel));
   const auto run = [=](const Task& task) {
     const auto [begin, end] = elements[task.index];
-    std::iota(task.operand<int64_t>(0) + begin, task.operand<int64_t>(0) + end, task.first_row + begin);
+    std::iota(task.operand<int64_t>(0) + begin, task.operand<int64_t>(0) + end,
+              task.first_row + begin);
   };
   return {run, elements.tasks};
 }

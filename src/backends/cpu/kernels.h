@@ -35,8 +35,8 @@ Runnable prepare_scatter(const Kernel& kernel);
 Runnable prepare_pooling(const Kernel& kernel);
 Runnable prepare_fused(const Kernel& kernel);
 
-/// Whether a convolution is f32, with one channel and one filter in each group. Its vectors then run
-/// along the channels of all three tensors.
+/// Whether a convolution is f32, with one channel and one filter in each group. Its vectors then
+/// run along the channels of all three tensors.
 bool is_depthwise(const Kernel& kernel);
 
 /// Calls `visit` with a value of the C++ type of f32, f64, i32 or i64.
@@ -52,7 +52,9 @@ using host::Wrapping;
 /// A row-major tensor as [outer, size, inner], around one of its axes.
 struct Around {
   Around(const Layout& whole, int axis)
-      : outer(whole.axes(0, axis).numel()), size(whole.shape[axis]), inner(whole.axes(axis + 1, whole.rank()).numel()) {}
+      : outer(whole.axes(0, axis).numel()),
+        size(whole.shape[axis]),
+        inner(whole.axes(axis + 1, whole.rank()).numel()) {}
 
   int64_t outer, size, inner;
 };

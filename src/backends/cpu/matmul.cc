@@ -8,7 +8,8 @@ Runnable prepare_matmul(const Kernel& kernel) {
   const int row = c.rank() - 2, column = row + 1;
   const Layout a_batch = a.axes(0, row), b_batch = b.axes(0, row), c_batch = c.axes(0, row);
   const Split matrices(c_batch.numel(), tasks_for(kernel));
-  const Gemm gemm({.dtype = kernel.outputs[0].dtype, .a_rows = a.with_axes({row}),
+  const Gemm gemm({.dtype = kernel.outputs[0].dtype,
+                   .a_rows = a.with_axes({row}),
                    .a_depth = a.with_axes({column}),
                    .c_rows = c.with_axes({row}),
                    .columns = c.shape[column],
@@ -20,7 +21,9 @@ Runnable prepare_matmul(const Kernel& kernel) {
                     output = kernel.inputs.size()](const Task& task) {
     const Range own = matrices[task.index / gemm.tasks()];
     for (int64_t matrix = own.begin; matrix < own.end; ++matrix) {
-      const Gemm::Operands operands = gemm.moved(operands_of(task, output, epilogue), a_batch.distance_to(matrix), b_batch.distance_to(matrix), c_batch.distance_to(matrix));
+      const Gemm::Operands operands =
+          gemm.moved(operands_of(task, output, epilogue), a_batch.distance_to(matrix),
+                     b_batch.distance_to(matrix), c_batch.distance_to(matrix));
       gemm.run_task(task.index % gemm.tasks(), operands, task.scratch);
     }
   };

@@ -33,7 +33,9 @@ struct Direction {
     if (dilation == 1) return {pixel.begin, std::min(size, pixel.end)};
     return {ceil_div(pixel.begin, dilation), std::min(size, ceil_div(pixel.end, dilation))};
   }
-  bool is_halved() const { return size == 2 && stride == 2 && dilation == 1 && padding == 0 && windows == pixels / 2; }
+  bool is_halved() const {
+    return size == 2 && stride == 2 && dilation == 1 && padding == 0 && windows == pixels / 2;
+  }
 
   int64_t pixels, windows, size, stride, dilation, padding;
 };
@@ -70,7 +72,9 @@ struct Window {
     for (int64_t i = rows.begin; i < rows.end; ++i) {
       for (int64_t j = columns.begin; j < columns.end; ++j) {
         visit((i * (kHalves ? 2 : shape.across.size)) + j,
-              (((top + (kHalves ? i : i * shape.down.dilation)) * shape.across.pixels) + left + (kHalves ? j : j * shape.across.dilation)) * shape.channels);
+              (((top + (kHalves ? i : i * shape.down.dilation)) * shape.across.pixels) + left +
+               (kHalves ? j : j * shape.across.dilation)) *
+                  shape.channels);
       }
     }
   }

@@ -44,14 +44,15 @@ struct Reducer {
       }
       return lanes[0];
     } else {
-      return extreme_of_lanes<kKind == Reduce::amax>(x);
+      return extreme_of_lanes < kKind == Reduce::amax > (x);
     }
   }
 
   static void accumulate(void* into, const void* from, int64_t count) {
     auto* totals = static_cast<T*>(into);
     for_each_vector<T>(count, [&](int64_t i, auto lanes) HWY_ATTR {
-      lanes.store(combine(lanes.load(totals + i), lanes.load(static_cast<const T*>(from) + i)), totals + i);
+      lanes.store(combine(lanes.load(totals + i), lanes.load(static_cast<const T*>(from) + i)),
+                  totals + i);
     });
   }
 
@@ -62,7 +63,8 @@ struct Reducer {
       V chains[kChains] = {identity(), identity(), identity(), identity()};
       int64_t done = 0;
       for (; done + (kChains * kStep) <= row_length; done += kChains * kStep) {
-        WEFT_UNROLL for (int i = 0; i < kChains; ++i) chains[i] = combine(chains[i], load(values + done + (i * kStep)));
+        WEFT_UNROLL for (int i = 0; i < kChains; ++i) chains[i] =
+            combine(chains[i], load(values + done + (i * kStep)));
       }
       V total = combine(combine(chains[0], chains[1]), combine(chains[2], chains[3]));
       for_each_vector<T>(row_length - done, [&](int64_t i, auto lanes) HWY_ATTR {
@@ -77,8 +79,10 @@ struct Reducer {
 
 ReductionLoops find_reduction(Reduce::Kind kind, DType dtype) {
   return visit_wide(dtype, [&]<class T>(T) {
-    return std::array{Reducer<Wrapping<T>, Reduce::sum>::kLoops, Reducer<Wrapping<T>, Reduce::prod>::kLoops,
-                      Reducer<T, Reduce::amax>::kLoops, Reducer<T, Reduce::amin>::kLoops}.at(kind);
+    return std::array{Reducer<Wrapping<T>, Reduce::sum>::kLoops,
+                      Reducer<Wrapping<T>, Reduce::prod>::kLoops, Reducer<T, Reduce::amax>::kLoops,
+                      Reducer<T, Reduce::amin>::kLoops}
+        .at(kind);
   });
 }
 
@@ -90,7 +94,9 @@ HWY_AFTER_NAMESPACE();
 namespace weft::cpu {
 
 HWY_EXPORT(find_reduction);
-ReductionLoops reduction_loops(ir::Reduce::Kind kind, DType dtype) { return HWY_DYNAMIC_DISPATCH(find_reduction)(kind, dtype); }
+ReductionLoops reduction_loops(ir::Reduce::Kind kind, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(find_reduction)(kind, dtype);
+}
 
 }  // namespace weft::cpu
 #endif

@@ -25,10 +25,13 @@ HWY_INLINE Vec fold_row(int64_t length, Vec identity, const Term& term, const Co
   Vec chains[kChains] = {identity, identity, identity, identity};
   int64_t done = 0;
   for (; done + (kChains * kLanes) <= length; done += kChains * kLanes) {
-    WEFT_UNROLL for (int i = 0; i < kChains; ++i) chains[i] = combine(chains[i], term(done + (i * kLanes), Whole<>()));
+    WEFT_UNROLL for (int i = 0; i < kChains; ++i) chains[i] =
+        combine(chains[i], term(done + (i * kLanes), Whole<>()));
   }
   Vec total = combine(combine(chains[0], chains[1]), combine(chains[2], chains[3]));
-  for_each_vector(length - done, [&](int64_t i, auto lanes) HWY_ATTR { total = combine(total, lanes.or_else(term(done + i, lanes), identity)); });
+  for_each_vector(length - done, [&](int64_t i, auto lanes) HWY_ATTR {
+    total = combine(total, lanes.or_else(term(done + i, lanes), identity));
+  });
   return total;
 }
 
@@ -38,15 +41,18 @@ HWY_INLINE float sum_over(int64_t length, const Term& term) {
   constexpr int64_t kLevel = 1 << 13;
   double total = 0;
   for (int64_t first = 0; first < length; first += kLevel) {
-    total += sum_of_lanes(fold_row(std::min(kLevel, length - first), zero(), [&](int64_t i, auto lanes) HWY_ATTR { return term(first + i, lanes); },
-                                   [](Vec a, Vec b) HWY_ATTR { return hn::Add(a, b); }));
+    total += sum_of_lanes(fold_row(
+        std::min(kLevel, length - first), zero(),
+        [&](int64_t i, auto lanes) HWY_ATTR { return term(first + i, lanes); },
+        [](Vec a, Vec b) HWY_ATTR { return hn::Add(a, b); }));
   }
   return static_cast<float>(total);
 }
 
 template <bool kLargest>
 HWY_INLINE float extreme_of(const float* x, int64_t length) {
-  return extreme_of_lanes<kLargest>(fold_row(length, splat(kLargest ? -kInfinity : kInfinity),
+  return extreme_of_lanes<kLargest>(fold_row(
+      length, splat(kLargest ? -kInfinity : kInfinity),
       [&](int64_t i, auto lanes) HWY_ATTR { return lanes.load(x + i); },
       [](Vec a, Vec b) HWY_ATTR { return kLargest ? maximum(a, b) : minimum(a, b); }));
 }
@@ -61,7 +67,9 @@ HWY_INLINE float sum_of_powers(const float* x, int64_t length, float shift, floa
 }
 
 HWY_INLINE void scale(float* y, int64_t length, float factor) {
-  for_each_vector(length, [&](int64_t i, auto lanes) HWY_ATTR { lanes.store(hn::Mul(lanes.load(y + i), splat(factor)), y + i); });
+  for_each_vector(length, [&](int64_t i, auto lanes) HWY_ATTR {
+    lanes.store(hn::Mul(lanes.load(y + i), splat(factor)), y + i);
+  });
 }
 
 struct Row {
@@ -71,14 +79,19 @@ struct Row {
   const float* x;
   int64_t ignored_label;
 
-  float* whole_row_of(int operand) const { return task.operand<float>(operand) + (number * length); }
+  float* whole_row_of(int operand) const {
+    return task.operand<float>(operand) + (number * length);
+  }
   template <class T>
-  T& element_of(int operand) const { return task.operand<T>(operand)[number]; }
+  T& element_of(int operand) const {
+    return task.operand<T>(operand)[number];
+  }
 };
 
 HWY_INLINE void softmax(const Row& row) {
   float* y = row.whole_row_of(1);
-  scale(y, row.length, 1 / sum_of_powers(row.x, row.length, extreme_of<true>(row.x, row.length), y));
+  scale(y, row.length,
+        1 / sum_of_powers(row.x, row.length, extreme_of<true>(row.x, row.length), y));
 }
 
 HWY_INLINE void log_softmax(const Row& row) {
@@ -106,16 +119,22 @@ HWY_INLINE void normalize(const Row& row) {
   const auto count = static_cast<float>(row.length);
   // Taking off one element first keeps a large mean from swamping the spread.
   const Vec first = splat(row.x[0]);
-  const auto near_zero = [&](int64_t i, auto lanes) HWY_ATTR { return hn::Sub(lanes.load(row.x + i), first); };
+  const auto near_zero = [&](int64_t i, auto lanes)
+                             HWY_ATTR { return hn::Sub(lanes.load(row.x + i), first); };
   const Vec mean = splat(kCentres ? sum_over(row.length, near_zero) / count : 0);
-  const auto deviation = [&](int64_t i, auto lanes) HWY_ATTR { return kCentres ? hn::Sub(near_zero(i, lanes), mean) : lanes.load(row.x + i); };
-  const float squares = sum_over(row.length, [&](int64_t i, auto lanes) HWY_ATTR { return hn::Mul(deviation(i, lanes), deviation(i, lanes)); });
+  const auto deviation = [&](int64_t i, auto lanes) HWY_ATTR {
+    return kCentres ? hn::Sub(near_zero(i, lanes), mean) : lanes.load(row.x + i);
+  };
+  const float squares = sum_over(row.length, [&](int64_t i, auto lanes) HWY_ATTR {
+    return hn::Mul(deviation(i, lanes), deviation(i, lanes));
+  });
   const Vec factor = splat(1 / std::sqrt((squares / count) + *row.task.operand<float>(1)));
   const float *weight = row.task.operand<float>(2), *bias = row.task.operand<float>(3);
   float* y = row.whole_row_of(kCentres ? 4 : 3);
   for_each_vector(row.length, [&](int64_t i, auto lanes) HWY_ATTR {
     const Vec unit = hn::Mul(deviation(i, lanes), factor), gain = lanes.load(weight + i);
-    lanes.store(kCentres ? hn::MulAdd(unit, gain, lanes.load(bias + i)) : hn::Mul(unit, gain), y + i);
+    lanes.store(kCentres ? hn::MulAdd(unit, gain, lanes.load(bias + i)) : hn::Mul(unit, gain),
+                y + i);
   });
 }
 
@@ -124,7 +143,8 @@ HWY_INLINE void cross_entropy(const Row& row) {
   float& loss = row.element_of<float>(2) = 0;
   if (label == row.ignored_label) return;
   const float shift = extreme_of<true>(row.x, row.length);
-  loss = std::log(sum_of_powers(row.x, row.length, shift, nullptr)) - (row.x[host::checked_label(label, row.length)] - shift);
+  loss = std::log(sum_of_powers(row.x, row.length, shift, nullptr)) -
+         (row.x[host::checked_label(label, row.length)] - shift);
 }
 
 HWY_INLINE void cross_entropy_grad(const Row& row) {
@@ -133,7 +153,8 @@ HWY_INLINE void cross_entropy_grad(const Row& row) {
   float* gradient = row.whole_row_of(3);
   if (label == row.ignored_label) return void(std::fill_n(gradient, row.length, 0.0F));
   float& at_label = gradient[host::checked_label(label, row.length)];
-  const float total = sum_of_powers(row.x, row.length, extreme_of<true>(row.x, row.length), gradient);
+  const float total =
+      sum_of_powers(row.x, row.length, extreme_of<true>(row.x, row.length), gradient);
   const float excess_at_label = (at_label / total) - 1;
   scale(gradient, row.length, row_gradient / total);
   at_label = excess_at_label * row_gradient;
@@ -141,16 +162,27 @@ HWY_INLINE void cross_entropy_grad(const Row& row) {
 
 template <void (*kWork)(const Row&)>
 HWY_FLATTEN void for_rows(const Task& task, Range rows, int64_t length, int64_t ignored_label) {
-  for (int64_t row = rows.begin; row < rows.end; ++row) kWork({task, row, length, task.operand<float>(0) + (row * length), ignored_label});
+  for (int64_t row = rows.begin; row < rows.end; ++row)
+    kWork({task, row, length, task.operand<float>(0) + (row * length), ignored_label});
 }
 
 Runnable prepare(const Kernel& kernel) {
   const auto& op = std::get<Fused>(kernel.op);
-  const auto run = std::array{for_rows<softmax>, for_rows<log_softmax>, for_rows<position_of_extreme<true>>, for_rows<position_of_extreme<false>>,
-                              for_rows<normalize<true>>, for_rows<normalize<false>>, for_rows<cross_entropy>, for_rows<cross_entropy_grad>}.at(op.kind);
+  const auto run = std::array{for_rows<softmax>,
+                              for_rows<log_softmax>,
+                              for_rows<position_of_extreme<true>>,
+                              for_rows<position_of_extreme<false>>,
+                              for_rows<normalize<true>>,
+                              for_rows<normalize<false>>,
+                              for_rows<cross_entropy>,
+                              for_rows<cross_entropy_grad>}
+                       .at(op.kind);
   const Around shape(kernel.inputs[0].layout, op.kind >= Fused::cross_entropy ? 1 : op.axis);
   const Split rows(shape.outer, tasks_for(kernel));
-  return {[=, ignored = op.ignore_index](const Task& task) { run(task, rows[task.index], shape.size * shape.inner, ignored); }, rows.tasks};
+  return {[=, ignored = op.ignore_index](const Task& task) {
+            run(task, rows[task.index], shape.size * shape.inner, ignored);
+          },
+          rows.tasks};
 }
 
 }  // namespace

@@ -10,6 +10,7 @@ Runnable prepare_check(const plan::Kernel& kernel);
 Runnable prepare_callback(const plan::Kernel& kernel);
 
 /// A Loop kernel. Its operands are the kernel's inputs and then its outputs.
-std::unique_ptr<plan::Executable> prepare_loop(const plan::Kernel& kernel, std::unique_ptr<plan::Executable> body);
+std::unique_ptr<plan::Executable> prepare_loop(const plan::Kernel& kernel,
+                                               std::unique_ptr<plan::Executable> body);
 
 }  // namespace weft::host

@@ -12,7 +12,9 @@ using ir::Unary;
 
 struct Portable {
   template <class Body>
-  static void run(const void* const* arguments, void* result, std::int64_t count) { Body::run(arguments, result, count); }
+  static void run(const void* const* arguments, void* result, std::int64_t count) {
+    Body::run(arguments, result, count);
+  }
 };
 
 /// Computed in f64 by the C library, and rounded once.
@@ -20,7 +22,9 @@ template <class T>
 class Elementary {
  public:
   static ElementLoop loop_for(const Unary& op) {
-#define WEFT_CASE(name) case Unary::name: return unary([](double x) { return std::name(x); });
+#define WEFT_CASE(name) \
+  case Unary::name:     \
+    return unary([](double x) { return std::name(x); });
     // clang-format off
     switch (op.kind) {
       WEFT_CASE(exp) WEFT_CASE(expm1) WEFT_CASE(log) WEFT_CASE(log1p) WEFT_CASE(log2) WEFT_CASE(log10)
@@ -44,9 +48,13 @@ class Elementary {
 
  private:
   template <class Fn>
-  static ElementLoop unary(Fn /*stateless*/) { return Portable::run<Loop<Fn, T, T>>; }
+  static ElementLoop unary(Fn /*stateless*/) {
+    return Portable::run<Loop<Fn, T, T>>;
+  }
   template <class Fn>
-  static ElementLoop binary(Fn /*stateless*/) { return Portable::run<Loop<Fn, T, T, T>>; }
+  static ElementLoop binary(Fn /*stateless*/) {
+    return Portable::run<Loop<Fn, T, T, T>>;
+  }
 };
 
 }  // namespace

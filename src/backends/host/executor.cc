@@ -57,9 +57,13 @@ struct BoundKernel : Runnable {
     std::array<std::byte*, plan::kMaxOperands> addresses;
     std::ranges::transform(operands, addresses.begin(),
                            [&](const Operand& operand) { return operand.address(at); });
-    const auto start = at.timeline != nullptr ? plan::Timeline::Clock::now() : plan::Timeline::Clock::time_point();
-    for (Task task{first, addresses.data(), at.scratch, at.first_row}; task.index < last; ++task.index) run(task);
-    if (at.timeline != nullptr) at.timeline->record(name, at.thread, start, plan::Timeline::Clock::now());
+    const auto start =
+        at.timeline != nullptr ? plan::Timeline::Clock::now() : plan::Timeline::Clock::time_point();
+    for (Task task{first, addresses.data(), at.scratch, at.first_row}; task.index < last;
+         ++task.index)
+      run(task);
+    if (at.timeline != nullptr)
+      at.timeline->record(name, at.thread, start, plan::Timeline::Clock::now());
   }
 
   std::vector<Operand> operands = {};
@@ -112,7 +116,8 @@ std::vector<Stage::Job> list_jobs(const std::vector<BoundKernel>& kernels) {
 
 std::vector<Operand> operands_of(const plan::Kernel& kernel, const plan::Plan& plan) {
   std::vector<Operand> operands;
-  kernel.for_each_view([&](const plan::View& view) { operands.emplace_back(view, plan.storages[view.storage]); });
+  kernel.for_each_view(
+      [&](const plan::View& view) { operands.emplace_back(view, plan.storages[view.storage]); });
   return operands;
 }
 
@@ -123,7 +128,9 @@ std::int64_t room_for(const std::vector<Operand>& operands) {
 class HostExecutable final : public plan::Executable {
  public:
   HostExecutable(const plan::Plan& plan, PrepareKernel prepare_kernel)
-      : prepare_kernel_(prepare_kernel), arena_bytes_(plan.arena_bytes), thread_bytes_(plan.thread_bytes) {
+      : prepare_kernel_(prepare_kernel),
+        arena_bytes_(plan.arena_bytes),
+        thread_bytes_(plan.thread_bytes) {
     for (const plan::Step& step : plan.steps) {
       std::vector<const plan::Kernel*> together;
       for (const plan::Kernel& kernel : step.kernels) {
@@ -140,9 +147,11 @@ class HostExecutable final : public plan::Executable {
   }
 
   std::int64_t memory_bytes(int threads) const override {
-    std::int64_t working = std::min<std::int64_t>(threads, most_jobs_) * (thread_bytes_ + scratch_bytes_);
+    std::int64_t working =
+        std::min<std::int64_t>(threads, most_jobs_) * (thread_bytes_ + scratch_bytes_);
     for (const std::size_t index : loop_stages_)
-      working = std::max(working, room_for(stages_[index].loop_operands) + stages_[index].loop->memory_bytes(threads));
+      working = std::max(working, room_for(stages_[index].loop_operands) +
+                                      stages_[index].loop->memory_bytes(threads));
     return arena_bytes_ + working;
   }
 
@@ -157,7 +166,8 @@ class HostExecutable final : public plan::Executable {
       if (stage.loop) {
         run_loop(stage, cursor(0), threads);
       } else if (stage.parallel && threads > 1) {
-        parallel_for(stage.job_count(), threads, [&](std::int64_t job, int thread) { stage.run_job(job, cursor(thread)); });
+        parallel_for(stage.job_count(), threads,
+                     [&](std::int64_t job, int thread) { stage.run_job(job, cursor(thread)); });
       } else {
         for (std::int64_t job = 0; job < stage.job_count(); ++job) stage.run_job(job, cursor(0));
       }
@@ -166,29 +176,37 @@ class HostExecutable final : public plan::Executable {
 
  private:
   static void run_loop(const Stage& stage, const Cursor& at, int threads) {
-    const std::span addresses(reinterpret_cast<std::byte**>(at.own_memory), stage.loop_operands.size());
-    std::ranges::transform(stage.loop_operands, addresses.begin(), [&](const Operand& operand) { return operand.address(at); });
+    const std::span addresses(reinterpret_cast<std::byte**>(at.own_memory),
+                              stage.loop_operands.size());
+    std::ranges::transform(stage.loop_operands, addresses.begin(),
+                           [&](const Operand& operand) { return operand.address(at); });
     stage.loop->run(addresses, at.own_memory + room_for(stage.loop_operands), threads);
   }
 
   /// `rows` is for a region.
   BoundKernel bind(const plan::Kernel& whole, std::int64_t rows, const plan::Plan& plan) {
     const plan::Kernel kernel = with_rows(whole, rows);
-    const PrepareKernel prepare = ir::is<ir::Check>(kernel.op) ? prepare_check : ir::is<ir::Callback>(kernel.op) ? prepare_callback : prepare_kernel_;
+    const PrepareKernel prepare = ir::is<ir::Check>(kernel.op)      ? prepare_check
+                                  : ir::is<ir::Callback>(kernel.op) ? prepare_callback
+                                                                    : prepare_kernel_;
     const plan::View& result = whole.outputs[0];
-    BoundKernel bound{prepare(kernel), operands_of(kernel, plan), fmt::format("{} {}[{}]", title_of(whole), result.dtype, fmt::join(result.shape(), ", "))};
+    BoundKernel bound{
+        prepare(kernel), operands_of(kernel, plan),
+        fmt::format("{} {}[{}]", title_of(whole), result.dtype, fmt::join(result.shape(), ", "))};
     scratch_bytes_ = std::max(scratch_bytes_, round_up(bound.scratch_bytes, os::kCacheLine));
     return bound;
   }
 
-  void add_stage(const std::vector<const plan::Kernel*>& kernels, const plan::Step& step, const plan::Plan& plan) {
+  void add_stage(const std::vector<const plan::Kernel*>& kernels, const plan::Step& step,
+                 const plan::Plan& plan) {
     Stage stage{{{}, step.batch, step.slices}};
     const std::int64_t rows = step.is_region() ? step.batch / step.slices : 0;
     double cost = 0;
     for (const plan::Kernel* kernel : kernels) {
       cost += kernel->cost();
       stage.kernels.push_back(bind(*kernel, rows, plan));
-      if (rows * step.slices < step.batch) stage.longer_kernels.push_back(bind(*kernel, rows + 1, plan));
+      if (rows * step.slices < step.batch)
+        stage.longer_kernels.push_back(bind(*kernel, rows + 1, plan));
     }
     if (!step.is_region()) stage.jobs = list_jobs(stage.kernels);
     stage.parallel = cost >= 2 * plan::kWorthAThread;
@@ -197,9 +215,12 @@ class HostExecutable final : public plan::Executable {
   }
 
   void add_loop(const plan::Kernel& kernel, const plan::Plan& plan) {
-    auto body = std::make_unique<HostExecutable>(*std::get<plan::Loop>(kernel.op).body, prepare_kernel_);
+    auto body =
+        std::make_unique<HostExecutable>(*std::get<plan::Loop>(kernel.op).body, prepare_kernel_);
     loop_stages_.push_back(stages_.size());
-    stages_.push_back({.step = {}, .loop = prepare_loop(kernel, std::move(body)), .loop_operands = operands_of(kernel, plan)});
+    stages_.push_back({.step = {},
+                       .loop = prepare_loop(kernel, std::move(body)),
+                       .loop_operands = operands_of(kernel, plan)});
   }
 
   PrepareKernel prepare_kernel_;

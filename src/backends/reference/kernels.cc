@@ -48,8 +48,10 @@ class Interpreter {
   explicit Interpreter(const plan::Program& program)
       : program_(program), values_(program.code.size()) {
     for (const plan::Instruction& instruction : program.code) {
-      loops_.push_back(instruction.arguments.empty() ? nullptr
-                                                     : host::loop_for(instruction, program.code[instruction.arguments.back()].dtype));
+      loops_.push_back(
+          instruction.arguments.empty()
+              ? nullptr
+              : host::loop_for(instruction, program.code[instruction.arguments.back()].dtype));
     }
   }
 
@@ -158,20 +160,28 @@ struct Kernels {
       if (step / inner % size == 0) continue;
       const int64_t i = op.reverse ? std::ssize(y) - 1 - step : step;
       const Total before = y[op.reverse ? i + inner : i - inner];
-      y[i] = op.kind == ir::Cumulate::sum ? before + a[i] : (a[i] * before) + (op.kind == ir::Cumulate::linear ? b[i] : 0);
+      y[i] = op.kind == ir::Cumulate::sum
+                 ? before + a[i]
+                 : (a[i] * before) + (op.kind == ir::Cumulate::linear ? b[i] : 0);
     }
     out[0].write(std::vector<Wide>(y.begin(), y.end()));
   }
 
   void operator()(const ir::Sort& op) const {
     const std::vector<Wide> x = in[0].template read<Wide>();
-    const int64_t size = in[0].size(op.axis), kept = out[0].size(op.axis), inner = in[0].count_from(op.axis + 1);
+    const int64_t size = in[0].size(op.axis), kept = out[0].size(op.axis),
+                  inner = in[0].count_from(op.axis + 1);
     std::vector<int64_t> positions(out[0].count()), order(size);
     for (int64_t line = 0; line < std::ssize(x) / size; ++line) {
-      const auto value = [&](int64_t i) { return x[(((line / inner * size) + i) * inner) + (line % inner)]; };
+      const auto value = [&](int64_t i) {
+        return x[(((line / inner * size) + i) * inner) + (line % inner)];
+      };
       std::iota(order.begin(), order.end(), 0);
-      std::ranges::stable_sort(order, [&](int64_t a, int64_t b) { return op.descending ? beats(value(a), value(b), true) : beats(value(b), value(a), true); });
-      for (int64_t i = 0; i < kept; ++i) positions[(((line / inner * kept) + i) * inner) + (line % inner)] = order[i];
+      std::ranges::stable_sort(order, [&](int64_t a, int64_t b) {
+        return op.descending ? beats(value(a), value(b), true) : beats(value(b), value(a), true);
+      });
+      for (int64_t i = 0; i < kept; ++i)
+        positions[(((line / inner * kept) + i) * inner) + (line % inner)] = order[i];
     }
     out[0].write(positions);
   }
@@ -205,13 +215,13 @@ struct Kernels {
     const int64_t filter_count = filters.size(0), channels = filters.size(1);
     for (int64_t i = 0; i < std::ssize(y); ++i) {
       const int64_t image = i / windows / filter_count, filter = i / windows % filter_count;
-      const int64_t first_channel = (image * images.size(1)) + (filter / (filter_count / op.groups) * channels);
+      const int64_t first_channel =
+          (image * images.size(1)) + (filter / (filter_count / op.groups) * channels);
       for (int64_t channel = 0; channel < channels; ++channel) {
         for (int64_t tap = 0; tap < taps; ++tap) {
           const int64_t position = positions[(i % windows * taps) + tap];
           Sum padding = 0;
-          Sum& pixel =
-              position < 0 ? padding : x[((first_channel + channel) * pixels) + position];
+          Sum& pixel = position < 0 ? padding : x[((first_channel + channel) * pixels) + position];
           Sum& weight = w[(((filter * channels) + channel) * taps) + tap];
           if (op.role == forward) y[i] += pixel * weight;
           if (op.role == input_grad) pixel += y[i] * weight;
@@ -256,13 +266,15 @@ struct Kernels {
   }
 
   /// For each of the `picked` elements, the element of `whole` that the indices name.
-  std::vector<int64_t> indexed(const Array& whole, const Array& picked, const ir::Indexing& how) const {
+  std::vector<int64_t> indexed(const Array& whole, const Array& picked,
+                               const ir::Indexing& how) const {
     const std::vector<int64_t> indices = in[1].template read<int64_t>();
     const int64_t size = whole.size(how.axis), inner = whole.count_from(how.axis + 1);
     const int64_t picks = how.per_element ? picked.size(how.axis) : std::ssize(indices);
     std::vector<int64_t> elements(picked.count());
     for (int64_t i = 0; i < std::ssize(elements); ++i) {
-      const int64_t index = host::checked_index(indices[how.per_element ? i : i / inner % picks], size, how.user);
+      const int64_t index =
+          host::checked_index(indices[how.per_element ? i : i / inner % picks], size, how.user);
       elements[i] = (((i / inner / picks * size) + index) * inner) + (i % inner);
     }
     return elements;
@@ -277,7 +289,8 @@ struct Kernels {
   void operator()(const ir::Scatter& op) const {
     const std::vector<int64_t> elements = indexed(out[0], in[0], op.indexing);
     if (!op.adds) {
-      for (int64_t i = 0; i < in[0].count(); ++i) std::memcpy(out[0].at(elements[i]), in[0].at(i), out[0].bytes_each());
+      for (int64_t i = 0; i < in[0].count(); ++i)
+        std::memcpy(out[0].at(elements[i]), in[0].at(i), out[0].bytes_each());
       return;
     }
     const std::vector<Sum> values = in[0].template read<Sum>();
