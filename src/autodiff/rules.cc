@@ -61,6 +61,7 @@ struct Rules {
       case Unary::acosh: return g / sqrt((x() - 1) * (x() + 1));
       case Unary::atanh: return g / ((1 - x()) * (1 + x()));
       case Unary::erf: return g * (exp(-(x() * x())) * (2 * inv_sqrtpi));
+      case Unary::gelu: return g * (exp(x() * x() * -0.5) * x() * (inv_sqrtpi / sqrt2) + (erf(x() * (1 / sqrt2)) + 1) * 0.5);
       case Unary::sigmoid: return g * (y * (1 - y));
     }
     // clang-format on

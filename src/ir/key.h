@@ -14,6 +14,7 @@ class Key {
   void add(const T& value) {
     if constexpr (std::is_trivially_copyable_v<T> && !requires { value.fields(); }) {
       static_assert(std::has_unique_object_representations_v<T>);
+      // NOLINTNEXTLINE(bugprone-sizeof-expression): a pointer stands for what it identifies.
       bytes_.append(reinterpret_cast<const char*>(&value), sizeof(T));
     } else if constexpr (requires { value.fields(); }) {
       std::apply([&](const auto&... fields) { (add(fields), ...); }, value.fields());

@@ -12,10 +12,10 @@
 namespace weft::ir {
 
 const char* Unary::name() const {
-  return std::array{"neg",   "abs",  "relu",  "sqrt",  "floor", "ceil", "round",
-                    "trunc", "exp",  "expm1", "log",   "log1p", "log2", "log10",
-                    "sin",   "cos",  "tan",   "asin",  "acos",  "atan", "sinh",
-                    "cosh",  "tanh", "asinh", "acosh", "atanh", "erf",  "sigmoid"}
+  return std::array{"neg",   "abs",   "relu", "sqrt",  "floor",  "ceil",  "round", "trunc",
+                    "exp",   "expm1", "log",  "log1p", "log2",   "log10", "sin",   "cos",
+                    "tan",   "asin",  "acos", "atan",  "sinh",   "cosh",  "tanh",  "asinh",
+                    "acosh", "atanh", "erf",  "gelu",  "sigmoid"}
       .at(kind);
 }
 

@@ -86,7 +86,7 @@ struct Unary {
     // For floats only.
     sqrt, floor, ceil, round, trunc,
     exp, expm1, log, log1p, log2, log10, sin, cos, tan, asin, acos, atan,
-    sinh, cosh, tanh, asinh, acosh, atanh, erf, sigmoid
+    sinh, cosh, tanh, asinh, acosh, atanh, erf, gelu, sigmoid
   } kind;
   // clang-format on
   bool is_elementary() const { return kind >= exp; }

@@ -20,7 +20,7 @@ Tensor expand_softmax(const Fused& op, ops::Inputs in) {
 
 Tensor expand_gelu(const Fused& op, ops::Inputs in) {
   return ops::rounded_once(in[0], [&](const Tensor& x) {
-    if (op.kind == Fused::gelu) return (erf(x * (1 / std::numbers::sqrt2)) + 1) * 0.5 * x;
+    if (op.kind == Fused::gelu) return ops::unary(ir::Unary::gelu, x);
     // (1 + tanh(u)) / 2 is sigmoid(2 u), which is cheaper and does not cancel.
     const double twice_scale = 2 * std::sqrt(2 / std::numbers::pi);
     return sigmoid((x * x * (0.044715 * twice_scale) + twice_scale) * x) * x;

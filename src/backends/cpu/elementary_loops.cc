@@ -108,6 +108,12 @@ struct Functions {
     return hn::CopySignToAbs(hn::IfThenElse(hn::Lt(size, all(1)), hn::Mul(near, size), tail), x);
   }
 
+  static HWY_INLINE V gelu(V x) {
+    const V share =
+        hn::MulAdd(erf(hn::Mul(x, all(std::numbers::sqrt2_v<T> / 2))), all(0.5), all(0.5));
+    return hn::Mul(x, share);
+  }
+
   template <Unary::Kind kKind>
   static HWY_INLINE Guess unary(V x) {
     constexpr T kMax = Limits::max(), kBelowOne = 1 - Limits::epsilon(),
@@ -137,6 +143,7 @@ struct Functions {
     WEFT_INSIDE(acosh, 1, kMax, hn::Acosh(kTag, v))
     WEFT_INSIDE(atanh, -kBelowOne, kBelowOne, hn::Atanh(kTag, v))
     WEFT_CASE(erf, always(erf(x)))
+    WEFT_CASE(gelu, always(gelu(x)))
     WEFT_CASE(sigmoid, always(sigmoid(x)))
 #undef WEFT_INSIDE
 #undef WEFT_CASE

@@ -152,9 +152,47 @@ class Reduction {
   int64_t totals_at_;
 };
 
+/// Whether the program is just the f32 product of its two inputs, or the square of its one.
+bool multiplies_its_inputs(const Kernel& kernel) {
+  const std::vector<plan::Instruction>& code = kernel.program.code;
+  const plan::Instruction& result = code[kernel.program.results[0]];
+  const auto* binary = std::get_if<ir::Binary>(&result.op);
+  if (binary == nullptr || binary->kind != ir::Binary::mul || result.dtype != DType::f32)
+    return false;
+  const std::size_t factors = result.arguments[0] == result.arguments[1] ? 1 : 2;
+  return kernel.inputs.size() == factors && code.size() == factors + 1;
+}
+
+/// A sum of products along adjacent elements, as in a matrix by a vector, needs no buffer between.
+std::optional<Runnable> prepare_dots(const Kernel& kernel) {
+  constexpr int64_t kShortest = 64;
+  const Arrangement shape(kernel);
+  if (!multiplies_its_inputs(kernel) || std::get<ir::Reduce>(kernel.op).kind != ir::Reduce::sum ||
+      shape.inner != 1 || shape.reduced < kShortest)
+    return std::nullopt;
+  const std::array layouts{kernel.inputs.front().layout.with_axes(shape.order),
+                           kernel.inputs.back().layout.with_axes(shape.order)};
+  for (const Layout& layout : layouts) {
+    const Layout runs = layout.collapsed();
+    if (runs.strides.back() != 1 || runs.shape.back() % shape.reduced != 0) return std::nullopt;
+  }
+  const Split rows(shape.outer, tasks_for(kernel));
+  const auto run =
+      [=, dot = dot_loop(), inputs = kernel.inputs.size(), length = shape.reduced,
+       output = kernel.outputs[0].layout.with_axes(shape.order).collapsed()](const Task& task) {
+        for (auto [row, end] = rows[task.index]; row < end; ++row) {
+          task.operand<float>(inputs)[output.distance_to(row)] =
+              dot(task.operand<float>(0) + layouts[0].distance_to(row * length),
+                  task.operand<float>(inputs - 1) + layouts[1].distance_to(row * length), length);
+        }
+      };
+  return Runnable{run, rows.tasks};
+}
+
 }  // namespace
 
 Runnable prepare_reduce(const Kernel& kernel) {
+  if (std::optional<Runnable> dots = prepare_dots(kernel)) return *std::move(dots);
   const Reduction reduction(kernel);
   return {reduction, reduction.tasks(), reduction.scratch_bytes()};
 }

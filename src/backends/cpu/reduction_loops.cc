@@ -77,6 +77,14 @@ struct Reducer {
   static constexpr ReductionLoops kLoops{accumulate, reduce_rows};
 };
 
+float dot(const float* a, const float* b, int64_t count) {
+  const auto product = [&](int64_t i, auto lanes)
+                           HWY_ATTR { return hn::Mul(lanes.load(a + i), lanes.load(b + i)); };
+  return sum_over(count, product);
+}
+
+DotLoop find_dot() { return dot; }
+
 ReductionLoops find_reduction(Reduce::Kind kind, DType dtype) {
   return visit_wide(dtype, [&]<class T>(T) {
     return std::array{Reducer<Wrapping<T>, Reduce::sum>::kLoops,
@@ -92,6 +100,9 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace weft::cpu {
+
+HWY_EXPORT(find_dot);
+DotLoop dot_loop() { return HWY_DYNAMIC_DISPATCH(find_dot)(); }
 
 HWY_EXPORT(find_reduction);
 ReductionLoops reduction_loops(ir::Reduce::Kind kind, DType dtype) {

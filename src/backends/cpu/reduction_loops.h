@@ -14,6 +14,10 @@ struct ReductionLoops {
   void (*reduce_rows)(void* totals, const void* values, std::int64_t rows, std::int64_t row_length);
 };
 
+/// The sum of the products of `count` adjacent f32 elements of each.
+using DotLoop = float (*)(const float* a, const float* b, std::int64_t count);
+DotLoop dot_loop();
+
 /// For f32, f64, i32 and i64.
 ReductionLoops reduction_loops(ir::Reduce::Kind kind, DType dtype);
 

@@ -18,37 +18,6 @@ namespace {
 
 using ir::Fused;
 
-/// Combines `term(i, lanes)` over a row, in several chains so that latency is hidden.
-template <class Term, class Combine>
-HWY_INLINE Vec fold_row(int64_t length, Vec identity, const Term& term, const Combine& combine) {
-  constexpr int kChains = 4;
-  Vec chains[kChains] = {identity, identity, identity, identity};
-  int64_t done = 0;
-  for (; done + (kChains * kLanes) <= length; done += kChains * kLanes) {
-    WEFT_UNROLL for (int i = 0; i < kChains; ++i) chains[i] =
-        combine(chains[i], term(done + (i * kLanes), Whole<>()));
-  }
-  Vec total = combine(combine(chains[0], chains[1]), combine(chains[2], chains[3]));
-  for_each_vector(length - done, [&](int64_t i, auto lanes) HWY_ATTR {
-    total = combine(total, lanes.or_else(term(done + i, lanes), identity));
-  });
-  return total;
-}
-
-/// In two levels, so that a long sum does not drift.
-template <class Term>
-HWY_INLINE float sum_over(int64_t length, const Term& term) {
-  constexpr int64_t kLevel = 1 << 13;
-  double total = 0;
-  for (int64_t first = 0; first < length; first += kLevel) {
-    total += sum_of_lanes(fold_row(
-        std::min(kLevel, length - first), zero(),
-        [&](int64_t i, auto lanes) HWY_ATTR { return term(first + i, lanes); },
-        [](Vec a, Vec b) HWY_ATTR { return hn::Add(a, b); }));
-  }
-  return static_cast<float>(total);
-}
-
 template <bool kLargest>
 HWY_INLINE float extreme_of(const float* x, int64_t length) {
   return extreme_of_lanes<kLargest>(fold_row(

@@ -153,8 +153,8 @@ class Arithmetic {
 
   static W power(C base, C exponent) {
     if (exponent < C{} && base != 1 && base != C(-1)) return 0;
-    W result = 1, factor = base;
-    for (W left = exponent; left != 0; left >>= 1, factor *= factor)
+    W result = 1, factor = W(+base);
+    for (W left = W(+exponent); left != 0; left >>= 1, factor *= factor)
       result *= (left & 1) != 0 ? factor : 1;
     return result;
   }

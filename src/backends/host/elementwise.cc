@@ -1,5 +1,7 @@
 #include "backends/host/elementwise.h"
 
+#include <numbers>
+
 #include "backends/host/arithmetic.h"
 #include "core/error.h"
 #include "core/util.h"
@@ -31,6 +33,7 @@ class Elementary {
       WEFT_CASE(sin) WEFT_CASE(cos) WEFT_CASE(tan) WEFT_CASE(asin) WEFT_CASE(acos) WEFT_CASE(atan)
       WEFT_CASE(sinh) WEFT_CASE(cosh) WEFT_CASE(tanh) WEFT_CASE(asinh) WEFT_CASE(acosh) WEFT_CASE(atanh)
       WEFT_CASE(erf)
+      case Unary::gelu: return unary([](double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; });
       case Unary::sigmoid: return unary([](double x) { return std::exp(std::min(x, 0.0)) / (1 + std::exp(-std::abs(x))); });
       default: return nullptr;
     }
