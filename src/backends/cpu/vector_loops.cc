@@ -36,14 +36,19 @@ void run_machine(std::span<const Operation> operations, const Slot* slots, int64
       running[i] = value;                                          \
     }                                                              \
     break;
+// These have no operand, and slot 0 may be too short to load from.
+#define WEFT_UNARY_CASE(code, value)               \
+  case Operation::code:                            \
+    WEFT_UNROLL for (Vec & x : running) x = value; \
+    break;
       switch (operation.code) {
         // Dispatch keeps the processor from running far enough ahead by itself.
         WEFT_CASE(load, (__builtin_prefetch(operand + kAhead + (i * kLanes)), y))
-        WEFT_CASE(neg, hn::Neg(x))
-        WEFT_CASE(abs, hn::Abs(x))
-        WEFT_CASE(sqrt, hn::Sqrt(x))
-        WEFT_CASE(relu, relu(x))
-        WEFT_CASE(is_nonzero, one_if(hn::Not(hn::Eq(x, zero()))))
+        WEFT_UNARY_CASE(neg, hn::Neg(x))
+        WEFT_UNARY_CASE(abs, hn::Abs(x))
+        WEFT_UNARY_CASE(sqrt, hn::Sqrt(x))
+        WEFT_UNARY_CASE(relu, relu(x))
+        WEFT_UNARY_CASE(is_nonzero, one_if(hn::Not(hn::Eq(x, zero()))))
         WEFT_CASE(add, hn::Add(x, y))
         WEFT_CASE(mul, hn::Mul(x, y))
         WEFT_CASE(equal, one_if(hn::Eq(x, y)))
@@ -67,6 +72,7 @@ void run_machine(std::span<const Operation> operations, const Slot* slots, int64
               store(running[i], operand + (i * kLanes));
           break;
       }
+#undef WEFT_UNARY_CASE
 #undef WEFT_CASE
     }
   }
