@@ -1,0 +1,25 @@
+#pragma once
+
+// NVIDIA's libraries of products. The context must be current, but for destructors.
+
+#include "backends/gpu/cuda/context.h"
+#include "backends/gpu/driver.h"
+
+namespace weft::gpu::cuda {
+
+/// A library that is open on one device. It must outlive its calls.
+class Library {
+ public:
+  virtual ~Library() = default;
+  /// Null if it cannot do just this. The operands have one floating dtype.
+  virtual std::unique_ptr<LibraryCall> plan(const LibraryProduct& product) = 0;
+};
+
+// Each throws an Error if it is not installed, or cannot start.
+
+/// For ir::Matmul. It is defined with WEFT_HAS_CUBLASLT.
+std::unique_ptr<Library> open_cublaslt(const Context& context);
+/// For ir::Conv. It is defined with WEFT_HAS_CUDNN.
+std::unique_ptr<Library> open_cudnn(const Context& context);
+
+}  // namespace weft::gpu::cuda
