@@ -9,6 +9,7 @@ foreach(name train matmul limits)
   add_executable(bench_${name} ${name}.cc)
   target_link_libraries(bench_${name} PRIVATE bench_harness)
 endforeach()
+target_sources(bench_train PRIVATE job.cc networks.cc workloads.cc)
 
 # These two run the case table.
 add_library(bench_trials STATIC trials.cc)

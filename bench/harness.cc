@@ -17,10 +17,7 @@ namespace {
 std::vector<double> time_runs(const std::function<void()>& work, double seconds) {
   std::vector<double> times;
   for (double total = 0; total <= 1000 * seconds; total += times.back()) {
-    const auto start = std::chrono::steady_clock::now();
-    work();
-    const auto elapsed = std::chrono::steady_clock::now() - start;
-    times.push_back(std::chrono::duration<double, std::milli>(elapsed).count());
+    times.push_back(time_ms(work));
   }
   return times;
 }
@@ -41,6 +38,13 @@ std::string describe_device() {
 
 }  // namespace
 
+double time_ms(const std::function<void()>& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  const auto elapsed = std::chrono::steady_clock::now() - start;
+  return std::chrono::duration<double, std::milli>(elapsed).count();
+}
+
 double median(std::vector<double> values) {
   std::ranges::sort(values);
   return values[values.size() / 2];
@@ -58,6 +62,7 @@ int run(int argc, char** argv, const char* description,
   std::string simd = "best";
   CLI::App app(description);
   app.add_option_function<int>("--threads", weft::set_num_threads, "Threads; all by default");
+  app.add_option_function<std::string>("--device", weft::set_default_device, "Such as cuda:0");
   app.add_option("--simd", simd, "The widest instructions")->check(CLI::IsMember({"best", "avx2"}));
   app.add_option("--seconds", seconds, "Time for each figure")->check(CLI::PositiveNumber);
   add_options(app);

@@ -2,18 +2,26 @@
 
 import argparse
 import json
+import math
 import os
+import select
 import signal
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from peer import Json
 
 HERE = Path(__file__).resolve().parent
+PROGRAMS = Path(os.environ.get("WEFT_PROGRAMS", HERE.parent / "bin"))
+CORES = len(os.sched_getaffinity(0))
+
+# Of the largest result, since a small output may be a difference of large terms.
+RESULT_TOLERANCE = 1e-3
 
 # Without these, glibc returns each step's activations to the system and faults them in again.
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
@@ -47,16 +55,44 @@ def settings_from(parser: argparse.ArgumentParser, arguments: argparse.Namespace
 
 def weft_command(program: str, settings: Settings, *arguments: str) -> list[str]:
     options = [f"--simd={settings.simd}", f"--seconds={settings.seconds}"]
-    return [str(HERE.parent / "bin" / program), *options, *arguments]
+    return [str(PROGRAMS / program), *options, *arguments]
 
 
-def run_weft(program: str, settings: Settings, *arguments: str) -> Json:
+def run_weft(
+    program: str, settings: Settings, *arguments: str, patience: float | None = None
+) -> Json:
     """The JSON that a benchmark program prints last."""
     command = weft_command(program, settings, *arguments)
-    finished = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
-    if finished.returncode != 0:
-        sys.exit(f"failed: {' '.join(command)}")
-    return dict(json.loads(finished.stdout.splitlines()[-1]))
+    try:
+        output = subprocess.check_output(command, text=True, timeout=patience)
+    except subprocess.SubprocessError as error:
+        sys.exit(str(error))
+    return dict(json.loads(output.splitlines()[-1]))
+
+
+def export_workload(name: str, folder: Path) -> Path:
+    """The file of weft's first weights and its batches, which the peers start from."""
+    path = folder / f"{name}.safetensors"
+    run_weft("bench_train", Settings(), name, f"--export={path}", "--threads=1", patience=60)
+    return path
+
+
+def gpu_devices(names: Iterable[str]) -> list[str]:
+    """The first device of each GPU back end."""
+    return [name for name in names if name.endswith(":0")]
+
+
+def results_difference(variants: list[list[float]], expected: list[float]) -> str | None:
+    """How the losses or outputs of any of a runner's variants differ from these, if they do."""
+    tolerance = RESULT_TOLERANCE * max(abs(x or 0) for x in expected)
+    for results in variants:
+        if len(results) != len(expected):
+            return f"there are {len(results)} results, not {len(expected)}"
+        for i, (a, b) in enumerate(zip(results, expected, strict=True)):
+            # weft's JSON has null for a number that is not finite.
+            if a is None or b is None or not math.isclose(a, b, abs_tol=tolerance):
+                return f"result {i} is {a}, not {b}"
+    return None
 
 
 def peer_command(script: str, *arguments: str) -> list[str]:
@@ -71,6 +107,10 @@ def peer_environment(simd: str) -> dict[str, str]:
     return inherited | KEEP_FREED_MEMORY | held | {"JAX_PLATFORMS": "cpu"}
 
 
+class ServerStopped(SystemExit):
+    """Ends the script with its message, unless it is caught."""
+
+
 class Server:
     """A process that answers each line of JSON with another."""
 
@@ -80,20 +120,26 @@ class Server:
         command: list[str],
         cleanup: ExitStack,
         environment: dict[str, str] | None = None,
+        errors: IO[str] | None = None,
     ) -> None:
         self.name = name
+        pipe = subprocess.PIPE
         process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment
+            command, stdin=pipe, stdout=pipe, stderr=errors, text=True, env=environment
         )
+        cleanup.enter_context(suppress(BrokenPipeError))  # From closing a dead process's input.
         self.process = cleanup.enter_context(process)
 
-    def ask(self, request: Json) -> Json:
+    def ask(self, request: Json, patience: float | None = None) -> Json:
+        """Kills the process if it has not answered in `patience` seconds."""
         assert self.process.stdin and self.process.stdout
-        print(json.dumps(request), file=self.process.stdin, flush=True)
-        line = self.process.stdout.readline()
-        if not line:
-            sys.exit(f"{self.name} stopped")
-        return dict(json.loads(line))
+        with suppress(BrokenPipeError):
+            print(json.dumps(request), file=self.process.stdin, flush=True)
+        if not select.select([self.process.stdout], [], [], patience)[0]:
+            self.process.kill()
+        elif line := self.process.stdout.readline():
+            return dict(json.loads(line))
+        raise ServerStopped(f"{self.name} stopped")
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -105,7 +151,17 @@ class Server:
             self.process.send_signal(signal.SIGCONT)
 
 
+def print_row(cells: Sequence[str]) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def print_header(header: Sequence[str]) -> None:
+    print_row(header)
+    print_row(["---"] * len(header))
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    for cells in [header, ["---"] * len(header), *rows]:
-        print(f"| {' | '.join(cells)} |")
+    print_header(header)
+    for cells in rows:
+        print_row(cells)
     print(flush=True)

@@ -9,13 +9,15 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 Json = dict[str, Any]
-Step = Callable[[], float]
-"""Trains on the next batch, and returns its loss."""
+Step = Callable[[], Any]
+"""Trains on the next batch and returns its loss, or for inference, returns the outputs."""
 Variants = Callable[[Json, str], Iterator[tuple[str, Step]]]
 """Given a workload and its safetensors file, a step for each setting that may be the fastest."""
 T = TypeVar("T")
 
 TRIAL_SECONDS = 0.3
+# train.cc makes as many. They also let torch.compile record its CUDA graphs.
+FIRST_CALLS = 5
 
 
 def median_ms(step: Callable[[], object], seconds: float) -> float:
@@ -40,9 +42,9 @@ def numbered(tensors: Mapping[str, T], pattern: str) -> list[T]:
     return [tensors[name] for name in itertools.takewhile(tensors.__contains__, names)]
 
 
-def layers(tensors: Mapping[str, T], kind: str) -> list[tuple[T, T]]:
-    """The weight and bias of each of the "convs" or "linears"."""
-    weights, biases = (numbered(tensors, f"{kind}.{{}}.{part}") for part in ("weight", "bias"))
+def layers(tensors: Mapping[str, T], pattern: str) -> list[tuple[T, T]]:
+    """The weight and bias of each layer whose name fits the pattern."""
+    weights, biases = (numbered(tensors, f"{pattern}.{part}") for part in ("weight", "bias"))
     return list(zip(weights, biases, strict=True))
 
 
@@ -52,12 +54,21 @@ def batches(tensors: Mapping[str, T]) -> Iterator[tuple[T, T]]:
     return zip(itertools.cycle(inputs), itertools.cycle(labels), strict=True)
 
 
-def pick_fastest(variants: Iterator[tuple[str, Step]], loss_count: int) -> tuple[Step, Json]:
-    trials = []
-    for settings, step in variants:
-        report = {"settings": settings, "losses": [step() for _ in range(loss_count)]}
-        trials.append((median_ms(step, TRIAL_SECONDS), step, report))
-    return min(trials, key=lambda trial: trial[0])[1:]
+def trains(workload: Json) -> bool:
+    return bool(workload["update"]["kind"] != "none")
+
+
+def first_results(step: Step, workload: Json) -> list[float]:
+    """Each of the first losses, or the last of those calls' outputs."""
+    results = [step() for _ in range(FIRST_CALLS)]
+    return results if trains(workload) else list(results[-1].flatten().tolist())
+
+
+def keep_fastest(steps: dict[str, Step], seconds: float) -> dict[str, Step]:
+    if len(steps) == 1:
+        return steps
+    fastest = min(steps, key=lambda settings: median_ms(steps[settings], seconds))
+    return {fastest: steps[fastest]}
 
 
 def answer_requests(version: str, answer: Callable[[Json], Json]) -> None:
@@ -67,15 +78,18 @@ def answer_requests(version: str, answer: Callable[[Json], Json]) -> None:
 
 
 def serve(version: str, variants: Variants) -> None:
-    """Answers requests to prepare a workload, and to time the one prepared last."""
-    step: Step
+    """Answers requests to prepare a workload, and to time one that is prepared."""
+    prepared: dict[str, dict[str, Step]] = {}
 
     def answer(request: Json) -> Json:
-        nonlocal step
-        if "workload" not in request:
-            return {"median_ms": median_ms(step, request["seconds"])}
-        candidates = variants(request["workload"], request["path"])
-        step, report = pick_fastest(candidates, request["loss_count"])
-        return report
+        name = request["name"]
+        if "seconds" not in request:
+            workload = request["workload"]
+            prepared[name] = dict(variants(workload, request["path"]))
+            return {"results": [first_results(step, workload) for step in prepared[name].values()]}
+        # The choice waits until now, because others may be running while this one prepares.
+        prepared[name] = keep_fastest(prepared[name], min(TRIAL_SECONDS, request["seconds"]))
+        [(settings, step)] = prepared[name].items()
+        return {"median_ms": median_ms(step, request["seconds"]), "settings": settings}
 
     answer_requests(version, answer)

@@ -88,7 +88,7 @@ def load(path: str, layout: str) -> dict[str, jax.Array]:
 def make_step(workload: Json, path: str, layout: str, pool: Pool) -> Step:
     def loss_of(weights: Weights, x: jax.Array, labels: jax.Array) -> jax.Array:
         convs, linears = weights
-        for (weight, bias), layer in zip(convs, workload["convs"], strict=True):
+        for (weight, bias), layer in zip(convs, workload["network"]["convs"], strict=True):
             x = convolve(x, weight, bias, layer, layout)
             if layer["pool"] > 1:
                 x = pool(x, layer["pool"], layout)
@@ -106,7 +106,7 @@ def make_step(workload: Json, path: str, layout: str, pool: Pool) -> Step:
         return {"sgd": sgd, "adamw": adamw}[update["kind"]](state, gradients, update), loss
 
     tensors = load(path, layout)
-    weights = (layers(tensors, "convs"), layers(tensors, "linears"))
+    weights = (layers(tensors, "convs.{}.conv"), layers(tensors, "linears.{}"))
     first, second = (jax.tree.map(jnp.zeros_like, weights) for _ in range(2))
     state = (weights, first, second, jnp.zeros(()))
     stream = batches(tensors)
@@ -121,7 +121,7 @@ def make_step(workload: Json, path: str, layout: str, pool: Pool) -> Step:
 
 
 def variants(workload: Json, path: str) -> Iterator[tuple[str, Step]]:
-    if not workload["convs"]:
+    if not workload["network"]["convs"]:
         yield "", make_step(workload, path, "NCHW", pool_by_window)
         return
     for layout in LAYOUTS:

@@ -1,51 +1,71 @@
-"""The training step in PyTorch: eager, or through torch.compile if given --compile."""
+"""A workload in PyTorch: eager, or through torch.compile."""
 
+import argparse
 import itertools
-import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import cast
 
 import torch
 from safetensors.torch import load_file
+from torch import Tensor
 from torch.nn import functional
 
-from peer import Json, Step, batches, layers, serve
+from networks import Layer, Weights, make_network
+from peer import Json, Step, batches, serve, trains
 
-COMPILE = "--compile" in sys.argv
 ALL_THREADS = torch.get_num_threads()
 
 
-def make_optimizer(parameters: list[torch.Tensor], update: Json) -> torch.optim.Optimizer:
+@dataclass(frozen=True)
+class Variant:
+    device: str
+    compiles: bool
+    channels_last: bool
+    threads: int
+
+    def __str__(self) -> str:
+        parts = ["channels-last"] if self.channels_last else []
+        return ", ".join([*parts, f"threads: {self.threads}"] if self.device == "cpu" else parts)
+
+
+def compiled(
+    function: Callable[..., Tensor], weights: Weights, variant: Variant
+) -> Callable[..., Tensor]:
+    if variant.device == "cpu":
+        return cast(Callable[..., Tensor], torch.compile(function, dynamic=False))
+    for tensor in weights.used:
+        torch._dynamo.mark_static_address(tensor)  # Else each replay would copy it.
+    # The first is mode="reduce-overhead". Without the second, Inductor moves to channels-last.
+    options = {"triton.cudagraphs": True, "layout_optimization": variant.channels_last}
+    graphed = torch.compile(function, dynamic=False, options=options)
+
+    def replay(*arguments: Tensor) -> Tensor:
+        torch.compiler.cudagraph_mark_step_begin()
+        return graphed(*arguments)
+
+    return replay
+
+
+def make_optimizer(parameters: list[Tensor], update: Json) -> torch.optim.Optimizer:
     if update["kind"] == "adamw":
         return torch.optim.AdamW(parameters, lr=update["lr"], fused=True)
     return torch.optim.SGD(parameters, lr=update["lr"], momentum=update["momentum"], fused=True)
 
 
-def make_step(workload: Json, path: str, channels_last: bool, threads: int) -> Step:
-    def lay_out(x: torch.Tensor) -> torch.Tensor:
-        moves = channels_last and x.dim() == 4
-        return x.clone(memory_format=torch.channels_last if moves else torch.contiguous_format)
+def training_step(network: Layer, weights: Weights, update: Json, variant: Variant) -> Step:
+    optimizer = make_optimizer([x for x in weights.used if x.requires_grad], update)
+    stream = batches({name: weights.lay_out(x) for name, x in weights.tensors.items()})
 
-    tensors = {name: lay_out(x) for name, x in load_file(path).items()}
-    convs, linears = layers(tensors, "convs"), layers(tensors, "linears")
-    parameters = [x.requires_grad_() for layer in convs + linears for x in layer]
-    optimizer = make_optimizer(parameters, workload["update"])
-    stream = batches(tensors)
+    def forward(x: Tensor, labels: Tensor) -> Tensor:
+        return functional.cross_entropy(network(x), labels)
 
-    def forward(x: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        for index, layer in enumerate(workload["convs"]):
-            x = functional.conv2d(x, *convs[index], padding=layer["padding"]).relu_()
-            if layer["pool"] > 1:
-                x = functional.max_pool2d(x, layer["pool"])
-        x = x.flatten(1)
-        for linear in linears[:-1]:
-            x = functional.linear(x, *linear).relu_()
-        return functional.cross_entropy(functional.linear(x, *linears[-1]), labels)
-
-    loss_of = torch.compile(forward, dynamic=False) if COMPILE else forward
+    loss_of = compiled(forward, weights, variant) if variant.compiles else forward
 
     def step() -> float:
-        if torch.get_num_threads() != threads:
-            torch.set_num_threads(threads)
+        if torch.get_num_threads() != variant.threads:
+            torch.set_num_threads(variant.threads)
         optimizer.zero_grad()
         loss = loss_of(*next(stream))
         loss.backward()
@@ -55,19 +75,55 @@ def make_step(workload: Json, path: str, channels_last: bool, threads: int) -> S
     return step
 
 
-def variants(workload: Json, path: str) -> Iterator[tuple[str, Step]]:
-    has_convs = bool(workload["convs"])
-    if COMPILE:
-        # Each variant would compile for many seconds, and the compiler picks its own layouts.
+def inference_step(network: Layer, weights: Weights, variant: Variant) -> Step:
+    inputs = weights.lay_out(weights.tensors["inputs.0"])
+    forward = compiled(network, weights, variant) if variant.compiles else network
+    mode = torch.no_grad if variant.compiles else torch.inference_mode
+    wait = torch.get_device_module(variant.device).synchronize
+
+    def step() -> Tensor:
+        with mode():
+            outputs = forward(inputs)
+        wait()
+        return outputs
+
+    return step
+
+
+def make_step(workload: Json, path: str, variant: Variant) -> Step:
+    weights = Weights(load_file(path, variant.device), trains(workload), variant.channels_last)
+    network = make_network(weights, workload["network"])
+    if trains(workload):
+        return training_step(network, weights, workload["update"], variant)
+    return inference_step(network, weights, variant)
+
+
+def variants(options: argparse.Namespace, workload: Json, path: str) -> Iterator[tuple[str, Step]]:
+    has_convs = bool(workload["network"]["convs"])
+    layouts, thread_counts = {False, has_convs}, {ALL_THREADS}
+    if options.compile:
+        # Each variant compiles for many seconds, so another layout is left to another process.
         torch.compiler.reset()
-        choices = [(has_convs, ALL_THREADS)]
-    else:
-        choices = list(itertools.product({False, has_convs}, {ALL_THREADS, 1}))
-    for channels_last, threads in choices:
-        settings = f"{'channels-last, ' if channels_last else ''}threads: {threads}"
-        yield settings, make_step(workload, path, channels_last, threads)
+        layouts = {has_convs and not options.channels_first}
+    elif options.device == "cpu" and trains(workload):
+        thread_counts.add(1)
+    for channels_last, threads in itertools.product(layouts, thread_counts):
+        variant = Variant(options.device, options.compile, channels_last, threads)
+        yield str(variant), make_step(workload, path, variant)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--channels-first", action="store_true", help="the layout to compile for")
+    options = parser.parse_args()
+
+    torch.set_flush_denormal(True)
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
+    serve(str(torch.__version__), partial(variants, options))
 
 
 if __name__ == "__main__":
-    torch.set_flush_denormal(True)
-    serve(str(torch.__version__), variants)
+    main()

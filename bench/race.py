@@ -1,7 +1,6 @@
 """Races weft against PyTorch and JAX, and against the machine's limits. Prints Markdown tables."""
 
 import argparse
-import math
 import sys
 import tempfile
 import time
@@ -14,9 +13,11 @@ from harness import (
     Server,
     Settings,
     add_settings,
+    export_workload,
     peer_command,
     peer_environment,
     print_table,
+    results_difference,
     run_weft,
     settings_from,
 )
@@ -27,7 +28,6 @@ PEERS = {
     "torch.compile": ["peer_torch.py", "--compile"],
     "JAX": ["peer_jax.py"],
 }
-LOSS_TOLERANCE = 1e-3
 # Longer than OpenMP's workers spin after their last task, which would slow whoever runs next.
 SETTLE_SECONDS = 0.25
 
@@ -38,28 +38,25 @@ class Peer(Server):
     def __init__(self, name: str, simd: str, cleanup: ExitStack) -> None:
         script, *arguments = PEERS[name]
         super().__init__(name, peer_command(script, *arguments), cleanup, peer_environment(simd))
-        self.version = ""
+        self.version = self.best_settings = ""
 
-    def ask(self, request: Json) -> Json:
-        reply = super().ask(request)
-        self.version = reply["version"]
+    def ask(self, request: Json, patience: float | None = None) -> Json:
+        reply = super().ask(request, patience)
+        self.version, self.best_settings = reply["version"], reply.get("settings", "")
         time.sleep(SETTLE_SECONDS)
         return reply
 
 
-def prepare_peers(workload: Json, peers: list[Peer], settings: Settings) -> dict[str, str]:
-    """Starts the peers from weft's numbers and checks their losses. Returns their best settings."""
-    best = {}
+def prepare_peers(workload: Json, peers: list[Peer], settings: Settings) -> None:
+    """Starts the peers from weft's numbers and checks their losses."""
+    name = workload["name"]
+    ours = run_weft("bench_train", settings, name)["losses"]
     with tempfile.TemporaryDirectory() as folder:
-        path = str(Path(folder) / "start.safetensors")
-        ours = run_weft("bench_train", settings, workload["name"], f"--export={path}")["losses"]
+        path = str(export_workload(name, Path(folder)))
         for peer in peers:
-            reply = peer.ask({"workload": workload, "path": path, "loss_count": len(ours)})
-            pairs = zip(ours, reply["losses"], strict=True)
-            if not all(math.isclose(a, b, rel_tol=LOSS_TOLERANCE) for a, b in pairs):
-                sys.exit(f"losses differ: weft has {ours}, {peer.name} has {reply['losses']}")
-            best[peer.name] = reply["settings"]
-    return best
+            theirs = peer.ask({"name": name, "workload": workload, "path": path})["results"]
+            if results_difference(theirs, ours):
+                sys.exit(f"losses differ: weft has {ours}, {peer.name} has {theirs}")
 
 
 def time_interleaved(name: str, peers: list[Peer], settings: Settings) -> dict[str, list[float]]:
@@ -68,7 +65,8 @@ def time_interleaved(name: str, peers: list[Peer], settings: Settings) -> dict[s
     for _ in range(settings.rounds):
         times["weft"].append(run_weft("bench_train", settings, name)["median_ms"])
         for peer in peers:
-            times[peer.name].append(peer.ask({"seconds": settings.seconds})["median_ms"])
+            reply = peer.ask({"name": name, "seconds": settings.seconds})
+            times[peer.name].append(reply["median_ms"])
     return times
 
 
@@ -77,9 +75,10 @@ def race_training(workloads: list[Json], peers: list[Peer], settings: Settings) 
     for workload in workloads:
         name = workload["name"]
         print(f"racing {name}", file=sys.stderr)
-        best = prepare_peers(workload, peers, settings)
+        prepare_peers(workload, peers, settings)
         rounds = time_interleaved(name, peers, settings)
         times = {runner: median(each) for runner, each in rounds.items()}
+        best = {peer.name: peer.best_settings for peer in peers}
         rival = min(best, key=times.__getitem__)
         ratios = [theirs / ours for theirs, ours in zip(rounds[rival], rounds["weft"], strict=True)]
         fastest = ", ".join(filter(None, [rival, best[rival]]))
@@ -123,7 +122,7 @@ def main() -> None:
     settings = settings_from(parser, arguments)
 
     listed = run_weft("bench_train", settings, "--list")["workloads"]
-    workloads = {workload["name"]: workload for workload in listed}
+    workloads = {workload["name"]: workload for workload in listed if "cpu" in workload["races"]}
     known = [*workloads, "matmul"]
     names = arguments.names or known
     if not set(names) <= set(known):

@@ -1,129 +1,36 @@
-// Times one whole training step: forward, loss, backward, update, and reading the loss.
+// Times whole networks. A call is a training step (forward, loss, backward, update, and reading
+// the loss), or for a workload with no update, one forward pass and the wait for it.
 
 #include <fmt/core.h>
-#include <weft/weft.h>
+#include <weft/device.h>
+#include <weft/profile.h>
 
-#include <algorithm>
-#include <cmath>
-#include <memory>
+#include <iostream>
+#include <map>
 
 #include "harness.h"
-#include "workloads.h"
-
-using namespace weft;
+#include "job.h"
 
 namespace bench {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ConvLayer, channels, kernel, padding, pool, stride, groups, norm,
+                                   activation)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Block, convs, residual, shortcut, activation)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stack, layers, width, heads, vocabulary)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Architecture, family, convs, blocks, averages, widths, stack)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Update, kind, lr, momentum)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Workload, name, input, network, update, races, untuned)
+
 namespace {
 
-constexpr int kReportedLosses = 5;
-
-class Network {
- public:
-  explicit Network(const Workload& workload) : layers_(workload.convs) {
-    // Tensors are lazy, so passing one through the layers finds their sizes and computes nothing.
-    Tensor x = zeros(workload.input);
-    for (const ConvLayer& layer : layers_) {
-      convs.push_back({x.size(1), layer.channels, layer.kernel, {.padding = layer.padding}});
-      x = convolve(convs.size() - 1, x);
-    }
-    std::int64_t features = flatten(x, 1).size(1);
-    for (const std::int64_t width : workload.widths) {
-      linears.emplace_back(std::exchange(features, width), width);
-    }
-  }
-
-  Tensor operator()(Tensor x) const {
-    for (std::size_t i = 0; i < convs.size(); ++i) x = convolve(i, x);
-    x = flatten(x, 1);
-    for (std::size_t i = 0; i + 1 < linears.size(); ++i) x = relu(linears[i](x));
-    return linears.back()(x);
-  }
-
-  std::vector<nn::Conv2d> convs;
-  std::vector<nn::Linear> linears;
-  WEFT_FIELDS(convs, linears)
-
- private:
-  Tensor convolve(std::size_t index, const Tensor& x) const {
-    const Tensor y = relu(convs[index](x));
-    return layers_[index].pool == 1 ? y : max_pool2d(y, layers_[index].pool);
-  }
-
-  std::vector<ConvLayer> layers_;
-};
-
-/// Step i takes entry i of each list, cyclically.
-struct Examples {
-  std::vector<Tensor> inputs, labels;
-};
-
-/// Noisy copies of one pattern per class. Each batch recurs with a third of its labels redrawn, so
-/// the task can be learnt but not memorized, and gradients keep a realistic size however long it
-/// runs.
-Examples make_examples(const Workload& workload) {
-  constexpr int kBatches = 8, kLabellings = 8;
-  const std::int64_t batch = workload.input.front(), classes = workload.widths.back();
-  const auto noise = [](const Shape& shape) { return uniform(shape, {.low = -1, .high = 1}); };
-  const auto draw_labels = [&] {
-    return cast(uniform({batch}, {.dtype = DType::f64}) * classes, DType::i64);
-  };
-
-  Shape pattern_shape = workload.input;
-  pattern_shape[0] = classes;
-  const Tensor patterns = noise(pattern_shape);
-  Examples examples;
-  for (int i = 0; i < kBatches; ++i) {
-    examples.labels.push_back(draw_labels());
-    examples.inputs.push_back(take(patterns, examples.labels[i]) + noise(workload.input));
-  }
-  for (int i = kBatches; i < kBatches * kLabellings; ++i) {
-    const Tensor redrawn = uniform({batch}) < 1.0 / 3;
-    examples.labels.push_back(where(redrawn, draw_labels(), examples.labels[i % kBatches]));
-  }
-  for (const Tensor& input : examples.inputs) eval(input);
-  for (const Tensor& labels : examples.labels) eval(labels);
-  return examples;
-}
-
-void export_start(const std::string& path, const Network& net, const Examples& examples) {
-  TensorMap tensors;
-  for (const auto& [name, variable] : named_variables(net)) tensors[name] = variable;
-  const auto add_list = [&](std::string_view name, const std::vector<Tensor>& list) {
-    for (std::size_t i = 0; i < list.size(); ++i) tensors[fmt::format("{}.{}", name, i)] = list[i];
-  };
-  add_list("inputs", examples.inputs);
-  add_list("labels", examples.labels);
-  save_tensors(path, tensors);
-}
-
-std::unique_ptr<optim::Optimizer> make_optimizer(const Network& net, const Update& update) {
-  if (update.kind == "adamw") {
-    return std::make_unique<optim::AdamW>(net, optim::AdamWOptions{.lr = update.lr});
-  }
-  return std::make_unique<optim::Sgd>(
-      net, optim::SgdOptions{.lr = update.lr, .momentum = update.momentum});
-}
-
-template <class Step>
-Json time_steps(const Step& step, const Examples& examples, double seconds) {
-  std::size_t steps = 0;
-  double loss = 0;
-  const auto advance = [&] {
-    const Tensor result = step(examples.inputs[steps % examples.inputs.size()],
-                               examples.labels[steps % examples.labels.size()]);
-    ++steps;
-    return loss = result.item<float>();
-  };
-  std::vector<double> first_losses(kReportedLosses);
-  std::ranges::generate(first_losses, advance);
-  const double ms = median_ms(advance, seconds);
-  if (!std::isfinite(loss)) throw std::runtime_error("training diverged");
-  return {{"median_ms", ms}, {"steps", steps}, {"losses", first_losses}, {"last_loss", loss}};
-}
+// peer.py makes as many.
+constexpr int kFirstCalls = 5;
+constexpr int kProfiledCalls = 3;
 
 struct Options {
-  std::string name, export_path;
-  bool list = false, uncompiled = false, plan = false;
+  std::vector<std::string> names;
+  std::string export_path;
+  bool list = false, serve = false, uncompiled = false, plan = false, profile = false;
 };
 
 Workload find_workload(const std::string& name) {
@@ -135,27 +42,85 @@ Workload find_workload(const std::string& name) {
   throw std::runtime_error("name one of these workloads:" + names);
 }
 
+Json list_choices() {
+  Json devices = Json::object();
+  for (const weft::DeviceInfo& device : weft::devices()) devices[device.name] = device.features;
+  return {{"workloads", nlohmann::json(workloads())}, {"devices", devices}};
+}
+
+struct Start {
+  double first_ms;
+  /// Each loss, or the last call's outputs.
+  std::vector<float> results;
+};
+
+Start make_first_calls(Job& job, const Workload& workload) {
+  job.upload_batches();
+  const double first_ms = time_ms([&] { job.call(); });
+  std::vector<float> results = job.result();
+  for (int i = 1; i < kFirstCalls; ++i) {
+    job.call();
+    if (workload.trains()) results.push_back(job.result()[0]);
+  }
+  return {first_ms, workload.trains() ? results : job.result()};
+}
+
+void print_profile(Job& job, const std::string& name) {
+  const weft::Profiler profiler;
+  for (int i = 0; i < kProfiledCalls; ++i) job.call();
+  std::cout << name << ", " << kProfiledCalls << " calls:\n" << profiler << '\n';
+}
+
+Json time_workload(const Workload& workload, const Options& options, double seconds) {
+  Job job(workload, !options.uncompiled);
+  const Start start = make_first_calls(job, workload);
+  Json result = {{"name", workload.name},
+                 {"median_ms", median_ms([&] { job.call(); }, seconds)},
+                 {"first_ms", start.first_ms},
+                 {"steps", job.calls()}};
+  if (workload.trains()) result.update({{"losses", start.results}, {"last_loss", job.result()[0]}});
+  // These come last, or they would do some of the first call's work.
+  if (options.plan) std::cout << job.plan() << '\n';
+  if (options.profile) print_profile(job, workload.name);
+  return result;
+}
+
+/// Answers a race as peer.py does: prepares workloads, and times any that it has prepared.
+void serve(const Options& options) {
+  std::map<std::string, Job> jobs;
+  for (std::string line; std::getline(std::cin, line);) {
+    const Json request = Json::parse(line);
+    const Workload workload = find_workload(request.at("name"));
+    Job& job = jobs.try_emplace(workload.name, workload, !options.uncompiled).first->second;
+    Json reply;
+    if (request.contains("seconds")) {
+      reply = {{"median_ms", median_ms([&] { job.call(); }, request["seconds"])}};
+    } else {
+      const Start start = make_first_calls(job, workload);
+      reply = {{"first_ms", start.first_ms}, {"results", Json::array({start.results})}};
+    }
+    std::cout << reply << '\n' << std::flush;
+  }
+}
+
 Json measure(const Options& options, double seconds) {
-  if (options.list) return {{"workloads", nlohmann::json(workloads())}};
-
-  const Workload workload = find_workload(options.name);
-  const Network net(workload);
-  const Examples examples = make_examples(workload);
-  if (!options.export_path.empty()) export_start(options.export_path, net, examples);
-
-  const auto optimizer = make_optimizer(net, workload.update);
-  const auto step = [&](const Tensor& inputs, const Tensor& labels) {
-    return optimizer->minimize([&] { return cross_entropy(net(inputs), labels); });
-  };
-  if (options.plan) {
-    const Graph graph = trace(step, {examples.inputs[0].type(), examples.labels[0].type()});
-    fmt::print("{}\n", graph.plan().text);
+  if (options.list) return list_choices();
+  if (options.serve) {
+    serve(options);
+    return Json::object();
   }
 
-  Json result = {{"name", workload.name}};
-  result.update(options.uncompiled ? time_steps(step, examples, seconds)
-                                   : time_steps(compile(step), examples, seconds));
-  return result;
+  const Workload last = find_workload(options.names.empty() ? "" : options.names.back());
+  if (!options.export_path.empty()) {
+    if (options.names.size() > 1) throw std::runtime_error("--export takes one workload");
+    Job(last, false).save(options.export_path);
+    return {{"name", last.name}};
+  }
+  for (std::size_t i = 0; i + 1 < options.names.size(); ++i) {
+    std::cout << time_workload(find_workload(options.names[i]), options, seconds) << '\n'
+              << std::flush;
+  }
+  return time_workload(last, options, seconds);
 }
 
 }  // namespace
@@ -164,13 +129,15 @@ Json measure(const Options& options, double seconds) {
 int main(int argc, char** argv) {
   bench::Options options;
   const auto add_options = [&](CLI::App& app) {
-    app.add_option("name", options.name, "The workload, such as lenet5-b100 or mlp-b128");
-    app.add_flag("--list", options.list, "Describe the workloads and stop");
-    app.add_flag("--uncompiled", options.uncompiled, "Call the step without `compile`");
-    app.add_flag("--plan", options.plan, "Print the step's plan");
+    app.add_option("names", options.names, "Workloads, such as lenet5-b100. Each prints a line");
+    app.add_flag("--list", options.list, "Describe the workloads and devices, and stop");
+    app.add_flag("--serve", options.serve, "Answer a race's requests on standard input");
+    app.add_flag("--uncompiled", options.uncompiled, "Call without `compile`");
+    app.add_flag("--plan", options.plan, "Print the plan");
+    app.add_flag("--profile", options.profile, "Print each kernel's time over a few calls");
     app.add_option("--export", options.export_path,
-                   "Save the first weights and the batches as safetensors, for the peers");
+                   "Save the first weights and the batches as safetensors for the peers, and stop");
   };
-  return bench::run(argc, argv, "Times one whole training step.", add_options,
+  return bench::run(argc, argv, "Times one training step, or one forward pass.", add_options,
                     [&](double seconds) { return bench::measure(options, seconds); });
 }

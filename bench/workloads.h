@@ -1,51 +1,67 @@
 #pragma once
 
-// The training workloads. The peers build their networks from the JSON form of this same table.
+// The networks that are raced. The peers build theirs from the JSON form of this same table.
 
 #include <cstdint>
-#include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
 namespace bench {
 
-/// A convolution, relu, and max pooling over a window of `pool` unless that is 1.
+/// A convolution, then batch norm in place of a bias if `norm`, the activation, and max pooling
+/// that halves the image with a window of `pool` unless that is 1.
 struct ConvLayer {
-  std::int64_t channels, kernel, padding, pool;
+  std::int64_t channels, kernel, padding = 0, pool = 1, stride = 1, groups = 1;
+  bool norm = false;
+  /// "relu", "relu6" or "none".
+  std::string activation = "relu";
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ConvLayer, channels, kernel, padding, pool)
 
-/// "sgd" with this momentum, or "adamw" with PyTorch's defaults.
-struct Update {
-  std::string kind;
-  double lr, momentum;
+struct Block {
+  std::vector<ConvLayer> convs;
+  /// Whether the input is added to the result, after any `shortcut` layers.
+  bool residual = false;
+  std::vector<ConvLayer> shortcut = {};
+  std::string activation = "none";
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Update, kind, lr, momentum)
+
+/// The sizes of a network over sequences.
+struct Stack {
+  std::int64_t layers = 0, width = 0, heads = 0, vocabulary = 0;
+};
+
+struct Architecture {
+  /// "feedforward" goes through convs, blocks and widths. "bert", "gpt" and "lstm" have a stack.
+  std::string family = "feedforward";
+  std::vector<ConvLayer> convs = {};
+  std::vector<Block> blocks = {};
+  /// Whether the linear layers get each channel's mean, and not the whole image.
+  bool averages = false;
+  /// The linear layers' outputs, with relu between them. The last is the number of classes.
+  std::vector<std::int64_t> widths = {};
+  Stack stack = {};
+};
+
+/// "sgd" with this momentum, "adamw" with PyTorch's defaults, or "none" for inference.
+struct Update {
+  std::string kind = "none";
+  double lr = 0, momentum = 0;
+};
 
 struct Workload {
   std::string name;
   /// The shape of a batch.
   std::vector<std::int64_t> input;
-  std::vector<ConvLayer> convs;
-  /// The linear layers' outputs, with relu between them. The last is the number of classes.
-  std::vector<std::int64_t> widths;
-  Update update;
-};
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Workload, name, input, convs, widths, update)
+  Architecture network;
+  Update update = {};
+  /// Which races run it by default.
+  std::vector<std::string> races = {"gpu"};
+  /// Tune nothing to these: they show whether the speed carries over to other sizes.
+  bool untuned = false;
 
-inline std::vector<Workload> workloads() {
-  const Update sgd{"sgd", 0.01, 0.9}, adamw{"adamw", 0.001, 0};
-  const std::vector<ConvLayer> lenet{{6, 5, 0, 2}, {16, 5, 0, 2}};
-  const std::vector<ConvLayer> padded{{32, 3, 1, 2}, {64, 3, 1, 2}, {64, 3, 1, 1}};
-  return {
-      {"lenet5-b100", {100, 1, 28, 28}, lenet, {128, 84, 10}, sgd},
-      {"mlp-b128", {128, 784}, {}, {256, 128, 10}, adamw},
-      // Tune nothing to the rest: they show whether the speed carries over to other sizes.
-      {"lenet5-b37", {37, 1, 28, 28}, lenet, {128, 84, 10}, sgd},
-      {"convnet-b50", {50, 3, 32, 32}, padded, {100, 10}, sgd},
-      {"mlp-deep-b200", {200, 300}, {}, {500, 500, 500, 500, 40}, adamw},
-      {"mlp-tiny-b32", {32, 20}, {}, {48, 48, 3}, adamw},
-  };
-}
+  bool trains() const { return update.kind != "none"; }
+};
+
+std::vector<Workload> workloads();
 
 }  // namespace bench

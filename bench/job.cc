@@ -1,0 +1,131 @@
+#include "job.h"
+
+#include <fmt/core.h>
+#include <weft/weft.h>
+
+#include <cmath>
+#include <stdexcept>
+
+using namespace weft;
+
+namespace bench {
+namespace {
+
+Tensor noise(const Shape& shape) { return uniform(shape, {.low = -1, .high = 1}); }
+
+bool reads_tokens(const Workload& workload) { return workload.network.stack.vocabulary > 0; }
+
+Tensor make_input(const Workload& workload) {
+  if (reads_tokens(workload)) return randint(0, workload.network.stack.vocabulary, workload.input);
+  return noise(workload.input);
+}
+
+/// Noisy copies of one pattern per class, or tokens that are their own labels. Each batch recurs
+/// with a third of its labels redrawn, so the task can be learnt but not memorized, and gradients
+/// keep a realistic size however long it runs.
+void add_examples(const Workload& workload, std::vector<Tensor>& inputs,
+                  std::vector<Tensor>& labels) {
+  constexpr int kBatches = 8, kLabellings = 8;
+  const bool tokens = reads_tokens(workload);
+  const std::int64_t count = workload.input[0] * (tokens ? workload.input[1] : 1);
+  const std::int64_t classes =
+      tokens ? workload.network.stack.vocabulary : workload.network.widths.back();
+  const auto draw_labels = [&] {
+    return cast(uniform({count}, {.dtype = DType::f64}) * classes, DType::i64);
+  };
+
+  Shape pattern_shape = workload.input;
+  pattern_shape[0] = classes;
+  const Tensor patterns = noise(pattern_shape);
+  for (int i = 0; i < kBatches; ++i) {
+    labels.push_back(draw_labels());
+    inputs.push_back(tokens ? reshape(labels[i], workload.input)
+                            : take(patterns, labels[i]) + noise(workload.input));
+  }
+  for (int i = kBatches; i < kBatches * kLabellings; ++i) {
+    const Tensor redrawn = uniform({count}) < 1.0 / 3;
+    labels.push_back(where(redrawn, draw_labels(), labels[i % kBatches]));
+  }
+}
+
+std::unique_ptr<optim::Optimizer> make_optimizer(const Network& net, const Update& update) {
+  if (update.kind == "adamw") {
+    return std::make_unique<optim::AdamW>(net.variables, optim::AdamWOptions{.lr = update.lr});
+  }
+  return std::make_unique<optim::Sgd>(
+      net.variables, optim::SgdOptions{.lr = update.lr, .momentum = update.momentum});
+}
+
+/// While it lives, tensors are computed on the CPU.
+class OnCpu {
+ public:
+  OnCpu() { set_default_device("cpu"); }
+  ~OnCpu() { set_default_device(before_); }
+
+ private:
+  std::string before_ = default_device();
+};
+
+}  // namespace
+
+Job::Job(const Workload& workload, bool compiled) : compiled_(compiled) {
+  // Another device might round the random numbers differently, and would build kernels for them.
+  const OnCpu on_cpu;
+  manual_seed(0);
+  network_ = make_network(workload);
+  if (workload.trains()) {
+    add_examples(workload, inputs_, labels_);
+    optimizer_ = make_optimizer(network_, workload.update);
+  } else {
+    inputs_ = {make_input(workload)};
+  }
+  for (const Tensor& inputs : inputs_) eval(inputs);
+  for (const Tensor& labels : labels_) eval(labels);
+
+  infer_ = network_.forward;
+  train_ = [this](const Tensor& inputs, const Tensor& labels) {
+    return optimizer_->minimize([&] { return cross_entropy(network_.forward(inputs), labels); });
+  };
+  if (compiled) {
+    infer_ = compile(infer_);
+    train_ = compile(train_);
+  }
+}
+
+void Job::save(const std::string& path) const {
+  TensorMap tensors;
+  for (const auto& [name, variable] : network_.variables) tensors[name] = variable;
+  const auto add_list = [&](std::string_view name, const std::vector<Tensor>& list) {
+    for (std::size_t i = 0; i < list.size(); ++i) tensors[fmt::format("{}.{}", name, i)] = list[i];
+  };
+  add_list("inputs", inputs_);
+  add_list("labels", labels_);
+  save_tensors(path, tensors);
+}
+
+std::string Job::plan() const {
+  const Graph graph = optimizer_ ? trace(train_, {inputs_[0].type(), labels_[0].type()})
+                                 : trace(infer_, {inputs_[0].type()});
+  return graph.plan().text;
+}
+
+void Job::upload_batches() const {
+  for (const Tensor& inputs : inputs_) eval(sum(inputs));
+  for (const Tensor& labels : labels_) eval(sum(labels));
+  synchronize();
+}
+
+void Job::call() {
+  const Tensor& inputs = inputs_[calls_ % inputs_.size()];
+  if (optimizer_) {
+    result_ = train_(inputs, labels_[calls_ % labels_.size()]);
+    if (!std::isfinite(result_.item<float>())) throw std::runtime_error("training diverged");
+  } else {
+    result_ = infer_(inputs);
+    if (!compiled_) eval(result_);
+    synchronize();
+  }
+  ++calls_;
+}
+
+}  // namespace bench
