@@ -1,11 +1,13 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+# These two add themselves, if their headers are installed.
+list(FILTER sources EXCLUDE REGEX "/backends/gpu/(cuda|vulkan)/")
 add_library(weft ${sources})
 add_library(weft::weft ALIAS weft)
 
 target_compile_features(weft PUBLIC cxx_std_20)
 target_include_directories(weft PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
 target_link_libraries(weft PRIVATE
-  Threads::Threads fmt::fmt hwy::hwy nlohmann_json::nlohmann_json ZLIB::ZLIB PkgConfig::stb)
+  ${CMAKE_DL_LIBS} Threads::Threads fmt::fmt hwy::hwy nlohmann_json::nlohmann_json ZLIB::ZLIB PkgConfig::stb)
 # Kernels are built for AVX2, AVX-512 and the platform's baseline only.
 target_compile_definitions(weft PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
@@ -21,3 +23,6 @@ endif()
 target_precompile_headers(weft PRIVATE
   <algorithm> <map> <mutex> <numeric> <ranges> <thread> <unordered_set> <weft/grad.h> <weft/ops.h>
   core/error.h ir/function.h)
+
+add_subdirectory(backends/gpu/cuda)
+add_subdirectory(backends/gpu/vulkan)

@@ -21,12 +21,6 @@ std::size_t step_at(std::size_t bytes) {
   return std::max(std::bit_floor(bytes) / kClassesPerDoubling, kSmallestStep);
 }
 
-/// Rounds up to a size class, which wastes at most a quarter.
-std::size_t capacity_for(std::size_t bytes) {
-  const std::size_t step = step_at(bytes);
-  return std::max((bytes + step - 1) / step * step, kSmallestStep);
-}
-
 std::size_t class_of(std::size_t capacity) {
   const std::size_t step = step_at(capacity);
   return (std::countr_zero(step / kSmallestStep) * std::size_t{kClassesPerDoubling}) +
@@ -89,6 +83,11 @@ Pool& pool() {
 }
 
 }  // namespace
+
+std::size_t capacity_for(std::size_t bytes) {
+  const std::size_t step = step_at(bytes);
+  return std::max((bytes + step - 1) / step * step, kSmallestStep);
+}
 
 void ReturnToPool::operator()(std::byte* block) const noexcept { pool().give(block, capacity); }
 

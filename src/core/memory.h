@@ -14,11 +14,11 @@ struct ReturnToPool {
 /// keeps a steady loop from calling the system's allocator or faulting pages in again.
 using Block = std::unique_ptr<std::byte, ReturnToPool>;
 
+/// Rounds up to a size class, which wastes at most a quarter.
+std::size_t capacity_for(std::size_t bytes);
+
 Block allocate_block(std::size_t bytes);
 void release_pooled_blocks();
-
-/// A tensor's elements, dense and row-major. The use count says whether it may be overwritten.
-using Buffer = std::shared_ptr<std::byte>;
 
 /// Whether exactly `count` pointers share the object. If those are all the caller's, it may write.
 template <class T>
@@ -28,7 +28,5 @@ bool has_holders(const std::shared_ptr<T>& pointer, long count) {
   std::shared_ptr<T>(pointer).reset();
   return true;
 }
-
-inline Buffer allocate_buffer(std::size_t bytes) { return allocate_block(bytes); }
 
 }  // namespace weft

@@ -1,6 +1,7 @@
 #include "ir/cell.h"
 
 #include <algorithm>
+#include <array>
 #include <condition_variable>
 #include <cstring>
 #include <mutex>
@@ -60,19 +61,13 @@ void end_turns(std::span<CellUse> uses) {
 bool can_overwrite(const CellUse& use) {
   constexpr long kCellAndUse = 2;
   if (!use.may_overwrite || (use.keeps_result && use.cell->borrowed)) return false;
-  const bool sole_holder = use.before == use.cell->buffer && has_holders(use.before, kCellAndUse);
+  const bool sole_holder = use.before == use.cell->buffer && has_holders(use.before, kCellAndUse) && use.before->is_exclusive();
   return sole_holder && use.cell->waiting_readers == 0 && use.cell->type == *use.type;
-}
-
-Buffer copy_of(const Cell& cell) {
-  Buffer copy = allocate_buffer(bytes_in(cell.type));
-  std::copy_n(cell.buffer.get(), bytes_in(cell.type), copy.get());
-  return copy;
 }
 
 void store(const CellUse& use) {
   if (use.cell->borrowed) {
-    std::copy_n(use.fresh.get(), bytes_in(*use.type), use.cell->buffer.get());
+    std::copy_n(use.fresh->read_on_host(), bytes_in(*use.type), use.cell->buffer->write_on_host());
   } else {
     use.cell->buffer = use.fresh;
     use.cell->type = *use.type;
@@ -90,8 +85,7 @@ const CellPtr& effects_cell() {
   static const auto* const cell = [] {
     auto* made = new CellPtr(std::make_shared<Cell>());
     (*made)->type = {DType::u8, {}};
-    (*made)->buffer = allocate_buffer(1);
-    *(*made)->buffer = {};
+    (*made)->buffer = buffer_with(std::array{std::byte{0}});
     return made;
   }();
   return *cell;
@@ -103,7 +97,7 @@ TensorType type_of(Cell& cell) {
 }
 
 void point_at(Cell& cell, const TensorType& type, std::byte* memory) {
-  Buffer wrapped(memory, [](std::byte*) {});
+  auto wrapped = std::make_shared<Elements>(std::span(memory, bytes_in(type)), nullptr);
   CellUse use{.cell = &cell, .writes = true};
   std::unique_lock lock(cells_mutex);
   take_turns(lock, {&use, 1});
@@ -123,12 +117,12 @@ std::vector<Tensor> snapshot(std::span<const CellPtr> cells) {
   take_turns(lock, uses);
   end_turns(uses);  // The mutex is enough from here on.
   return map_each(cells, [](const CellPtr& cell) {
-    return data_tensor(cell->type, cell->borrowed ? copy_of(*cell) : cell->buffer, cell->device);
+    return data_tensor(cell->type, cell->borrowed ? copy_of(cell->buffer) : cell->buffer, cell->device);
   });
 }
 
 Buffer kept_value(const CellUse& use) {
-  return use.ticket && use.cell->borrowed ? copy_of(*use.cell) : use.before;
+  return use.ticket && use.cell->borrowed ? copy_of(use.cell->buffer) : use.before;
 }
 
 CellLock::CellLock(std::span<CellUse> uses) : uses_(uses) {
@@ -162,8 +156,16 @@ void CellLock::prepare_writes() {
            *use.type);
     if (!use.cell->being_overwritten && !use.fresh)
       use.fresh = allocate_buffer(bytes_in(*use.type));
-    use.after = (use.fresh ? use.fresh : use.before).get();
+    use.after = use.fresh ? use.fresh : use.before;
   }
+}
+
+void CellLock::commit() {
+  // Fetching from a device can fail, which the destructor must not.
+  for (const CellUse& use : uses_) {
+    if (use.fresh && use.ticket && use.cell->borrowed) use.fresh->read_on_host();
+  }
+  committed_ = true;
 }
 
 CellLock::~CellLock() {

@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "core/memory.h"
+#include "core/buffer.h"
 #include "ir/primitives.h"
 
 namespace weft::ir {
@@ -62,7 +62,7 @@ struct CellUse {
   /// The old value that the plan reads, and where it writes the new one. They are one buffer when
   /// nothing else holds the old value.
   Buffer before = nullptr;
-  std::byte* after = nullptr;
+  External after = {};
   /// The new value's own buffer. A caller whose new value exists already sets it beforehand.
   Buffer fresh = nullptr;
   bool may_overwrite = true;
@@ -89,7 +89,7 @@ class CellLock {
   bool types_hold() const { return types_hold_; }
   /// Says where each new value goes, by setting `after`.
   void prepare_writes();
-  void commit() { committed_ = true; }
+  void commit();
 
  private:
   std::span<CellUse> uses_;

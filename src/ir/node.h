@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/memory.h"
+#include "core/buffer.h"
 #include "ir/primitives.h"
 
 namespace weft::ir {

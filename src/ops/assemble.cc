@@ -169,7 +169,7 @@ Tensor repeat_interleave(const Tensor& x, const Tensor& counts, std::optional<Ax
     total += count;
   }
   Buffer buffer = allocate_buffer(total * sizeof(int64_t));
-  auto* position = reinterpret_cast<int64_t*>(buffer.get());
+  auto* position = reinterpret_cast<int64_t*>(buffer->write_on_host());
   for (int64_t i = 0; i < size; ++i) position = std::fill_n(position, each[i], i);
   return take(x, ir::data_tensor({DType::i64, {total}}, std::move(buffer)), *axis);
 }

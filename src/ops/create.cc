@@ -56,20 +56,17 @@ Tensor detail::adopt(std::shared_ptr<void> owner, std::span<std::byte> bytes,
                      const TensorType& type) {
   check_size(type, bytes.size());
   if (bytes.empty()) return from_bytes(bytes, type.shape, type.dtype);
-  return ir::data_tensor(type, Buffer(std::move(owner), bytes.data()));
+  return ir::data_tensor(type, std::make_shared<Elements>(bytes, std::move(owner)));
 }
 
 Tensor from_bytes(std::span<const std::byte> bytes, const Shape& shape, DType dtype) {
   const Blame op("from_bytes");
   const TensorType type{dtype, shape};
   check_size(type, bytes.size());
+  if (dtype != DType::boolean) return ir::data_tensor(type, buffer_with(bytes));
+  // Any byte but 0 and 1 would be an invalid C++ bool.
   Buffer buffer = allocate_buffer(bytes.size());
-  if (dtype == DType::boolean) {
-    // Any byte but 0 and 1 would be an invalid C++ bool.
-    convert_elements(bytes.data(), DType::u8, buffer.get(), dtype, std::ssize(bytes));
-  } else {
-    std::copy_n(bytes.data(), bytes.size(), buffer.get());
-  }
+  convert_elements(bytes.data(), DType::u8, buffer->write_on_host(), dtype, std::ssize(bytes));
   return ir::data_tensor(type, std::move(buffer));
 }
 

@@ -70,12 +70,13 @@ Tensor nonzero_positions(const Tensor& x) {
   const int64_t count = std::ssize(set) - std::ranges::count(set, std::byte{0});
   // One spare entry lets the loop write without a branch.
   Buffer buffer = allocate_buffer((count + 1) * sizeof(int64_t));
-  auto* next = reinterpret_cast<int64_t*>(buffer.get());
+  auto* next = reinterpret_cast<int64_t*>(buffer->write_on_host());
   for (int64_t i = 0; i < std::ssize(set); ++i) {
     *next = i;
     next += std::to_integer<int>(set[i]);
   }
-  return ir::data_tensor({DType::i64, {count}}, std::move(buffer));
+  return ir::data_tensor({DType::i64, {count}},
+ Elements::part_of(buffer, 0, count * sizeof(int64_t)));
 }
 
 }  // namespace
@@ -117,7 +118,7 @@ Tensor nonzero(const Tensor& x) {
   const Extents sizes = x.shape().sizes();
   const TensorType type{DType::i64, {positions.shape()[0], x.rank()}};
   Buffer buffer = allocate_buffer(ir::bytes_in(type));
-  auto* next = reinterpret_cast<int64_t*>(buffer.get());
+  auto* next = reinterpret_cast<int64_t*>(buffer->write_on_host());
   Extents index(sizes.size());
   int64_t reached = 0;
   for (const int64_t position :

@@ -7,7 +7,7 @@ namespace weft::passes {
 ir::Function expand_fused(ir::Function function, const Target& target) {
   const auto is_missing = [&](const ir::Node* node) {
     const auto* fused = std::get_if<ir::Fused>(&node->op);
-    return fused != nullptr && !target.implements(*fused, node->inputs[0].dtype());
+    return fused != nullptr && !target.implements(*fused, node->inputs);
   };
   // An expansion may hold further fused operations.
   while (std::ranges::any_of(ir::sorted_nodes(function.outputs), is_missing)) {

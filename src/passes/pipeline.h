@@ -6,8 +6,8 @@ namespace weft::passes {
 
 /// What a back end asks of the passes.
 struct Target {
-  /// Whether it has a kernel for a fused operation whose first input has this dtype.
-  bool (*implements)(const ir::Fused& op, DType dtype);
+  /// Whether it has a kernel for a fused operation on these inputs.
+  bool (*implements)(const ir::Fused& op, std::span<const Tensor> inputs);
   /// False keeps the function as written, so that the oracle does not depend on any rewrite.
   bool optimizes = true;
   /// Whether convolutions are to get their padding from a separate operation.

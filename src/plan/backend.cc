@@ -7,7 +7,7 @@
 
 namespace weft::plan {
 
-void Executable::run(std::span<std::byte* const> externals) const {
+void Executable::run(std::span<const External> externals) const {
   const Blame blameless(nullptr);  // A kernel knows which operation it is for.
   const int threads = num_threads();
   const std::int64_t bytes = memory_bytes(threads);

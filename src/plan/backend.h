@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "core/buffer.h"
 #include "passes/pipeline.h"
 #include "plan/plan.h"
 
@@ -18,13 +19,16 @@ class Executable {
  public:
   virtual ~Executable() = default;
 
-  /// The working memory of a run on this many threads.
+  /// The host memory that a run on this many threads works in.
   virtual std::int64_t memory_bytes(int threads) const = 0;
-  /// `externals` has the first element of each input, and then of the room for each output.
-  virtual void run(std::span<std::byte* const> externals, std::byte* memory, int threads) const = 0;
+  /// Whether all its kernels work in the host's memory.
+  virtual bool is_on_host() const = 0;
+  /// `externals` has each input, and then the room for each output. Outputs in the caller's memory
+  /// are complete when it returns; buffers may still be being computed.
+  virtual void run(std::span<const External> externals, std::byte* memory, int threads) const = 0;
 
   /// The same, with memory from the pool and the default number of threads.
-  void run(std::span<std::byte* const> externals) const;
+  void run(std::span<const External> externals) const;
 };
 
 /// The memory orders that a kernel needs. The planner copies an input that is not dense in its own.
@@ -43,6 +47,8 @@ class Backend {
   virtual const std::string& name() const = 0;
   virtual std::string features() const = 0;
   virtual passes::Target target() const = 0;
+  /// Whether it computes in the host's memory, and has finished when a run returns.
+  virtual bool is_on_host() const { return true; }
   /// The cache that a slice of the batch should stay in; 0 for no regions.
   virtual std::int64_t cache_bytes() const { return 0; }
   /// Asked of each kernel but maps and reductions, which take any strides, before it has outputs.
@@ -51,6 +57,9 @@ class Backend {
   virtual bool takes_epilogue(const Kernel& /*kernel*/) const { return false; }
 
   virtual std::unique_ptr<Executable> prepare(const Plan& plan) const = 0;
+  /// Waits for all runs so far, and reports what went wrong in this thread's.
+  virtual void synchronize() const {}
+  virtual void release_caches() const {}
 };
 
 }  // namespace weft::plan

@@ -124,6 +124,9 @@ struct Kernel {
   }
 };
 
+/// How far a loop's operand, counting inputs and then outputs, moves with each step.
+std::int64_t bytes_in_row(const Kernel& loop, std::size_t operand);
+
 /// The program that passes input 0 through.
 Program load_only(DType dtype);
 Kernel copy_kernel(const View& from, const View& to);

@@ -43,7 +43,14 @@ struct Step {
   std::int64_t first_row(std::int64_t slice) const { return batch * slice / slices; }
 };
 
+/// An input or output as the caller passes it.
+struct Parameter {
+  DType dtype;
+  Layout layout;
+};
+
 struct Plan {
+  std::vector<Parameter> inputs, outputs;
   /// The function's inputs come first.
   std::vector<Storage> storages;
   std::vector<Step> steps;
@@ -59,5 +66,7 @@ std::string to_json(const Plan& plan);
 std::string to_dot(const Plan& plan);
 /// Its kind, and the operations of its program.
 std::string title_of(const Kernel& kernel);
+/// Its title, and the type of its result.
+std::string profile_name(const Kernel& kernel);
 
 }  // namespace weft::plan

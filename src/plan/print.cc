@@ -60,6 +60,11 @@ std::string title_of(const Kernel& kernel) {
   return title;
 }
 
+std::string profile_name(const Kernel& kernel) {
+  const View& result = kernel.outputs[0];
+  return fmt::format("{} {}[{}]", title_of(kernel), result.dtype, fmt::join(result.shape(), ", "));
+}
+
 std::string to_string(const Plan& plan) {
   std::string text = fmt::format("arena of {} bytes, and {} for each thread\n", plan.arena_bytes,
                                  plan.thread_bytes);

@@ -163,7 +163,7 @@ struct Call::Frame {
     bool is_written = outputs && overlaps(view, *outputs);
     for (const ir::CellUse& use : uses) {
       if (!use.writes || !use.cell->borrowed) continue;
-      const MemoryView wrapped(use.after, DType::u8, {ir::bytes_in(*use.type)});
+      const MemoryView wrapped(use.cell->buffer->read_on_host(), DType::u8, {ir::bytes_in(*use.type)});
       is_written = is_written || overlaps(view, {&wrapped, 1});
     }
     return is_written
@@ -174,22 +174,24 @@ struct Call::Frame {
   void list_externals() {
     externals.clear();
     for (const auto& [tensor, view, number] : arguments) {
-      externals.push_back(tensor.defined() ? ir::buffer_of(tensor).get()
-                          : view != nullptr
-                              ? readable(*view)
-                              : static_cast<std::byte*>(const_cast<void*>(number.data())));
+      if (tensor.defined()) {
+        externals.emplace_back(ir::buffer_of(tensor));
+      } else {
+        externals.emplace_back(view != nullptr ? readable(*view)
+                                               : static_cast<std::byte*>(const_cast<void*>(number.data())));
+      }
     }
     for (const ir::CellUse& use : uses) {
       if (outputs && use.ticket && use.cell->borrowed &&
-          overlaps({use.before.get(), DType::u8, {ir::bytes_in(*use.type)}}, *outputs))
+          overlaps({use.before->read_on_host(), DType::u8, {ir::bytes_in(*use.type)}}, *outputs))
         fail("into", "an output overlaps the memory of a {} variable", *use.type);
-      externals.push_back(use.before.get());
+      externals.emplace_back(use.before);
     }
     for (const Tensor& data : specialization->trace.captured)
-      externals.push_back(ir::buffer_of(data).get());
-    for (const Tensor& result : results) externals.push_back(ir::buffer_of(result).get());
+      externals.emplace_back(ir::buffer_of(data));
+    for (const Tensor& result : results) externals.emplace_back(ir::buffer_of(result));
     for (const MemoryView& output : outputs.value_or(std::span<const MemoryView>()))
-      externals.push_back(output.data());
+      externals.emplace_back(output.data());
     for (const ir::CellUse& use : uses) {
       if (use.writes) externals.push_back(use.after);
     }
@@ -210,7 +212,7 @@ struct Call::Frame {
   std::vector<Argument> arguments;
   SpecializationPtr specialization;
   std::vector<ir::CellUse> uses;
-  std::vector<std::byte*> externals;
+  std::vector<External> externals;
   std::vector<ResultPool> result_pools;
   std::vector<Tensor> results;
 };
@@ -306,11 +308,11 @@ Tensor number_argument(Scalar number) {
 }
 
 Call::Call(PlanCache& cache, const void* argument_types) : cache_(cache) {
-  const plan::Backend* backend = &runtime::default_backend();
+  const runtime::Settings settings = runtime::settings();
   frame_ = cache.take_frame();
   frame_->signature.clear();
   frame_->signature.add(argument_types);
-  frame_->signature.add(backend);
+  frame_->signature.add(settings);
 }
 
 Call::~Call() {

@@ -6,22 +6,25 @@
 #include <cstdlib>
 
 #include "backends/cpu/backend.h"
+#include "backends/gpu/backend.h"
 #include "backends/reference/backend.h"
 #include "core/error.h"
+#include "core/util.h"
 
 namespace weft {
 namespace {
 
-auto backends() { return std::array{&cpu::backend(), &reference::backend()}; }
+auto host_backends() { return std::array{&cpu::backend(), &reference::backend()}; }
 
 std::atomic<const plan::Backend*> chosen = nullptr;
 
 const plan::Backend* find_backend(std::string_view where, const std::string& name) {
-  std::vector<std::string> names;
-  for (const plan::Backend* backend : backends()) {
-    if (names.emplace_back(backend->name()) == name) return backend;
+  for (const plan::Backend* backend : host_backends()) {
+    if (backend->name() == name) return backend;
   }
-  fail(where, "there is no device \"{}\"; this machine has {}", name, fmt::join(names, ", "));
+  if (const plan::Backend* backend = gpu::find_backend(where, name)) return backend;
+  fail(where, "there is no device \"{}\"; this machine has {}", name,
+       fmt::join(map_each(devices(), [](const DeviceInfo& device) { return device.name; }), ", "));
 }
 
 }  // namespace
@@ -48,13 +51,23 @@ Tensor Tensor::to(const std::string& device) const {
   return ir::emit(ir::Identity{false, &find_backend("to", device)->name()}, {*this});
 }
 
-// Both back ends have finished by the time that a call returns.
-void synchronize() {}
+std::vector<const plan::Backend*> runtime::open_backends() {
+  std::vector<const plan::Backend*> open = gpu::open_backends();
+  append(open, host_backends());
+  return open;
+}
+
+runtime::Settings runtime::settings() { return {&default_backend(), allows_tf32()}; }
+
+void synchronize() {
+  for (const plan::Backend* backend : runtime::open_backends()) backend->synchronize();
+}
 
 std::vector<DeviceInfo> devices() {
   std::vector<DeviceInfo> found;
-  for (const plan::Backend* backend : backends())
+  for (const plan::Backend* backend : host_backends())
     found.push_back({backend->name(), backend->features()});
+  append(found, gpu::devices());
   return found;
 }
 

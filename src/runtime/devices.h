@@ -1,5 +1,8 @@
 #pragma once
 
+#include <tuple>
+#include <vector>
+
 #include "plan/planner.h"
 
 namespace weft::runtime {
@@ -7,9 +10,23 @@ namespace weft::runtime {
 const plan::Backend& default_backend();
 /// The default one for null.
 const plan::Backend& backend_of(ir::Device device);
+/// Those that the program has named so far. Naming a GPU opens it.
+std::vector<const plan::Backend*> open_backends();
+
+/// What a plan depends on, besides its function.
+struct Settings {
+  const plan::Backend* default_backend;
+  bool allows_tf32;
+  auto fields() const { return std::tie(default_backend, allows_tf32); }
+};
+
+Settings settings();
 
 /// Plans a function on the device of its nodes. Where those differ, it is cut into parts.
 std::unique_ptr<plan::Executable> prepare(const ir::Function& function,
                                           const plan::Interface& interface);
+std::unique_ptr<plan::Executable> prepare_on(const plan::Backend& backend,
+                                             const ir::Function& function,
+                                             const plan::Interface& interface);
 
 }  // namespace weft::runtime

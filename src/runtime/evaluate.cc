@@ -26,6 +26,9 @@ LruCache<ExecutablePtr>& plans() {
 
 /// Where a view's elements lie in its input's buffer, if they are adjacent and in order.
 std::optional<std::int64_t> offset_within_input(const Node& node) {
+  const auto* identity = std::get_if<ir::Identity>(&node.op);
+  if (identity != nullptr && identity->device != nullptr && !backend_of(identity->device).is_on_host())
+    return std::nullopt;
   if (ir::is<ir::Reshape, ir::Identity>(node.op))
     return node.inputs.size() == 1 ? std::optional(0) : std::nullopt;
   const auto* slice = std::get_if<ir::Slice>(&node.op);
@@ -41,9 +44,7 @@ bool is_evaluated_for_free(const Tensor& x, detail::FunctionRef<bool(const Node&
   Node& node = Node::of(x);
   if (const auto* constant = std::get_if<ir::Constant>(&node.op);
       constant != nullptr && !node.evaluated()) {
-    const Buffer buffer = allocate_buffer(sizeof constant->bits);
-    std::memcpy(buffer.get(), &constant->bits, sizeof constant->bits);
-    publish(node, buffer);
+    publish(node, buffer_with(std::as_bytes(std::span(&constant->bits, 1)).first(size_of(x.dtype()))));
   }
   const Node* source = &node;
   std::int64_t offset = 0;
@@ -53,7 +54,7 @@ bool is_evaluated_for_free(const Tensor& x, detail::FunctionRef<bool(const Node&
     offset += *step;
   }
   if (may_change(*source)) return false;
-  if (source != &node) publish(node, Buffer(source->value, source->value.get() + offset));
+  if (source != &node) publish(node, Elements::part_of(source->value, offset, ir::bytes_in(x.type())));
   return true;
 }
 
@@ -78,7 +79,7 @@ class Evaluation {
       add_computed(history.outputs()[i]);
     take_leaves(history, entries);
     ir::Key key = history.key();
-    key.add(&default_backend());
+    key.add(settings());
     key.add(interface_.donations);
     executable_ = plans()[key.bytes()];
     if (executable_) return;
@@ -128,7 +129,7 @@ class Evaluation {
   struct UsedVariable {
     ir::CellPtr cell;
     TensorType old_type;
-    const std::byte* old_elements;
+    const Elements* old_elements;
     bool is_read = false;
     /// The old value is itself a result, or another variable's new value.
     bool is_passed_on = false;
@@ -175,16 +176,16 @@ class Evaluation {
 
   void take_leaves(const History& history, const std::vector<ir::Scope::Entry>& entries) {
     const std::vector<Tensor>& leaves = history.leaves();
-    std::unordered_map<const std::byte*, int> leaf_at;
+    std::unordered_map<const Elements*, int> leaf_at;
     numbers_.reserve(leaves.size());  // Their addresses must hold.
     for (const Tensor& leaf : leaves) {
       if (Node::of(leaf).evaluated()) {
         if (!entries.empty() && !is_variable(Node::of(leaf)))
           leaf_at.emplace(ir::buffer_of(leaf).get(), externals_.size());
-        externals_.push_back(leaf_buffers_.emplace_back(ir::buffer_of(leaf)).get());
+        externals_.emplace_back(leaf_buffers_.emplace_back(ir::buffer_of(leaf)));
       } else {
         leaf_buffers_.emplace_back();
-        externals_.push_back(reinterpret_cast<std::byte*>(
+        externals_.emplace_back(reinterpret_cast<std::byte*>(
             &numbers_.emplace_back(ir::made_by<ir::Constant>(leaf)->bits)));
       }
     }
@@ -197,7 +198,7 @@ class Evaluation {
                                             : decltype(leaf_at)::node_type();
       if (!earlier.empty() && leaves[earlier.mapped()].type() == variable.old_type) {
         if (variable.is_read) {
-          copy_leaf(earlier.mapped(), variable.old_type);
+          copy_leaf(earlier.mapped());
         } else {
           variable.leaf = earlier.mapped();
         }
@@ -210,11 +211,10 @@ class Evaluation {
     }
   }
 
-  /// Lets go of a variable's memory, so that it can be updated at its address.
-  void copy_leaf(int leaf, const TensorType& type) {
-    leaf_buffers_[leaf] = allocate_buffer(ir::bytes_in(type));
-    std::copy_n(std::exchange(externals_[leaf], leaf_buffers_[leaf].get()), ir::bytes_in(type),
-                leaf_buffers_[leaf].get());
+  /// Lets go of a variable's host memory, so that it can be updated at its address.
+  void copy_leaf(int leaf) {
+    Buffer& buffer = leaf_buffers_[leaf];
+    if (buffer->is_on_host()) externals_[leaf] = buffer = copy_of(buffer);
   }
 
   ir::CellUse use_of(const UsedVariable& variable) {
@@ -234,7 +234,7 @@ class Evaluation {
       if (value.variable) value.buffer = ir::kept_value(uses[*value.variable]);
     }
     for (std::size_t i = 0; i < uses.size(); ++i) {
-      if (variables_[i].leaf) externals_[*variables_[i].leaf] = uses[i].before.get();
+      if (variables_[i].leaf) externals_[*variables_[i].leaf] = uses[i].before;
       if (uses[i].writes) uses[i].fresh = values_[*variables_[i].written].buffer;
     }
   }
@@ -247,7 +247,7 @@ class Evaluation {
     for (const int index : computed_) {
       Value& value = values_[index];
       if (!value.buffer) value.buffer = allocate_buffer(ir::bytes_in(value.type));
-      externals_.push_back(value.buffer.get());
+      externals_.emplace_back(value.buffer);
     }
     if (executable_) executable_->run(externals_);
   }
@@ -270,7 +270,7 @@ class Evaluation {
   std::vector<Buffer> leaf_buffers_;
   std::vector<ElementBits> numbers_;
   plan::Interface interface_;
-  std::vector<std::byte*> externals_;
+  std::vector<External> externals_;
   ExecutablePtr executable_;
 };
 
@@ -297,6 +297,7 @@ void release_caches() {
     const std::scoped_lock lock(runtime::history_mutex());
     runtime::plans() = {};
   }
+  for (const plan::Backend* backend : runtime::open_backends()) backend->release_caches();
   release_pooled_blocks();
 }
 

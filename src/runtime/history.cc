@@ -83,7 +83,7 @@ void History::add_values_worth_keeping() {
 
 void History::describe_nodes(detail::FunctionRef<bool(const Node&)> stays_apart) {
   // Each read of a variable is a node of its own, but they share a buffer.
-  std::map<const std::byte*, int> leaf_with_buffer;
+  std::map<const Elements*, int> leaf_with_buffer;
   const auto add_reference = [&](const Tensor& x) {
     key_.add(position_of(x, nodes_));
     key_.add(static_cast<std::uint8_t>(Node::output_of(x)));

@@ -5,7 +5,6 @@
 #include <ranges>
 
 #include "core/error.h"
-#include "core/os.h"
 #include "core/util.h"
 #include "ir/print.h"
 #include "runtime/devices.h"
@@ -33,13 +32,27 @@ Placement place(const std::vector<Node*>& nodes) {
   return placement;
 }
 
+/// The function with no output that is just an input, so that each passes through some part.
+ir::Function without_bare_inputs(ir::Function function) {
+  for (Tensor& y : function.outputs) {
+    if (ir::made_by<ir::Input>(y) != nullptr) y = ir::emit(ir::Identity{false}, {y});
+  }
+  return function;
+}
+
+std::vector<Node*> computed_nodes(const ir::Function& function) {
+  std::vector<Node*> nodes = ir::sorted_nodes(function.outputs);
+  std::erase_if(nodes, [](const Node* node) { return ir::is<ir::Input>(node->op); });
+  return nodes;
+}
+
 class Parts final : public plan::Executable {
  public:
-  Parts(const ir::Function& function, const plan::Interface& interface,
-        const std::vector<Node*>& nodes)
-      : input_layouts_(interface.input_layouts) {
-    for (int i = 0; i < std::ssize(function.inputs); ++i)
-      slots_[ir::id_of(function.inputs[i])] = {.external = i};
+  Parts(const ir::Function& function, const plan::Interface& interface)
+      : input_layouts_(interface.input_layouts),
+        externals_(function.inputs.size() + function.outputs.size()) {
+    for (int i = 0; i < std::ssize(function.inputs); ++i) slots_[ir::id_of(function.inputs[i])] = i;
+    const std::vector<Node*> nodes = computed_nodes(function);
     const Placement placement = place(nodes);
     for (auto first = nodes.begin(); first != nodes.end();) {
       const plan::Backend* backend = placement.at(*first);
@@ -48,52 +61,41 @@ class Parts final : public plan::Executable {
       add_part({first, last}, used_by({last, nodes.end()}, function.outputs), *backend);
       first = last;
     }
-    // The last part only copies, so no output is written until nothing can fail.
-    Part& copies = parts_.emplace_back();
-    ir::Function identity;
-    plan::Interface its_interface{.output_layouts = interface.output_layouts};
-    std::map<ir::ValueId, Tensor> known;
-    for (const Tensor& y : function.outputs)
-      identity.outputs.push_back(take_in(y, known, identity, its_interface, copies));
+    // The last parts only copy, so no output is written until nothing can fail.
+    std::map<const plan::Backend*, std::vector<int>> outputs_on;
     for (int i = 0; i < std::ssize(function.outputs); ++i)
-      copies.operands.push_back({.external = static_cast<int>(function.inputs.size()) + i});
-    for (const auto [input, output] : interface.donations) {
-      const auto read = std::ranges::find(copies.operands, input, &Slot::external);
-      if (read != copies.operands.end())
-        its_interface.donations.push_back(
-            {static_cast<int>(read - copies.operands.begin()), output});
-    }
-    copies.executable =
-        default_backend().prepare(plan::make_plan(identity, its_interface, default_backend()));
+      outputs_on[placement.at(&Node::of(function.outputs[i]))].push_back(i);
+    for (const auto& [backend, outputs] : outputs_on) add_copies(function, interface, outputs, *backend);
   }
 
   std::int64_t memory_bytes(int threads) const override {
     std::int64_t most = 0;
     for (const Part& part : parts_) most = std::max(most, part.executable->memory_bytes(threads));
-    return passed_bytes_ + addresses_bytes() + most;
+    return most;
   }
 
-  void run(std::span<std::byte* const> externals, std::byte* memory, int threads) const override {
-    auto* const addresses = reinterpret_cast<std::byte**>(memory + passed_bytes_);
+  bool is_on_host() const override {
+    return std::ranges::all_of(parts_, [](const Part& part) { return part.backend->is_on_host(); });
+  }
+
+  void run(std::span<const External> externals, std::byte* memory, int threads) const override {
+    const std::vector<Buffer> passed = map_each(passed_bytes_, allocate_buffer);
+    std::vector<External> slots(externals.begin(), externals.end());
+    append(slots, passed);
     for (const Part& part : parts_) {
-      std::ranges::transform(part.operands, addresses, [&](const Slot& slot) {
-        return slot.external >= 0 ? externals[slot.external] : memory + slot.offset;
-      });
-      part.executable->run({addresses, part.operands.size()},
-                           memory + passed_bytes_ + addresses_bytes(), threads);
+      part.executable->run(map_each(part.operands, [&](int slot) { return slots[slot]; }), memory,
+                           threads);
+      if (part.can_fail) part.backend->synchronize();
     }
   }
 
  private:
-  /// One of the caller's operands, or a value that passes between parts.
-  struct Slot {
-    int external = -1;
-    std::int64_t offset = 0;
-  };
-
   struct Part {
-    std::vector<Slot> operands;
-    std::unique_ptr<plan::Executable> executable;
+    const plan::Backend* backend;
+    bool can_fail;
+    /// Slots count through the caller's operands, and then the values that pass between parts.
+    std::vector<int> operands = {};
+    std::unique_ptr<plan::Executable> executable = nullptr;
   };
 
   static std::map<ir::ValueId, Tensor> used_by(std::span<Node* const> nodes,
@@ -106,31 +108,24 @@ class Parts final : public plan::Executable {
     return used;
   }
 
-  std::int64_t addresses_bytes() const {
-    std::size_t most = 0;
-    for (const Part& part : parts_) most = std::max(most, part.operands.size());
-    return round_up(static_cast<std::int64_t>(most * sizeof(std::byte*)), os::kCacheLine);
-  }
-
   /// x as the part knows it. If it comes from outside, it becomes an input.
   Tensor take_in(const Tensor& x, std::map<ir::ValueId, Tensor>& known, ir::Function& function,
                  plan::Interface& interface, Part& part) const {
     Tensor& own = known[ir::id_of(x)];
     if (own.defined()) return own;
-    const Slot& slot = part.operands.emplace_back(slots_.at(ir::id_of(x)));
-    if (input_layouts_.contains(slot.external))
-      interface.input_layouts[static_cast<int>(function.inputs.size())] =
-          input_layouts_.at(slot.external);
+    const int slot = part.operands.emplace_back(slots_.at(ir::id_of(x)));
+    if (input_layouts_.contains(slot))
+      interface.input_layouts[static_cast<int>(function.inputs.size())] = input_layouts_.at(slot);
     return own = function.inputs.emplace_back(ir::input_like(x.type()));
   }
 
   void add_part(std::span<Node* const> nodes, const std::map<ir::ValueId, Tensor>& used_later,
                 const plan::Backend& backend) {
-    Part& part = parts_.emplace_back();
+    Part& part = parts_.emplace_back(Part{&backend, true});
     ir::Function function;
     plan::Interface interface;
     std::map<ir::ValueId, Tensor> known;
-    std::vector<Slot> outputs;
+    std::vector<int> outputs;
     for (Node* node : nodes) {
       std::vector<Tensor> inputs = map_each(node->inputs, [&](const Tensor& x) {
         return take_in(x, known, function, interface, part);
@@ -142,38 +137,61 @@ class Parts final : public plan::Executable {
         known[id] = results[i];
         if (!used_later.contains(id)) continue;
         function.outputs.push_back(results[i]);
-        outputs.push_back(slots_[id] = {.offset = passed_bytes_});
-        passed_bytes_ +=
-            round_up(static_cast<std::int64_t>(ir::bytes_in(node->types[i])), os::kCacheLine);
+        outputs.push_back(slots_[id] = static_cast<int>(externals_ + passed_bytes_.size()));
+        passed_bytes_.push_back(ir::bytes_in(node->types[i]));
       }
     }
     append(part.operands, outputs);
-    part.executable = backend.prepare(plan::make_plan(function, interface, backend));
+    part.executable = prepare_on(backend, function, interface);
+  }
+
+  void add_copies(const ir::Function& whole, const plan::Interface& whole_interface,
+                  const std::vector<int>& outputs, const plan::Backend& backend) {
+    Part& part = parts_.emplace_back(Part{&backend, false});
+    ir::Function function;
+    plan::Interface interface;
+    std::map<ir::ValueId, Tensor> known;
+    for (const int i : outputs) {
+      if (whole_interface.output_layouts.contains(i)) {
+        interface.output_layouts[static_cast<int>(function.outputs.size())] =
+            whole_interface.output_layouts.at(i);
+      }
+      function.outputs.push_back(take_in(whole.outputs[i], known, function, interface, part));
+    }
+    for (const int i : outputs) part.operands.push_back(static_cast<int>(whole.inputs.size()) + i);
+    part.executable = prepare_on(backend, function, interface);
   }
 
   std::map<int, Layout> input_layouts_;
-  std::map<ir::ValueId, Slot> slots_;
+  std::size_t externals_;
+  std::map<ir::ValueId, int> slots_;
   std::vector<Part> parts_;
-  std::int64_t passed_bytes_ = 0;
+  std::vector<std::size_t> passed_bytes_;
 };
 
 }  // namespace
+
+std::unique_ptr<plan::Executable> prepare_on(const plan::Backend& backend,
+                                             const ir::Function& function,
+                                             const plan::Interface& interface) {
+  return backend.prepare(plan::make_plan(function, interface, backend));
+}
 
 std::unique_ptr<plan::Executable> prepare(const ir::Function& function,
                                           const plan::Interface& interface) {
   const Blame blameless(nullptr);
   const ir::Unlogged unlogged;
-  std::vector<Node*> nodes = ir::sorted_nodes(function.outputs);
-  if (std::ranges::none_of(nodes, &Node::device))
-    return default_backend().prepare(plan::make_plan(function, interface, default_backend()));
+  if (std::ranges::none_of(ir::sorted_nodes(function.outputs), &Node::device))
+    return prepare_on(default_backend(), function, interface);
 
-  std::erase_if(nodes, [](const Node* node) { return ir::is<ir::Input>(node->op); });
+  // Inputs come to a plan's device by themselves, so moving one needs no part.
+  const ir::Function whole = without_bare_inputs(function);
+  const std::vector<Node*> nodes = computed_nodes(whole);
   const Placement placement = place(nodes);
-  const plan::Backend& backend = nodes.empty() ? default_backend() : *placement.at(nodes[0]);
-  const bool one_device = std::ranges::all_of(
-      nodes, [&](const Node* node) { return placement.at(node) == &backend && !moves(*node); });
-  if (one_device) return backend.prepare(plan::make_plan(function, interface, backend));
-  return std::make_unique<Parts>(function, interface, nodes);
+  const plan::Backend* const backend = placement.at(nodes[0]);
+  if (std::ranges::all_of(nodes, [&](const Node* node) { return placement.at(node) == backend; }))
+    return prepare_on(*backend, function, interface);
+  return std::make_unique<Parts>(whole, interface);
 }
 
 }  // namespace weft::runtime

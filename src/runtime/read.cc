@@ -5,6 +5,7 @@
 #include <limits>
 #include <ostream>
 
+#include "backends/cpu/backend.h"
 #include "core/borrowed.h"
 #include "core/error.h"
 #include "runtime/devices.h"
@@ -14,7 +15,7 @@ namespace {
 
 const std::byte* elements_of(const Tensor& x) {
   if (!ir::Node::of(x).evaluated()) eval(x);
-  return ir::buffer_of(x).get();
+  return ir::buffer_of(x)->read_on_host();
 }
 
 bool all_true(const Tensor& flags) { return all(flags).item<bool>(); }
@@ -24,13 +25,12 @@ void copy_elements(const TensorType& type, const MemoryView& view, std::byte* de
                    bool into_view) {
   const Layout layout = layout_of(view);
   if (layout.numel() == 0) return;
-  const std::array<std::byte*, 2> ends{into_view ? dense : view.data(),
-                                       into_view ? view.data() : dense};
-  if (layout.is_row_major()) return void(std::memcpy(ends[1], ends[0], ir::bytes_in(type)));
+  std::byte *const from = into_view ? dense : view.data(), *const to = into_view ? view.data() : dense;
+  if (layout.is_row_major()) return void(std::memcpy(to, from, ir::bytes_in(type)));
   plan::Interface interface;
   (into_view ? interface.output_layouts : interface.input_layouts)[0] = layout;
   const Tensor x = ir::input_like(type);
-  runtime::prepare({{x}, {x}}, interface)->run(ends);
+  runtime::prepare_on(cpu::backend(), {{x}, {x}}, interface)->run(std::array<External, 2>{from, to});
 }
 
 class Printer {
@@ -98,7 +98,7 @@ void Tensor::copy_to(const MemoryView& view) const {
 Tensor tensor(const MemoryView& view) {
   const TensorType type = type_of(view);
   const Buffer elements = allocate_buffer(ir::bytes_in(type));
-  copy_elements(type, view, elements.get(), false);
+  copy_elements(type, view, elements->write_on_host(), false);
   return ir::data_tensor(type, elements);
 }
 

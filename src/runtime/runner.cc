@@ -63,6 +63,7 @@ class Runner::Prepared {
     prepare_plan();
     for (const MemoryView& input : inputs) staging_.push_back(touched(extent_of(input).size()));
     externals_.resize(trace_->function.inputs.size() + trace_->function.outputs.size());
+    bring_within_reach(trace_->captured);
     take_state();
     refresh_weights();
   }
@@ -78,26 +79,29 @@ class Runner::Prepared {
     auto weight = weights_.acquire().begin();
     auto state = states_.begin();
     for (const ir::Trace::UsedVariable& variable : trace_->variables)
-      *next++ = variable.written ? (state++)->memory.get() : ir::buffer_of(*weight++).get();
-    for (const Tensor& data : trace_->captured) *next++ = ir::buffer_of(data).get();
+      *next++ = variable.written ? (state++)->memory : ir::buffer_of(*weight++);
+    for (const Tensor& data : trace_->captured) *next++ = ir::buffer_of(data);
     for (const MemoryView& output : outputs) *next++ = output.data();
-    for (const State& written : states_) *next++ = written.memory.get();
+    for (const State& written : states_) *next++ = written.memory;
     executable_->run(externals_, memory_.get(), threads_);
   }
 
   void reset() {
     for (const State& state : states_)
-      std::copy_n(state.initial.bytes().data(), state.initial.bytes().size(), state.memory.get());
+      std::copy_n(state.initial.bytes().data(), state.initial.bytes().size(), state.memory->write_on_host());
   }
 
   void refresh_weights() {
-    weights_.publish([&] { return values_of(false); });
+    weights_.publish([&] {
+ std::vector<Tensor> values = values_of(false);
+ bring_within_reach(values);
+ return values; });
   }
 
  private:
   struct State {
     Tensor initial;
-    Block memory;
+    Buffer memory;
   };
 
   /// A first touch of a page would be a trip to the system.
@@ -105,6 +109,13 @@ class Runner::Prepared {
     Block block = allocate_block(bytes);
     std::fill_n(block.get(), bytes, std::byte{0});
     return block;
+  }
+
+  /// A run on the host must not have to fetch anything from a device.
+  void bring_within_reach(const std::vector<Tensor>& values) const {
+    for (const Tensor& x : values) {
+      if (executable_->is_on_host()) ir::buffer_of(x)->read_on_host();
+    }
   }
 
   void prepare_plan() {
@@ -142,7 +153,7 @@ class Runner::Prepared {
 
   void take_state() {
     for (const Tensor& value : values_of(true))
-      states_.push_back({value, allocate_block(value.bytes().size())});
+      states_.push_back({value, allocate_buffer(value.bytes().size())});
     reset();
   }
 
@@ -156,7 +167,7 @@ class Runner::Prepared {
   std::vector<Block> staging_;
   std::vector<State> states_;
   Handover weights_;
-  std::vector<std::byte*> externals_;
+  std::vector<External> externals_;
 };
 
 Runner::Runner(const Graph& graph, const std::vector<MemoryView>& inputs,

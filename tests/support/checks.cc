@@ -1,5 +1,6 @@
 #include "support/checks.h"
 
+#include <weft/device.h>
 #include <weft/error.h>
 
 #include <algorithm>
@@ -77,6 +78,7 @@ AssertionResult fails(detail::FunctionRef<void()> action,
                       const std::vector<std::string>& mentions) {
   try {
     action();
+    synchronize();  // A GPU reports at the next read.
   } catch (const Error& error) {
     const std::string_view message = error.what();
     for (const std::string& mention : mentions) {

@@ -3,8 +3,11 @@
 #include <hwy/targets.h>
 #include <weft/device.h>
 
+#include <algorithm>
+#include <cstdlib>
 #include <ostream>
 #include <set>
+#include <sstream>
 
 namespace weft::test {
 namespace {
@@ -29,10 +32,21 @@ std::vector<Device> find_simd_targets() {
   return found;
 }
 
+/// The devices that WEFT_TEST_DEVICES names, with commas between.
+std::vector<Device> chosen_devices() {
+  const char* setting = std::getenv("WEFT_TEST_DEVICES");
+  std::istringstream names(setting != nullptr ? setting : "");
+  std::vector<Device> chosen;
+  for (std::string name; std::getline(names, name, ',');) chosen.push_back({name});
+  return chosen;
+}
+
 }  // namespace
 
 std::ostream& operator<<(std::ostream& out, const Device& device) {
-  out << device.name;
+  std::string name = device.name;
+  std::ranges::replace(name, ':', '_');
+  out << name;
   return device.simd_target == 0 ? out : out << '_' << hwy::TargetName(device.simd_target);
 }
 
@@ -40,13 +54,13 @@ Device reference_device() { return {"reference"}; }
 
 std::vector<Device> optimized_devices() {
   // Test registration asks first, before any test has narrowed the supported targets.
-  static const std::vector<Device> found = find_simd_targets();
+  static const std::vector<Device> found = chosen_devices().empty() ? find_simd_targets() : chosen_devices();
   return found;
 }
 
 std::vector<Device> all_devices() {
   std::vector<Device> all = optimized_devices();
-  all.insert(all.begin(), reference_device());
+  if (chosen_devices().empty()) all.insert(all.begin(), reference_device());
   return all;
 }
 

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "backends/cpu/epilogue.h"
+#include "plan/epilogue.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/vector_loops.h"
 #include "backends/reference/backend.h"
@@ -78,8 +78,8 @@ Runnable prepare_kernel(const Kernel& kernel) {
 }
 
 /// The fused kernels work along rows.
-bool implements(const ir::Fused& op, DType dtype) {
-  if (dtype != DType::f32 || op.kind > ir::Fused::cross_entropy_grad) return false;
+bool implements(const ir::Fused& op, std::span<const Tensor> inputs) {
+  if (inputs[0].dtype() != DType::f32 || op.kind > ir::Fused::cross_entropy_grad) return false;
   return op.kind > ir::Fused::argmin ||
          subshape(op.shape, op.axis + 1, op.shape.rank()).numel() == 1;
 }
@@ -108,7 +108,9 @@ class Cpu final : public plan::Backend {
   }
 
   bool takes_epilogue(const Kernel& kernel) const override {
-    return match_epilogue(kernel).has_value();
+    const auto* conv = std::get_if<ir::Conv>(&kernel.op);
+    if (conv != nullptr && conv->role != ir::Conv::forward) return false;
+    return match_epilogue(kernel) && (kernel.inputs[0].dtype == DType::f32 || kernel.program.code.size() == 1);
   }
 
   std::unique_ptr<plan::Executable> prepare(const plan::Plan& plan) const override {

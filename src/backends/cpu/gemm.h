@@ -2,13 +2,15 @@
 
 // Cuts a matrix product into tasks, cache blocks and register tiles.
 
-#include "backends/cpu/epilogue.h"
+#include "plan/epilogue.h"
 #include "backends/cpu/gemm_tiles.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/offsets.h"
 #include "backends/cpu/vector_loops.h"
 
 namespace weft::cpu {
+
+using plan::Epilogue;
 
 /// C = A B. The rows and depth of A, and the rows of C, may each span several axes. C's columns are
 /// adjacent.

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/error.h"
+#include "backends/host/indices.h"
 #include "core/os.h"
 #include "core/util.h"
 
@@ -14,26 +14,16 @@ namespace {
 
 using std::int64_t;
 
-void check_whole(const ir::Check& op, double value) {
-  if (value != std::trunc(value) || std::isinf(value))
-    fail(op.user, "{} is {}, but must be a whole number for an integer variable", op.noun, value);
-}
-
-class LoopExecutable final : public plan::Executable {
+class LoopRoutine final : public Routine {
  public:
-  LoopExecutable(const plan::Kernel& kernel, std::unique_ptr<plan::Executable> body)
+  LoopRoutine(const plan::Kernel& kernel, std::unique_ptr<Routine> body)
       : loop_(std::get<plan::Loop>(kernel.op)),
         body_(std::move(body)),
         inputs_(kernel.inputs.size()) {
     loop_.body = nullptr;
     for (int i = 0; i < loop_.carries; ++i) carry_bytes_.push_back(kernel.outputs[i].bytes());
-    const auto add_operand = [&](const plan::View& view, bool has_rows) {
-      row_bytes_.push_back(has_rows && loop_.steps > 0 ? view.bytes() / loop_.steps : 0);
-    };
-    for (int i = 0; i < std::ssize(kernel.inputs); ++i)
-      add_operand(kernel.inputs[i], i >= loop_.carries && i < loop_.carries + loop_.sequences);
-    for (int i = 0; i < std::ssize(kernel.outputs); ++i)
-      add_operand(kernel.outputs[i], i >= loop_.carries);
+    for (std::size_t i = 0; i < inputs_ + kernel.outputs.size(); ++i)
+      row_bytes_.push_back(bytes_in_row(kernel, i));
   }
 
   int64_t memory_bytes(int threads) const override {
@@ -55,33 +45,35 @@ class LoopExecutable final : public plan::Executable {
   }
 
  private:
-  int64_t addresses_bytes() const {
-    return round_up(std::ssize(row_bytes_) * int64_t{sizeof(std::byte*)}, os::kCacheLine);
-  }
+  int64_t addresses_bytes() const { return room_for_addresses(row_bytes_.size()); }
 
   plan::Loop loop_;
-  std::unique_ptr<plan::Executable> body_;
+  std::unique_ptr<Routine> body_;
   std::size_t inputs_;
   Extents carry_bytes_, row_bytes_;
 };
 
 }  // namespace
 
+int64_t room_for_addresses(std::size_t count) {
+  return round_up(static_cast<int64_t>(count * sizeof(std::byte*)), os::kCacheLine);
+}
+
 Runnable prepare_check(const plan::Kernel& kernel) {
   const auto& op = std::get<ir::Check>(kernel.op);
   const int64_t count = kernel.inputs[0].layout.numel();
   if (kernel.inputs[0].dtype == DType::f64) {
     return {[=](const Task& task) {
-      for (int64_t i = 0; i < count; ++i)
-        check_whole(op, task.operand<double>(1)[i] = task.operand<double>(0)[i]);
+      for (int64_t i = 0; i < count; ++i) {
+        const double value = task.operand<double>(1)[i] = task.operand<double>(0)[i];
+        if (value != std::trunc(value) || std::isinf(value)) fail_as_not_whole(op.user, op.noun, value);
+      }
     }};
   }
   return {[=, size = op.shape[0].value(), length = op.shape[1].value()](const Task& task) {
     for (int64_t i = 0; i < count; ++i) {
       const int64_t value = task.operand<int64_t>(1)[i] = task.operand<int64_t>(0)[i];
-      if (value >= 0 && value <= size - length) continue;
-      fail(op.user, "the {} {} is out of range{} an axis of size {}", op.noun, value,
-           length > 1 ? fmt::format(" for {} entries of", length) : " for", size);
+      if (value < 0 || value > size - length) fail_as_out_of_range(op.user, op.noun, value, size, length);
     }
   }};
 }
@@ -93,9 +85,9 @@ Runnable prepare_callback(const plan::Kernel& kernel) {
   }};
 }
 
-std::unique_ptr<plan::Executable> prepare_loop(const plan::Kernel& kernel,
-                                               std::unique_ptr<plan::Executable> body) {
-  return std::make_unique<LoopExecutable>(kernel, std::move(body));
+std::unique_ptr<Routine> prepare_loop(const plan::Kernel& kernel,
+                                               std::unique_ptr<Routine> body) {
+  return std::make_unique<LoopRoutine>(kernel, std::move(body));
 }
 
 }  // namespace weft::host

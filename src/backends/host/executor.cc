@@ -97,7 +97,7 @@ struct Stage {
   std::vector<BoundKernel> longer_kernels = {};
   std::vector<Job> jobs = {};
   /// A loop is a stage by itself, so that its body can use the threads.
-  std::unique_ptr<plan::Executable> loop = nullptr;
+  std::unique_ptr<Routine> loop = nullptr;
   std::vector<Operand> loop_operands = {};
 };
 
@@ -121,13 +121,9 @@ std::vector<Operand> operands_of(const plan::Kernel& kernel, const plan::Plan& p
   return operands;
 }
 
-std::int64_t room_for(const std::vector<Operand>& operands) {
-  return round_up(std::ssize(operands) * std::int64_t{sizeof(std::byte*)}, os::kCacheLine);
-}
-
-class HostExecutable final : public plan::Executable {
+class PlanRoutine final : public Routine {
  public:
-  HostExecutable(const plan::Plan& plan, PrepareKernel prepare_kernel)
+  PlanRoutine(const plan::Plan& plan, PrepareKernel prepare_kernel)
       : prepare_kernel_(prepare_kernel),
         arena_bytes_(plan.arena_bytes),
         thread_bytes_(plan.thread_bytes) {
@@ -150,7 +146,7 @@ class HostExecutable final : public plan::Executable {
     std::int64_t working =
         std::min<std::int64_t>(threads, most_jobs_) * (thread_bytes_ + scratch_bytes_);
     for (const std::size_t index : loop_stages_)
-      working = std::max(working, room_for(stages_[index].loop_operands) +
+      working = std::max(working, room_for_addresses(stages_[index].loop_operands.size()) +
                                       stages_[index].loop->memory_bytes(threads));
     return arena_bytes_ + working;
   }
@@ -180,7 +176,7 @@ class HostExecutable final : public plan::Executable {
                               stage.loop_operands.size());
     std::ranges::transform(stage.loop_operands, addresses.begin(),
                            [&](const Operand& operand) { return operand.address(at); });
-    stage.loop->run(addresses, at.own_memory + room_for(stage.loop_operands), threads);
+    stage.loop->run(addresses, at.own_memory + room_for_addresses(addresses.size()), threads);
   }
 
   /// `rows` is for a region.
@@ -189,10 +185,7 @@ class HostExecutable final : public plan::Executable {
     const PrepareKernel prepare = ir::is<ir::Check>(kernel.op)      ? prepare_check
                                   : ir::is<ir::Callback>(kernel.op) ? prepare_callback
                                                                     : prepare_kernel_;
-    const plan::View& result = whole.outputs[0];
-    BoundKernel bound{
-        prepare(kernel), operands_of(kernel, plan),
-        fmt::format("{} {}[{}]", title_of(whole), result.dtype, fmt::join(result.shape(), ", "))};
+    BoundKernel bound{prepare(kernel), operands_of(kernel, plan), profile_name(whole)};
     scratch_bytes_ = std::max(scratch_bytes_, round_up(bound.scratch_bytes, os::kCacheLine));
     return bound;
   }
@@ -216,7 +209,7 @@ class HostExecutable final : public plan::Executable {
 
   void add_loop(const plan::Kernel& kernel, const plan::Plan& plan) {
     auto body =
-        std::make_unique<HostExecutable>(*std::get<plan::Loop>(kernel.op).body, prepare_kernel_);
+        std::make_unique<PlanRoutine>(*std::get<plan::Loop>(kernel.op).body, prepare_kernel_);
     loop_stages_.push_back(stages_.size());
     stages_.push_back({.step = {},
                        .loop = prepare_loop(kernel, std::move(body)),
@@ -230,6 +223,35 @@ class HostExecutable final : public plan::Executable {
   std::int64_t thread_bytes_;
   std::int64_t scratch_bytes_ = 0;
   std::int64_t most_jobs_ = 1;
+};
+
+/// Brings the externals to the host, and runs the plan there.
+class HostExecutable final : public plan::Executable {
+ public:
+  HostExecutable(const plan::Plan& plan, PrepareKernel prepare_kernel)
+      : routine_(plan, prepare_kernel),
+        inputs_(plan.inputs.size()),
+        addresses_bytes_(room_for_addresses(plan.inputs.size() + plan.outputs.size())) {}
+
+  std::int64_t memory_bytes(int threads) const override {
+    return addresses_bytes_ + routine_.memory_bytes(threads);
+  }
+
+  bool is_on_host() const override { return true; }
+
+  void run(std::span<const External> externals, std::byte* memory, int threads) const override {
+    const std::span addresses(reinterpret_cast<std::byte**>(memory), externals.size());
+    for (std::size_t i = 0; i < externals.size(); ++i) {
+      addresses[i] = i < inputs_ ? const_cast<std::byte*>(externals[i].read_on_host())
+                                 : externals[i].write_on_host();
+    }
+    routine_.run(addresses, memory + addresses_bytes_, threads);
+  }
+
+ private:
+  PlanRoutine routine_;
+  std::size_t inputs_;
+  std::int64_t addresses_bytes_;
 };
 
 }  // namespace

@@ -4,10 +4,10 @@
 
 #include "plan/kernel.h"
 
-namespace weft::cpu {
+namespace weft::plan {
 
-/// What a product's tile goes through before it leaves the registers, in this order. Each operand
-/// is the number of one of the kernel's inputs.
+/// The usual steps after a product, in this order, for back ends that have no others. Each operand is
+/// the number of one of the kernel's inputs.
 struct Epilogue {
   /// The same for every row.
   std::optional<int> bias;
@@ -19,6 +19,6 @@ struct Epilogue {
 };
 
 /// None if the kernel's program or layouts say anything else.
-std::optional<Epilogue> match_epilogue(const plan::Kernel& kernel);
+std::optional<Epilogue> match_epilogue(const Kernel& kernel);
 
-}  // namespace weft::cpu
+}  // namespace weft::plan

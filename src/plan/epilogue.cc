@@ -1,16 +1,14 @@
-#include "backends/cpu/epilogue.h"
+#include "plan/epilogue.h"
 
 #include <algorithm>
 
-namespace weft::cpu {
+namespace weft::plan {
 namespace {
-
-using plan::Instruction;
 
 /// Peels the steps of an epilogue off a program's result, the last first.
 class Matcher {
  public:
-  Matcher(const plan::Kernel& kernel, int column_axis)
+  Matcher(const Kernel& kernel, int column_axis)
       : kernel_(kernel), column_axis_(column_axis), value_(kernel.program.results[0]) {}
 
   std::optional<Epilogue> match() {
@@ -19,7 +17,7 @@ class Matcher {
     epilogue.relu = peel_relu();
     epilogue.addend = peel_add(&Matcher::lies_as_output);
     epilogue.bias = peel_add(&Matcher::is_bias);
-    return ir::is<plan::Product>(at(value_).op) ? std::optional(epilogue) : std::nullopt;
+    return ir::is<Product>(at(value_).op) ? std::optional(epilogue) : std::nullopt;
   }
 
  private:
@@ -34,7 +32,7 @@ class Matcher {
   }
 
   bool is_zero(int value) const {
-    const auto* literal = std::get_if<plan::Literal>(&at(value).op);
+    const auto* literal = std::get_if<Literal>(&at(value).op);
     return literal != nullptr && literal->bits == 0;
   }
 
@@ -50,8 +48,8 @@ class Matcher {
   }
 
   std::optional<int> input_if(int value, LayoutTest test) const {
-    const auto* load = std::get_if<plan::Load>(&at(value).op);
-    if (load == nullptr || at(value).dtype != DType::f32) return std::nullopt;
+    const auto* load = std::get_if<Load>(&at(value).op);
+    if (load == nullptr || at(value).dtype != kernel_.inputs[0].dtype) return std::nullopt;
     return (this->*test)(kernel_.inputs[load->input].layout) ? std::optional(load->input)
                                                              : std::nullopt;
   }
@@ -85,23 +83,20 @@ class Matcher {
     return std::nullopt;
   }
 
-  const plan::Kernel& kernel_;
+  const Kernel& kernel_;
   int column_axis_;
   int value_;
 };
 
 }  // namespace
 
-std::optional<Epilogue> match_epilogue(const plan::Kernel& kernel) {
+std::optional<Epilogue> match_epilogue(const Kernel& kernel) {
   const auto* conv = std::get_if<ir::Conv>(&kernel.op);
   const Layout& output = kernel.outputs[0].layout;
   const int column_axis = conv != nullptr ? 1 : output.rank() - 1;
   const bool columns_adjacent = output.shape[column_axis] == 1 || output.strides[column_axis] == 1;
-  if (conv != nullptr && conv->role != ir::Conv::forward) return std::nullopt;
   if (!columns_adjacent) return std::nullopt;
-  if (kernel.inputs[0].dtype != DType::f32)
-    return kernel.program.code.size() == 1 ? std::optional(Epilogue()) : std::nullopt;
   return Matcher(kernel, column_axis).match();
 }
 
-}  // namespace weft::cpu
+}  // namespace weft::plan
