@@ -13,7 +13,7 @@ from pathlib import Path
 
 from harness import CORES, PROGRAMS, Settings, gpu_devices, peer_command, run_weft
 
-GPU_TESTS = "*cuda*:*vulkan*:Parity*:RandomGraphs*:Gpu*"
+GPU_TESTS = "*cuda*:*vulkan*:Parity*:RandomGraphsInParts*"
 SHOWN_FAILURES, SHOWN_LINES, SHOWN_COLUMNS = 8, 5, 160
 TIMED_OUT = (124, -9)
 

@@ -28,6 +28,11 @@ void synchronize();
 bool allows_tf32();
 void set_allows_tf32(bool allowed);
 
+/// Whether GPUs may compute large 3 x 3 convolutions with Winograd's transforms, which take a
+/// quarter of the multiplications and round a little more. They may, unless this is cleared.
+bool allows_winograd();
+void set_allows_winograd(bool allowed);
+
 /// Threads that one CPU call may use, the caller among them: the last count set, else
 /// `WEFT_THREADS`, else the processors that this process may run on. Results do not depend on it.
 int num_threads();

@@ -61,7 +61,8 @@ void end_turns(std::span<CellUse> uses) {
 bool can_overwrite(const CellUse& use) {
   constexpr long kCellAndUse = 2;
   if (!use.may_overwrite || (use.keeps_result && use.cell->borrowed)) return false;
-  const bool sole_holder = use.before == use.cell->buffer && has_holders(use.before, kCellAndUse) && use.before->is_exclusive();
+  const bool sole_holder = use.before == use.cell->buffer && has_holders(use.before, kCellAndUse) &&
+                           use.before->is_exclusive();
   return sole_holder && use.cell->waiting_readers == 0 && use.cell->type == *use.type;
 }
 
@@ -117,7 +118,8 @@ std::vector<Tensor> snapshot(std::span<const CellPtr> cells) {
   take_turns(lock, uses);
   end_turns(uses);  // The mutex is enough from here on.
   return map_each(cells, [](const CellPtr& cell) {
-    return data_tensor(cell->type, cell->borrowed ? copy_of(cell->buffer) : cell->buffer, cell->device);
+    return data_tensor(cell->type, cell->borrowed ? copy_of(cell->buffer) : cell->buffer,
+                       cell->device);
   });
 }
 

@@ -76,7 +76,7 @@ Tensor nonzero_positions(const Tensor& x) {
     next += std::to_integer<int>(set[i]);
   }
   return ir::data_tensor({DType::i64, {count}},
- Elements::part_of(buffer, 0, count * sizeof(int64_t)));
+                         Elements::part_of(buffer, 0, count * sizeof(int64_t)));
 }
 
 }  // namespace

@@ -55,6 +55,8 @@ class Backend {
   virtual Orders orders_for(const Kernel& /*kernel*/) const { return {}; }
   /// Whether it can run this matmul or convolution with the program and output that it has.
   virtual bool takes_epilogue(const Kernel& /*kernel*/) const { return false; }
+  /// Asked of each convolution that Winograd's transforms could compute.
+  virtual bool wants_winograd(const Kernel& /*conv*/) const { return false; }
 
   virtual std::unique_ptr<Executable> prepare(const Plan& plan) const = 0;
   /// Waits for all runs so far, and reports what went wrong in this thread's.

@@ -6,8 +6,8 @@
 
 namespace weft::plan {
 
-/// The usual steps after a product, in this order, for back ends that have no others. Each operand is
-/// the number of one of the kernel's inputs.
+/// The usual steps after a product, in this order, for back ends that have no others. Each operand
+/// is the number of one of the kernel's inputs.
 struct Epilogue {
   /// The same for every row.
   std::optional<int> bias;

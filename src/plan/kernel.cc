@@ -94,7 +94,9 @@ std::int64_t bytes_in_row(const Kernel& loop, std::size_t operand) {
   const bool is_input = operand < loop.inputs.size();
   const auto place = static_cast<int>(is_input ? operand : operand - loop.inputs.size());
   const bool has_rows = place >= op.carries && (!is_input || place < op.carries + op.sequences);
-  return has_rows && op.steps > 0 ? (is_input ? loop.inputs : loop.outputs)[place].bytes() / op.steps : 0;
+  return has_rows && op.steps > 0
+             ? (is_input ? loop.inputs : loop.outputs)[place].bytes() / op.steps
+             : 0;
 }
 
 Program load_only(DType dtype) { return {{{Load{0}, dtype}}, {0}}; }

@@ -73,6 +73,25 @@ struct Map {
   const char* name() const { return "map"; }
 };
 
+/// A stage of Winograd's F(4 x 4, 3 x 3), which turns a convolution into 36 matrix products.
+struct Winograd {
+  /// The side of a tile of results, and of the pixels that it is made from.
+  static constexpr std::int64_t kTile = 4, kPatch = 6;
+
+  enum Stage : std::uint8_t {
+    weights,  ///< w to [6, 6, filters, channels]
+    patches,  ///< x to [6, 6, images, tiles down, tiles across, channels]
+    /// The convolution's own inputs, and last the products, which are laid out like the patches, to
+    /// its output. It passes them through its program. One that is not finite is computed again
+    /// from x and w, since the transforms spread NaN over a whole tile.
+    results,
+  } stage;
+  std::array<std::int64_t, 2> padding = {};
+  const char* name() const {
+    return std::array{"winograd_weights", "winograd_patches", "winograd_results"}.at(stage);
+  }
+};
+
 struct Plan;
 
 /// Like ir::Loop, over row-major operands. The body's plan may write each carry over its last
@@ -87,7 +106,7 @@ struct Loop {
 
 using KernelOp = std::variant<Map, ir::Reduce, ir::Cumulate, ir::Sort, ir::Matmul, ir::Conv,
                               ir::MaxPool, ir::Unpool, ir::Gather, ir::Scatter, ir::Check, ir::Iota,
-                              ir::Fused, ir::Callback, Loop>;
+                              ir::Fused, ir::Callback, Winograd, Loop>;
 
 /// Shapes come from the views, never from `op`, and no output but a Loop's is empty.
 ///

@@ -1,5 +1,7 @@
 #include "plan/planner.h"
 
+#include <weft/device.h>
+
 #include "core/util.h"
 #include "ir/print.h"
 
@@ -16,6 +18,29 @@ std::vector<Parameter> parameters(const std::vector<Tensor>& tensors,
   return all;
 }
 
+Draft draft_of(const ir::Function& function, const Interface& interface, const Backend& backend) {
+  const ir::Unlogged unlogged;
+  const passes::Target target = backend.target();
+  Draft draft = lower(passes::run_pipeline(function, target), interface, backend);
+  draft.inputs = parameters(function.inputs, interface.input_layouts);
+  draft.outputs = parameters(function.outputs, interface.output_layouts);
+  if (!target.optimizes) return draft;
+  fuse(draft, backend);
+  if (allows_winograd()) use_winograd(draft, backend);
+  return draft;
+}
+
+Plan plan_of(Draft draft, const Backend& backend) {
+  const std::size_t before_writes = order_writes(draft);
+  Plan plan;
+  plan.steps = schedule(draft, before_writes, backend.cache_bytes());
+  plan.inputs = std::move(draft.inputs);
+  plan.outputs = std::move(draft.outputs);
+  plan.storages = std::move(draft.storages);
+  lay_out_memory(plan);
+  return plan;
+}
+
 }  // namespace
 
 View Draft::add_temporary(DType dtype, Layout dense_layout) {
@@ -25,18 +50,16 @@ View Draft::add_temporary(DType dtype, Layout dense_layout) {
 }
 
 Plan make_plan(const ir::Function& function, const Interface& interface, const Backend& backend) {
-  const ir::Unlogged unlogged;
-  const passes::Target target = backend.target();
-  Draft draft = lower(passes::run_pipeline(function, target), interface, backend);
-  if (target.optimizes) fuse(draft, backend);
-  const std::size_t before_writes = order_writes(draft);
-  Plan plan;
-  plan.inputs = parameters(function.inputs, interface.input_layouts);
-  plan.outputs = parameters(function.outputs, interface.output_layouts);
-  plan.steps = schedule(draft, before_writes, backend.cache_bytes());
-  plan.storages = std::move(draft.storages);
-  lay_out_memory(plan);
-  return plan;
+  return plan_of(draft_of(function, interface, backend), backend);
+}
+
+SplitPlan make_split_plan(const ir::Function& function, const Interface& interface,
+                          const Backend& backend) {
+  Draft draft = draft_of(function, interface, backend);
+  std::optional<Hoisted> hoisted = hoist(draft, interface.steady_inputs);
+  if (!hoisted) return {plan_of(std::move(draft), backend)};
+  return {plan_of(std::move(draft), backend), plan_of(std::move(hoisted->draft), backend),
+          std::move(hoisted->sources)};
 }
 
 }  // namespace weft::plan

@@ -19,15 +19,29 @@ struct Interface {
   std::vector<Donation> donations = {};
   /// The inputs and outputs that are not row-major, by their number. An output has no repeats.
   std::map<int, Layout> input_layouts = {}, output_layouts = {};
+  /// Inputs that seldom change from call to call: weights, and constants.
+  std::vector<int> steady_inputs = {};
 };
 
 /// Runs the passes and plans the result. No size may be named.
 Plan make_plan(const ir::Function& function, const Interface& interface, const Backend& backend);
 
+/// A plan for what depends only on steady inputs, and one that takes its results as further inputs.
+struct SplitPlan {
+  Plan plan;
+  std::optional<Plan> preparation = {};
+  /// The function's inputs that the preparation takes.
+  std::vector<int> sources = {};
+};
+
+SplitPlan make_split_plan(const ir::Function& function, const Interface& interface,
+                          const Backend& backend);
+
 // The stages, one to a file.
 
 /// Kernels in an order that they can run in. Each comes after all writers of what it reads.
 struct Draft {
+  std::vector<Parameter> inputs, outputs;
   std::vector<Storage> storages;
   std::vector<Kernel> kernels;
 
@@ -39,6 +53,14 @@ struct Draft {
 Draft lower(const ir::Function& function, const Interface& interface, const Backend& backend);
 /// Merges maps with each other, with the reductions after them and with the products before them.
 void fuse(Draft& draft, const Backend& backend);
+/// Splits each convolution that the back end wants that for into Winograd's stages and a matmul.
+void use_winograd(Draft& draft, const Backend& backend);
+struct Hoisted {
+  Draft draft;
+  std::vector<int> sources;
+};
+/// Moves the kernels that depend only on steady inputs, if any, to a draft of their own.
+std::optional<Hoisted> hoist(Draft& draft, const std::vector<int>& steady_inputs);
 /// Makes it safe for outputs to share their donors' memory. Returns the number of kernels that
 /// come before the first write to such an output.
 std::size_t order_writes(Draft& draft);

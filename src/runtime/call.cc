@@ -66,7 +66,8 @@ struct Specialization {
       if (output.shape().is_named())
         fail("compile", "the result {} has a named size that no argument gives", output.type());
     }
-    plan::Interface interface{runtime::donations_of(trace)};
+    plan::Interface interface{.donations = runtime::donations_of(trace),
+                              .steady_inputs = runtime::steady_inputs_of(trace)};
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       if (arguments[i].view != nullptr)
         runtime::note_layout(interface.input_layouts, i, *arguments[i].view);
@@ -163,7 +164,8 @@ struct Call::Frame {
     bool is_written = outputs && overlaps(view, *outputs);
     for (const ir::CellUse& use : uses) {
       if (!use.writes || !use.cell->borrowed) continue;
-      const MemoryView wrapped(use.cell->buffer->read_on_host(), DType::u8, {ir::bytes_in(*use.type)});
+      const MemoryView wrapped(use.cell->buffer->read_on_host(), DType::u8,
+                               {ir::bytes_in(*use.type)});
       is_written = is_written || overlaps(view, {&wrapped, 1});
     }
     return is_written
@@ -177,8 +179,9 @@ struct Call::Frame {
       if (tensor.defined()) {
         externals.emplace_back(ir::buffer_of(tensor));
       } else {
-        externals.emplace_back(view != nullptr ? readable(*view)
-                                               : static_cast<std::byte*>(const_cast<void*>(number.data())));
+        externals.emplace_back(view != nullptr
+                                   ? readable(*view)
+                                   : static_cast<std::byte*>(const_cast<void*>(number.data())));
       }
     }
     for (const ir::CellUse& use : uses) {

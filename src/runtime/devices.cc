@@ -57,7 +57,9 @@ std::vector<const plan::Backend*> runtime::open_backends() {
   return open;
 }
 
-runtime::Settings runtime::settings() { return {&default_backend(), allows_tf32()}; }
+runtime::Settings runtime::settings() {
+  return {&default_backend(), allows_tf32(), allows_winograd()};
+}
 
 void synchronize() {
   for (const plan::Backend* backend : runtime::open_backends()) backend->synchronize();

@@ -16,8 +16,8 @@ std::vector<const plan::Backend*> open_backends();
 /// What a plan depends on, besides its function.
 struct Settings {
   const plan::Backend* default_backend;
-  bool allows_tf32;
-  auto fields() const { return std::tie(default_backend, allows_tf32); }
+  bool allows_tf32, allows_winograd;
+  auto fields() const { return std::tie(default_backend, allows_tf32, allows_winograd); }
 };
 
 Settings settings();

@@ -27,7 +27,8 @@ LruCache<ExecutablePtr>& plans() {
 /// Where a view's elements lie in its input's buffer, if they are adjacent and in order.
 std::optional<std::int64_t> offset_within_input(const Node& node) {
   const auto* identity = std::get_if<ir::Identity>(&node.op);
-  if (identity != nullptr && identity->device != nullptr && !backend_of(identity->device).is_on_host())
+  if (identity != nullptr && identity->device != nullptr &&
+      !backend_of(identity->device).is_on_host())
     return std::nullopt;
   if (ir::is<ir::Reshape, ir::Identity>(node.op))
     return node.inputs.size() == 1 ? std::optional(0) : std::nullopt;
@@ -44,7 +45,8 @@ bool is_evaluated_for_free(const Tensor& x, detail::FunctionRef<bool(const Node&
   Node& node = Node::of(x);
   if (const auto* constant = std::get_if<ir::Constant>(&node.op);
       constant != nullptr && !node.evaluated()) {
-    publish(node, buffer_with(std::as_bytes(std::span(&constant->bits, 1)).first(size_of(x.dtype()))));
+    publish(node,
+            buffer_with(std::as_bytes(std::span(&constant->bits, 1)).first(size_of(x.dtype()))));
   }
   const Node* source = &node;
   std::int64_t offset = 0;
@@ -54,7 +56,8 @@ bool is_evaluated_for_free(const Tensor& x, detail::FunctionRef<bool(const Node&
     offset += *step;
   }
   if (may_change(*source)) return false;
-  if (source != &node) publish(node, Elements::part_of(source->value, offset, ir::bytes_in(x.type())));
+  if (source != &node)
+    publish(node, Elements::part_of(source->value, offset, ir::bytes_in(x.type())));
   return true;
 }
 

@@ -65,7 +65,8 @@ class Parts final : public plan::Executable {
     std::map<const plan::Backend*, std::vector<int>> outputs_on;
     for (int i = 0; i < std::ssize(function.outputs); ++i)
       outputs_on[placement.at(&Node::of(function.outputs[i]))].push_back(i);
-    for (const auto& [backend, outputs] : outputs_on) add_copies(function, interface, outputs, *backend);
+    for (const auto& [backend, outputs] : outputs_on)
+      add_copies(function, interface, outputs, *backend);
   }
 
   std::int64_t memory_bytes(int threads) const override {
@@ -170,12 +171,6 @@ class Parts final : public plan::Executable {
 };
 
 }  // namespace
-
-std::unique_ptr<plan::Executable> prepare_on(const plan::Backend& backend,
-                                             const ir::Function& function,
-                                             const plan::Interface& interface) {
-  return backend.prepare(plan::make_plan(function, interface, backend));
-}
 
 std::unique_ptr<plan::Executable> prepare(const ir::Function& function,
                                           const plan::Interface& interface) {

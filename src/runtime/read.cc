@@ -25,12 +25,14 @@ void copy_elements(const TensorType& type, const MemoryView& view, std::byte* de
                    bool into_view) {
   const Layout layout = layout_of(view);
   if (layout.numel() == 0) return;
-  std::byte *const from = into_view ? dense : view.data(), *const to = into_view ? view.data() : dense;
+  std::byte *const from = into_view ? dense : view.data(), *const to =
+                                                               into_view ? view.data() : dense;
   if (layout.is_row_major()) return void(std::memcpy(to, from, ir::bytes_in(type)));
   plan::Interface interface;
   (into_view ? interface.output_layouts : interface.input_layouts)[0] = layout;
   const Tensor x = ir::input_like(type);
-  runtime::prepare_on(cpu::backend(), {{x}, {x}}, interface)->run(std::array<External, 2>{from, to});
+  runtime::prepare_on(cpu::backend(), {{x}, {x}}, interface)
+      ->run(std::array<External, 2>{from, to});
 }
 
 class Printer {

@@ -78,6 +78,16 @@ std::vector<plan::Donation> donations_of(const ir::Trace& trace) {
   return writes;
 }
 
+std::vector<int> steady_inputs_of(const ir::Trace& trace) {
+  std::vector<int> steady;
+  for (std::size_t input = trace.argument_count(); input < trace.function.inputs.size(); ++input) {
+    const std::size_t variable = input - trace.argument_count();
+    if (variable >= trace.variables.size() || !trace.variables[variable].written)
+      steady.push_back(static_cast<int>(input));
+  }
+  return steady;
+}
+
 ir::Function with_arguments(const ir::Trace& trace, const std::vector<TensorType>& types) {
   const ir::Unlogged unlogged;
   if (types.size() != trace.argument_count())

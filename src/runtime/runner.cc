@@ -88,14 +88,16 @@ class Runner::Prepared {
 
   void reset() {
     for (const State& state : states_)
-      std::copy_n(state.initial.bytes().data(), state.initial.bytes().size(), state.memory->write_on_host());
+      std::copy_n(state.initial.bytes().data(), state.initial.bytes().size(),
+                  state.memory->write_on_host());
   }
 
   void refresh_weights() {
     weights_.publish([&] {
- std::vector<Tensor> values = values_of(false);
- bring_within_reach(values);
- return values; });
+      std::vector<Tensor> values = values_of(false);
+      bring_within_reach(values);
+      return values;
+    });
   }
 
  private:
@@ -124,7 +126,8 @@ class Runner::Prepared {
     check_writable("Runner", outputs_);
     runtime::check_outputs("Runner", outputs_,
                            std::span(function.outputs).first(trace_->result_count));
-    plan::Interface interface{runtime::writes_of(*trace_)};
+    plan::Interface interface{.donations = runtime::writes_of(*trace_),
+                              .steady_inputs = runtime::steady_inputs_of(*trace_)};
     for (std::size_t i = 0; i < inputs_.size(); ++i)
       runtime::note_layout(interface.input_layouts, i, inputs_[i]);
     for (std::size_t i = 0; i < outputs_.size(); ++i)

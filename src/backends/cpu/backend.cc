@@ -2,13 +2,13 @@
 
 #include <bit>
 
-#include "plan/epilogue.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/vector_loops.h"
 #include "backends/reference/backend.h"
 #include "core/axes.h"
 #include "core/error.h"
 #include "core/os.h"
+#include "plan/epilogue.h"
 
 namespace weft::cpu {
 namespace {
@@ -70,9 +70,10 @@ Runnable prepare_kernel(const Kernel& kernel) {
         return kernel.outputs[0].dtype == DType::f32 ? &prepare_pooling
                                                      : &reference::prepare_kernel;
       },
-      [](const OneOf<ir::Check, ir::Callback, plan::Loop> auto&) {
+      // The host runs these itself, and this back end never asks for Winograd.
+      [](const OneOf<ir::Check, ir::Callback, plan::Loop, plan::Winograd> auto&) {
         return Prepare{};
-      },  // The host's own.
+      },
   };
   return std::visit(choose, kernel.op)(kernel);
 }
@@ -110,7 +111,8 @@ class Cpu final : public plan::Backend {
   bool takes_epilogue(const Kernel& kernel) const override {
     const auto* conv = std::get_if<ir::Conv>(&kernel.op);
     if (conv != nullptr && conv->role != ir::Conv::forward) return false;
-    return match_epilogue(kernel) && (kernel.inputs[0].dtype == DType::f32 || kernel.program.code.size() == 1);
+    return match_epilogue(kernel) &&
+           (kernel.inputs[0].dtype == DType::f32 || kernel.program.code.size() == 1);
   }
 
   std::unique_ptr<plan::Executable> prepare(const plan::Plan& plan) const override {

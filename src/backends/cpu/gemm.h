@@ -2,11 +2,11 @@
 
 // Cuts a matrix product into tasks, cache blocks and register tiles.
 
-#include "plan/epilogue.h"
 #include "backends/cpu/gemm_tiles.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/offsets.h"
 #include "backends/cpu/vector_loops.h"
+#include "plan/epilogue.h"
 
 namespace weft::cpu {
 

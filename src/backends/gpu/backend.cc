@@ -1,7 +1,6 @@
 #include "backends/gpu/backend.h"
 
 #include <algorithm>
-#include <atomic>
 #include <map>
 #include <mutex>
 
@@ -16,14 +15,19 @@ namespace {
 
 class Gpu final : public plan::Backend {
  public:
-  explicit Gpu(const FoundDevice& found) : features_(found.features), device_(found.name, found.open()) {}
+  explicit Gpu(const FoundDevice& found)
+      : features_(found.features), device_(found.name, found.open()) {}
 
   const std::string& name() const override { return device_.name; }
   std::string features() const override { return features_; }
   passes::Target target() const override { return gpu::target(); }
   bool is_on_host() const override { return false; }
-  plan::Orders orders_for(const plan::Kernel& kernel) const override { return gpu::orders_for(kernel); }
+  plan::Orders orders_for(const plan::Kernel& kernel) const override {
+    return gpu::orders_for(kernel);
+  }
   bool takes_epilogue(const plan::Kernel& /*kernel*/) const override { return true; }
+
+  bool wants_winograd(const plan::Kernel& conv) const override { return gpu::wants_winograd(conv); }
 
   std::unique_ptr<plan::Executable> prepare(const plan::Plan& plan) const override {
     return gpu::prepare(device_, plan);
@@ -52,7 +56,9 @@ class Family {
   /// `find` is null if the build has left this family out.
   Family(const char* name, Find find) : name_(name), find_(find) {}
 
-  bool owns(const std::string& device) const { return device == name_ || device.starts_with(name_ + ':'); }
+  bool owns(const std::string& device) const {
+    return device == name_ || device.starts_with(name_ + ':');
+  }
 
   const std::vector<FoundDevice>& devices() {
     if (const Find find = std::exchange(find_, nullptr)) {
@@ -67,10 +73,12 @@ class Family {
 
   const FoundDevice& device_named(std::string_view where, const std::string& name) {
     if (devices().empty()) fail(where, "there is no device \"{}\": {}", name, why_none_);
-    const auto found = name == name_ ? devices_.begin() : std::ranges::find(devices_, name, &FoundDevice::name);
+    const auto found =
+        name == name_ ? devices_.begin() : std::ranges::find(devices_, name, &FoundDevice::name);
     if (found != devices_.end()) return *found;
-    fail(where, "there is no device \"{}\"; this machine has {}", name,
-         fmt::join(map_each(devices_, [](const FoundDevice& device) { return device.name; }), ", "));
+    fail(
+        where, "there is no device \"{}\"; this machine has {}", name,
+        fmt::join(map_each(devices_, [](const FoundDevice& device) { return device.name; }), ", "));
   }
 
  private:
@@ -103,8 +111,6 @@ Registry& registry() {
   return *instance;
 }
 
-std::atomic<bool> tf32_is_allowed = false;
-
 }  // namespace
 
 passes::Target target() { return {.implements = implements}; }
@@ -112,8 +118,10 @@ passes::Target target() { return {.implements = implements}; }
 plan::Orders orders_for(const plan::Kernel& kernel) {
   plan::Orders orders;
   const auto* fused = std::get_if<ir::Fused>(&kernel.op);
-  if (ir::is<ir::Matmul>(kernel.op) || (fused != nullptr && fused->kind == ir::Fused::attention)) return orders;
-  if (ir::is<ir::MaxPool, ir::Unpool>(kernel.op)) return {{}, kernel.inputs[0].layout.memory_order()};
+  if (ir::is<ir::Matmul>(kernel.op) || (fused != nullptr && fused->kind == ir::Fused::attention))
+    return orders;
+  if (ir::is<ir::MaxPool, ir::Unpool>(kernel.op))
+    return {{}, kernel.inputs[0].layout.memory_order()};
   for (const plan::View& input : kernel.inputs) {
     const int rank = input.layout.rank();
     if (!ir::is<ir::Conv>(kernel.op)) {
@@ -127,11 +135,21 @@ plan::Orders orders_for(const plan::Kernel& kernel) {
   return orders;
 }
 
+// Two more launches and their traffic must be repaid, and the weights grow fourfold.
+bool wants_winograd(const plan::Kernel& conv) {
+  constexpr double kLeastMultiplyAdds = 1 << 28;
+  constexpr std::int64_t kFewestChannels = 32, kFewestPixels = 256;
+  const Extents &x = conv.inputs[0].shape(), &y = conv.outputs[0].shape();
+  return !allows_tf32() && conv.cost() >= kLeastMultiplyAdds &&
+         std::min(x[1], y[1]) >= kFewestChannels && y[0] * y[2] * y[3] >= kFewestPixels;
+}
+
 std::vector<DeviceInfo> devices() {
   const std::scoped_lock lock(registry().mutex);
   std::vector<DeviceInfo> listed;
   for (Family& family : registry().families) {
-    for (const FoundDevice& device : family.devices()) listed.push_back({device.name, device.features});
+    for (const FoundDevice& device : family.devices())
+      listed.push_back({device.name, device.features});
   }
   return listed;
 }
@@ -141,7 +159,8 @@ const plan::Backend* find_backend(std::string_view where, const std::string& nam
   for (Family& family : registry().families) {
     if (!family.owns(name)) continue;
     const FoundDevice& found = family.device_named(where, name);
-    if (!registry().open.contains(found.name)) registry().open.emplace(found.name, std::make_unique<Gpu>(found));
+    if (!registry().open.contains(found.name))
+      registry().open.emplace(found.name, std::make_unique<Gpu>(found));
     return registry().open.at(found.name).get();
   }
   return nullptr;
@@ -149,14 +168,8 @@ const plan::Backend* find_backend(std::string_view where, const std::string& nam
 
 std::vector<const plan::Backend*> open_backends() {
   const std::scoped_lock lock(registry().mutex);
-  return map_each(registry().open, [](const auto& entry) -> const plan::Backend* { return entry.second.get(); });
+  return map_each(registry().open,
+                  [](const auto& entry) -> const plan::Backend* { return entry.second.get(); });
 }
 
 }  // namespace weft::gpu
-
-namespace weft {
-
-bool allows_tf32() { return gpu::tf32_is_allowed; }
-void set_allows_tf32(bool allowed) { gpu::tf32_is_allowed = allowed; }
-
-}  // namespace weft

@@ -20,5 +20,6 @@ std::vector<const plan::Backend*> open_backends();
 // What every GPU asks of the planner.
 passes::Target target();
 plan::Orders orders_for(const plan::Kernel& kernel);
+bool wants_winograd(const plan::Kernel& conv);
 
 }  // namespace weft::gpu

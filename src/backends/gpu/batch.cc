@@ -28,10 +28,13 @@ struct Frame {
     }
     // clang-format on
     const plan::Storage& storage = script.storages[argument.base];
-    return storage.is_external() ? past(externals[storage.position], 0) : past(memory, storage.position);
+    return storage.is_external() ? past(externals[storage.position], 0)
+                                 : past(memory, storage.position);
   }
 
-  Relative locate(const Job& job, const plan::View& view) const { return locate(job, argument_for(view)); }
+  Relative locate(const Job& job, const plan::View& view) const {
+    return locate(job, argument_for(view));
+  }
 };
 
 class Unroller {
@@ -67,15 +70,18 @@ class Unroller {
       const Action& action = job.actions[turn];
       std::vector<Relative>& words = action.call ? batch_.library_words : batch_.words;
       batch_.entries.push_back({&job, &action, std::exchange(waits, false), words.size()});
-      for (const Argument& argument : action.shader.arguments) words.push_back(frame.locate(job, argument));
+      for (const Argument& argument : action.shader.arguments)
+        words.push_back(frame.locate(job, argument));
     }
   }
 
   void add_loop(const Frame& frame, const Job& job) {
     const auto& loop = std::get<plan::Loop>(job.kernel.op);
     std::vector<Relative> first_rows;
-    job.kernel.for_each_view([&](const plan::View& view) { first_rows.push_back(frame.locate(job, view)); });
-    std::copy_n(first_rows.begin() + std::ssize(job.kernel.inputs), loop.carries, first_rows.begin());
+    job.kernel.for_each_view(
+        [&](const plan::View& view) { first_rows.push_back(frame.locate(job, view)); });
+    std::copy_n(first_rows.begin() + std::ssize(job.kernel.inputs), loop.carries,
+                first_rows.begin());
     Frame inner{*job.body, frame.locate(job, Argument{kScratch, 0}), first_rows};
     for (std::int64_t step = 0; step < loop.steps; ++step) {
       const std::int64_t row = loop.reverse ? loop.steps - 1 - step : step;
@@ -94,8 +100,9 @@ class Unroller {
 std::vector<Launch> Batch::launches(Address table, std::span<const std::uint64_t> slots) const {
   std::vector<Launch> all;
   for (const auto& [job, action, waits, first_word] : entries) {
-    Launch& launch = all.emplace_back(Launch{waits, action->pipeline.get(), action->shader.groups,
-                                             table + (first_word * sizeof(Address)), action->call.get()});
+    Launch& launch =
+        all.emplace_back(Launch{waits, action->pipeline.get(), action->shader.groups,
+                                table + (first_word * sizeof(Address)), action->call.get()});
     for (std::size_t i = 0; action->call && i < action->shader.arguments.size(); ++i)
       launch.operands.push_back(library_words[first_word + i].in(slots));
   }
@@ -104,7 +111,8 @@ std::vector<Launch> Batch::launches(Address table, std::span<const std::uint64_t
 
 void for_each_batch(const Script& script, std::size_t externals, Take take) {
   Frame frame{script, {kMemorySlot, 0}, {}};
-  for (std::size_t i = 0; i < externals; ++i) frame.externals.push_back({kFirstExternalSlot + static_cast<int>(i), 0});
+  for (std::size_t i = 0; i < externals; ++i)
+    frame.externals.push_back({kFirstExternalSlot + static_cast<int>(i), 0});
   Unroller unroller(take);
   unroller.add_script(frame);
   unroller.end_batch();

@@ -17,8 +17,8 @@ struct Relative {
   std::uint64_t in(std::span<const std::uint64_t> slots) const { return slots[slot] + offset; }
 };
 
-/// Shaders read their arguments from a table that is uploaded for each call. So a recording holds no
-/// address but the table's, unless it has library calls.
+/// Shaders read their arguments from a table that is uploaded for each call. So a recording holds
+/// no address but the table's, unless it has library calls.
 struct Batch {
   struct Entry {
     const Job* job;

@@ -19,24 +19,37 @@ Signature::Parameter measured(const plan::Parameter& parameter) {
 }
 
 /// How far into its block the first element lies, so that it is aligned and the lowest has room.
-std::int64_t lead_of(const Signature::Parameter& parameter) { return round_up(-parameter.lowest, kVectorBytes); }
+std::int64_t lead_of(const Signature::Parameter& parameter) {
+  return round_up(-parameter.lowest, kVectorBytes);
+}
 
 }  // namespace
 
-Signature::Signature(const plan::Plan& plan) : parameters(map_each(plan.inputs, measured)), inputs(plan.inputs.size()) {
+Signature::Signature(const plan::Plan& plan)
+    : parameters(map_each(plan.inputs, measured)), inputs(plan.inputs.size()) {
   append(parameters, map_each(plan.outputs, measured));
   std::vector<bool> donates(inputs);
   for (const plan::Storage& storage : plan.storages) {
     if (storage.donor == plan::kNoStorage) continue;
     parameters[storage.position].donor = storage.donor;
     writes_variables = donates[storage.donor] = true;
+    parameters[storage.donor].is_read = true;
+  }
+  for (const plan::Step& step : plan.steps) {
+    for (const plan::Kernel& kernel : step.kernels) {
+      for (const plan::View& input : kernel.inputs) {
+        const plan::Storage& storage = plan.storages[input.storage];
+        if (storage.is_external()) parameters[storage.position].is_read = true;
+      }
+    }
   }
   for (std::size_t i = 0; i < inputs; ++i) {
     if (parameters[i].layout.numel() == 1 && !donates[i]) parameters[i].word = input_words++;
   }
 }
 
-Binding::Binding(Device& device, const Signature& signature, const Script& script, std::span<const External> externals)
+Binding::Binding(Device& device, const Signature& signature, const Script& script,
+                 std::span<const External> externals)
     : device_(device),
       signature_(signature),
       externals_(externals),
@@ -58,6 +71,7 @@ Binding::Binding(Device& device, const Signature& signature, const Script& scrip
 void Binding::bind_input(std::size_t i) {
   const Signature::Parameter& parameter = signature_.parameters[i];
   const External& input = externals_[i];
+  if (!parameter.is_read) return;
   if (input.elements != nullptr) {
     places_[i] = Resident::of(device_, *input.elements);
     const Doubt& doubt = places_[i]->doubt;
@@ -66,10 +80,12 @@ void Binding::bind_input(std::size_t i) {
   } else if (parameter.word >= 0) {
     return void(std::memcpy(&input_words_[parameter.word], input.address, parameter.extent));
   } else {
-    places_[i] = std::make_shared<Resident>(device_, device_.pool.take(lead_of(parameter) + parameter.extent), lead_of(parameter));
+    places_[i] = std::make_shared<Resident>(
+        device_, device_.pool.take(lead_of(parameter) + parameter.extent), lead_of(parameter));
     if (parameter.extent > 0) {
-      device_.driver->upload(places_[i]->address() + parameter.lowest,
-                             {input.address + parameter.lowest, static_cast<std::size_t>(parameter.extent)});
+      device_.driver->upload(
+          places_[i]->address() + parameter.lowest,
+          {input.address + parameter.lowest, static_cast<std::size_t>(parameter.extent)});
     }
   }
   slot_of(i) = places_[i]->address();
@@ -77,12 +93,15 @@ void Binding::bind_input(std::size_t i) {
 
 void Binding::bind_output(std::size_t i) {
   const Signature::Parameter& parameter = signature_.parameters[i];
-  if (Elements* const elements = externals_[i].elements) places_[i] = Resident::find(device_, *elements);
+  if (Elements* const elements = externals_[i].elements)
+    places_[i] = Resident::find(device_, *elements);
   if (!places_[i])
-    places_[i] = std::make_shared<Resident>(device_, device_.pool.take(lead_of(parameter) + parameter.extent), lead_of(parameter));
+    places_[i] = std::make_shared<Resident>(
+        device_, device_.pool.take(lead_of(parameter) + parameter.extent), lead_of(parameter));
   slot_of(i) = places_[i]->address();
   // After a fault nothing writes a variable's new value, so that must start as the old one.
-  if (parameter.donor != plan::kNoStorage && slot_of(parameter.donor) != slot_of(i) && parameter.extent > 0)
+  if (parameter.donor != plan::kNoStorage && slot_of(parameter.donor) != slot_of(i) &&
+      parameter.extent > 0)
     device_.driver->copy(slot_of(i), slot_of(parameter.donor), parameter.extent);
 }
 
@@ -106,7 +125,8 @@ void Binding::copy_to_caller(std::size_t i) const {
   const std::int64_t run = runs.strides.back() == 1 ? runs.shape.back() : 1, count = runs.numel();
   for (std::int64_t first = 0; first < count; first += run) {
     const std::int64_t offset = runs.distance_to(first) * element;
-    std::memcpy(externals_[i].address + offset, staged.get() + (offset - parameter.lowest), run * element);
+    std::memcpy(externals_[i].address + offset, staged.get() + (offset - parameter.lowest),
+                run * element);
   }
 }
 

@@ -10,6 +10,8 @@ struct Signature {
   struct Parameter : plan::Parameter {
     /// From the first element to the lowest, and from there to the end of the highest, in bytes.
     std::int64_t lowest = 0, extent = 0;
+    /// An input that nothing reads need not come to the device.
+    bool is_read = false;
     /// The input that this output replaces.
     int donor = plan::kNoStorage;
     /// For an input so small that it can travel in the table, if it is the caller's: which word.
@@ -28,14 +30,16 @@ struct Signature {
 /// Gives one call's externals their places on the device.
 class Binding {
  public:
-  Binding(Device& device, const Signature& signature, const Script& script, std::span<const External> externals);
+  Binding(Device& device, const Signature& signature, const Script& script,
+          std::span<const External> externals);
 
   /// The slots' values, once the table has this address.
   std::span<const std::uint64_t> slots_for(Address table);
   /// How the table starts.
   const std::vector<std::uint64_t>& input_words() const { return input_words_; }
 
-  /// Once all is queued: hands the outputs to their buffers, or waits and fills the caller's memory.
+  /// Once all is queued: hands the outputs to their buffers, or waits and fills the caller's
+  /// memory.
   void deliver();
 
  private:

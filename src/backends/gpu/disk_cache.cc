@@ -29,14 +29,16 @@ fs::path cache_folder() {
 }
 
 std::string checksum_of(std::string_view text) {
-  return fmt::format("{:08x}", crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size()));
+  return fmt::format("{:08x}",
+                     crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size()));
 }
 
 /// A file has the checksum of the rest, the key, a zero byte, and the value.
 std::optional<std::string> read_value(const fs::path& file, const std::string& key) {
   std::ostringstream contents;
   contents << std::ifstream(file, std::ios::binary).rdbuf();
-  const std::string_view whole = contents.view(), rest = whole.substr(std::min(kChecksumDigits, whole.size()));
+  const std::string_view whole = contents.view(),
+                         rest = whole.substr(std::min(kChecksumDigits, whole.size()));
   if (!rest.starts_with(key + '\0') || !whole.starts_with(checksum_of(rest))) return std::nullopt;
   return std::string(rest.substr(key.size() + 1));
 }
@@ -57,7 +59,9 @@ std::string cached_on_disk(const std::string& key, detail::FunctionRef<std::stri
   const fs::path folder = cache_folder();
   if (folder.empty()) return make();
   const std::size_t hash = std::hash<std::string>()(key);
-  const auto file = [&](std::size_t number) { return folder / fmt::format("{:04x}.kernel", number % kFiles); };
+  const auto file = [&](std::size_t number) {
+    return folder / fmt::format("{:04x}.kernel", number % kFiles);
+  };
   const fs::path first = file(hash), second = file(hash / kFiles);
   for (const fs::path& candidate : {first, second}) {
     if (std::optional<std::string> value = read_value(candidate, key)) return *std::move(value);

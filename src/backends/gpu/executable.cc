@@ -25,7 +25,8 @@ class Recordings {
   /// Null if the launches are to be run directly.
   const Recording* find(const Batch& batch, Address words, Slots slots, Device& device) {
     constexpr std::size_t kMostKept = 8;
-    const std::vector key = map_each(batch.library_words, [&](const Relative& word) { return word.in(slots); });
+    const std::vector key =
+        map_each(batch.library_words, [&](const Relative& word) { return word.in(slots); });
     const auto known = std::ranges::find(entries_, key, &Entry::addresses);
     if (known == entries_.end()) {
       if (entries_.size() == kMostKept) entries_.pop_back();
@@ -52,10 +53,13 @@ class GpuExecutable final : public plan::Executable {
   GpuExecutable(Device& device, const plan::Plan& plan)
       : device_(device),
         signature_(plan),
-        script_(std::make_shared<Script>(plan, Script::Target{device.name, device.driver->capabilities(), device.driver.get()})) {
+        script_(std::make_shared<Script>(
+            plan,
+            Script::Target{device.name, device.driver->capabilities(), device.driver.get()})) {
     load_pipelines();
     if (script_->has_callback || script_->launches > kLongestBatch) return;
-    for_each_batch(*script_, signature_.parameters.size(), [&](Batch& batch, const Interruption*) { whole_ = std::move(batch); });
+    for_each_batch(*script_, signature_.parameters.size(),
+                   [&](Batch& batch, const Interruption*) { whole_ = std::move(batch); });
     table_ = device.pool.take(table_bytes(signature_, *whole_));
   }
 
@@ -70,12 +74,15 @@ class GpuExecutable final : public plan::Executable {
   std::int64_t memory_bytes(int /*threads*/) const override { return 0; }
   bool is_on_host() const override { return false; }
 
-  void run(std::span<const External> externals, std::byte* /*memory*/, int /*threads*/) const override {
+  void run(std::span<const External> externals, std::byte* /*memory*/,
+           int /*threads*/) const override {
     Binding binding(device_, signature_, *script_, externals);
     if (whole_ && plan::Timeline::current == nullptr) {
       replay(binding);
     } else {
-      for_each_batch(*script_, externals.size(), [&](Batch& batch, const Interruption* callback) { run_once(binding, batch, callback); });
+      for_each_batch(*script_, externals.size(), [&](Batch& batch, const Interruption* callback) {
+        run_once(binding, batch, callback);
+      });
     }
     binding.deliver();
   }
@@ -95,7 +102,8 @@ class GpuExecutable final : public plan::Executable {
   }
 
   /// Returns where the batch's words are.
-  Address upload_table(Address table, const Binding& binding, const Batch& batch, Slots slots) const {
+  Address upload_table(Address table, const Binding& binding, const Batch& batch,
+                       Slots slots) const {
     std::vector<std::uint64_t> words = binding.input_words();
     words.reserve(words.size() + batch.words.size());
     for (const Relative& word : batch.words) words.push_back(word.in(slots));
@@ -118,7 +126,8 @@ class GpuExecutable final : public plan::Executable {
   void run_once(Binding& binding, const Batch& batch, const Interruption* callback) const {
     const DeviceBlock table = device_.pool.take(table_bytes(signature_, batch));
     const Slots slots = binding.slots_for(*table);
-    const std::vector<Launch> launches = batch.launches(upload_table(*table, binding, batch, slots), slots);
+    const std::vector<Launch> launches =
+        batch.launches(upload_table(*table, binding, batch, slots), slots);
     if (!launches.empty() && plan::Timeline::current != nullptr) {
       report_times(batch, launches);
     } else if (!launches.empty()) {
@@ -132,8 +141,10 @@ class GpuExecutable final : public plan::Executable {
     Clock::time_point start = Clock::now();
     const std::vector<double> seconds = device_.driver->time(launches);
     for (std::size_t i = 0; i < seconds.size(); ++i) {
-      const auto end = start + std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds[i]));
-      plan::Timeline::current->record(batch.entries[i].job->name, 0, std::exchange(start, end), end);
+      const auto end = start + std::chrono::duration_cast<Clock::duration>(
+                                   std::chrono::duration<double>(seconds[i]));
+      plan::Timeline::current->record(batch.entries[i].job->name, 0, std::exchange(start, end),
+                                      end);
     }
   }
 

@@ -12,11 +12,13 @@ namespace {
 std::exception_ptr error_for(const FaultReport& report) try {
   const Blame blameless(nullptr);  // The report says which operation it was.
   // NOLINTBEGIN(performance-no-int-to-ptr): they have been to the device and back.
-  const auto *user = reinterpret_cast<const char*>(report.user), *noun = reinterpret_cast<const char*>(report.noun);
+  const auto *user = reinterpret_cast<const char*>(report.user),
+             *noun = reinterpret_cast<const char*>(report.noun);
   // NOLINTEND(performance-no-int-to-ptr)
   const auto index = static_cast<std::int64_t>(report.value);
   if (report.kind == FaultReport::bad_label) host::fail_as_bad_label(index, report.size);
-  if (report.kind == FaultReport::not_whole) host::fail_as_not_whole(user, noun, std::bit_cast<double>(report.value));
+  if (report.kind == FaultReport::not_whole)
+    host::fail_as_not_whole(user, noun, std::bit_cast<double>(report.value));
   host::fail_as_out_of_range(user, noun, index, report.size, report.length);
 } catch (const Error&) {
   return std::current_exception();
@@ -29,7 +31,9 @@ void Doubt::check() const {
 }
 
 FaultWatch::FaultWatch(Driver& driver, Pool& pool)
-    : driver_(driver), flag_(pool.take(sizeof(std::uint32_t))), report_(driver.allocate_on_host(sizeof(FaultReport))) {
+    : driver_(driver),
+      flag_(pool.take(sizeof(std::uint32_t))),
+      report_(driver.allocate_on_host(sizeof(FaultReport))) {
   clear();
 }
 

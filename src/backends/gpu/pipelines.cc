@@ -17,7 +17,8 @@ std::vector<PipelinePtr> Pipelines::load(const std::vector<const Shader*>& shade
   std::vector<const Shader*> missing;
   for (const Shader* shader : shaders) {
     const auto known = loaded_.find(shader->source);
-    const bool is_new = wanted.emplace(shader->source, known == loaded_.end() ? nullptr : known->second).second;
+    const bool is_new =
+        wanted.emplace(shader->source, known == loaded_.end() ? nullptr : known->second).second;
     if (is_new && known == loaded_.end()) missing.push_back(shader);
   }
   lock.unlock();

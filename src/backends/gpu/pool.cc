@@ -21,7 +21,8 @@ DeviceBlock Pool::take(std::size_t bytes) {
   if (spares.empty()) add_slab(capacity);
 
   struct Loan {
-    Loan(Pool& lender, Spare block, std::size_t size) : pool(lender), spare(block), capacity(size) {}
+    Loan(Pool& lender, Spare block, std::size_t size)
+        : pool(lender), spare(block), capacity(size) {}
     Loan(const Loan&) = delete;
     ~Loan() {
       const std::scoped_lock returning(pool.mutex_);
@@ -42,7 +43,8 @@ DeviceBlock Pool::take(std::size_t bytes) {
 }
 
 void Pool::add_slab(std::size_t capacity) {
-  const std::size_t blocks = std::clamp<std::size_t>(kSlabBytes / capacity, 1, 256), bytes = blocks * capacity;
+  const std::size_t blocks = std::clamp<std::size_t>(kSlabBytes / capacity, 1, 256),
+                    bytes = blocks * capacity;
   if (bytes_held_ > (2 * most_in_use_) + kSlack) free_unused_slabs();
   std::optional<Allocation> allocation = driver_.allocate(bytes);
   if (!allocation) {
@@ -50,10 +52,12 @@ void Pool::add_slab(std::size_t capacity) {
     allocation = driver_.allocate(bytes);
   }
   if (!allocation)
-    fail(device_name_, "out of memory while allocating {} bytes, with {} in use", bytes, bytes_in_use_);
+    fail(device_name_, "out of memory while allocating {} bytes, with {} in use", bytes,
+         bytes_in_use_);
   Slab& slab = slabs_.emplace_back(Slab{*allocation, bytes});
   bytes_held_ += bytes;
-  for (std::size_t i = 0; i < blocks; ++i) spares_[capacity].push_back({allocation->address + (i * capacity), &slab});
+  for (std::size_t i = 0; i < blocks; ++i)
+    spares_[capacity].push_back({allocation->address + (i * capacity), &slab});
 }
 
 void Pool::free_unused_slabs() {

@@ -16,14 +16,16 @@ using DeviceBlock = std::shared_ptr<const Address>;
 /// the work that uses it has been queued, and nothing waits.
 class Pool {
  public:
-  Pool(const std::string& device_name, Driver& driver) : device_name_(device_name), driver_(driver) {}
+  Pool(const std::string& device_name, Driver& driver)
+      : device_name_(device_name), driver_(driver) {}
 
   DeviceBlock take(std::size_t bytes);
   /// Frees all that is not in use.
   void release();
 
  private:
-  /// One allocation, cut into blocks of one size. Drivers are slow to allocate, and count how often.
+  /// One allocation, cut into blocks of one size. Drivers are slow to allocate, and count how
+  /// often.
   struct Slab {
     Allocation allocation;
     std::size_t bytes;

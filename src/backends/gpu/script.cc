@@ -15,14 +15,16 @@ using plan::View;
 constexpr std::int64_t kScratchAlignment = 256;
 
 void check_dtypes(const Kernel& kernel, const Script::Target& target) {
-  bool uses_f64 = std::ranges::count(kernel.program.code, DType::f64, &plan::Instruction::dtype) > 0;
+  bool uses_f64 =
+      std::ranges::count(kernel.program.code, DType::f64, &plan::Instruction::dtype) > 0;
   kernel.for_each_view([&](const View& view) { uses_f64 = uses_f64 || view.dtype == DType::f64; });
   if (uses_f64 && !target.capabilities.has_f64)
     fail(target.device_name, "this device has no f64, which \"{}\" needs", profile_name(kernel));
 }
 
 void take_shaders(Routine& routine, Job& job) {
-  for (Shader& shader : std::exchange(routine.shaders, {})) job.actions.push_back({std::move(shader)});
+  for (Shader& shader : std::exchange(routine.shaders, {}))
+    job.actions.push_back({std::move(shader)});
 }
 
 /// Returns the scratch memory that it needs.
@@ -31,26 +33,31 @@ std::int64_t write_loop(Job& job, Routine& routine, const Script::Target& target
   const auto& loop = std::get<plan::Loop>(kernel.op);
   // Each carry lives in its output from the start.
   for (int i = 0; i < loop.carries; ++i) {
-    if (kernel.outputs[i].bytes() > 0) routine.generate(plan::copy_kernel(kernel.inputs[i], kernel.outputs[i]));
+    if (kernel.outputs[i].bytes() > 0)
+      routine.generate(plan::copy_kernel(kernel.inputs[i], kernel.outputs[i]));
   }
   take_shaders(routine, job);
   std::vector<StorageTraits> operands;
   kernel.for_each_view([&](const View& view) {
     const bool is_carry = std::ssize(operands) < loop.carries;
     const View& place = is_carry ? kernel.outputs[operands.size()] : view;
-    operands.push_back({routine.is_aligned(place) && bytes_in_row(kernel, operands.size()) % kVectorBytes == 0,
-                        routine.is_guarded(place)});
+    operands.push_back(
+        {routine.is_aligned(place) && bytes_in_row(kernel, operands.size()) % kVectorBytes == 0,
+         routine.is_guarded(place)});
   });
   job.body = std::make_unique<Script>(*loop.body, target, std::move(operands));
   return job.body->memory_bytes;
 }
 
-std::int64_t write_job(Job& job, const std::vector<StorageTraits>& traits, const Script::Target& target) {
+std::int64_t write_job(Job& job, const std::vector<StorageTraits>& traits,
+                       const Script::Target& target) {
   check_dtypes(job.kernel, target);
   Routine routine(target.capabilities, traits);
   if (ir::is<ir::Callback>(job.kernel.op)) return 0;
   if (ir::is<plan::Loop>(job.kernel.op)) return write_loop(job, routine, target);
-  std::optional<Action> call = target.driver != nullptr ? give_to_library(job.kernel, routine, *target.driver) : std::nullopt;
+  std::optional<Action> call = target.driver != nullptr
+                                   ? give_to_library(job.kernel, routine, *target.driver)
+                                   : std::nullopt;
   if (call) {
     job.actions.push_back(*std::move(call));
   } else {
@@ -73,10 +80,13 @@ Script::Script(const plan::Plan& plan, const Target& target, std::vector<Storage
     std::int64_t end = arena_end;
     std::vector<Job>& wave = waves.emplace_back();
     for (const Kernel& kernel : step.kernels) {
-      Job& job = wave.emplace_back(Job{.kernel = kernel, .name = profile_name(kernel), .scratch_position = end});
+      Job& job = wave.emplace_back(
+          Job{.kernel = kernel, .name = profile_name(kernel), .scratch_position = end});
       end += round_up(write_job(job, traits, target), kScratchAlignment);
-      launches += std::ssize(job.actions) + (job.body ? job.body->launches * std::get<plan::Loop>(kernel.op).steps : 0);
-      has_callback = has_callback || ir::is<ir::Callback>(kernel.op) || (job.body && job.body->has_callback);
+      launches += std::ssize(job.actions) +
+                  (job.body ? job.body->launches * std::get<plan::Loop>(kernel.op).steps : 0);
+      has_callback =
+          has_callback || ir::is<ir::Callback>(kernel.op) || (job.body && job.body->has_callback);
       can_fail = can_fail || kernel.can_fail();
     }
     memory_bytes = std::max(memory_bytes, end);

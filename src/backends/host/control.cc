@@ -66,14 +66,16 @@ Runnable prepare_check(const plan::Kernel& kernel) {
     return {[=](const Task& task) {
       for (int64_t i = 0; i < count; ++i) {
         const double value = task.operand<double>(1)[i] = task.operand<double>(0)[i];
-        if (value != std::trunc(value) || std::isinf(value)) fail_as_not_whole(op.user, op.noun, value);
+        if (value != std::trunc(value) || std::isinf(value))
+          fail_as_not_whole(op.user, op.noun, value);
       }
     }};
   }
   return {[=, size = op.shape[0].value(), length = op.shape[1].value()](const Task& task) {
     for (int64_t i = 0; i < count; ++i) {
       const int64_t value = task.operand<int64_t>(1)[i] = task.operand<int64_t>(0)[i];
-      if (value < 0 || value > size - length) fail_as_out_of_range(op.user, op.noun, value, size, length);
+      if (value < 0 || value > size - length)
+        fail_as_out_of_range(op.user, op.noun, value, size, length);
     }
   }};
 }
@@ -85,8 +87,7 @@ Runnable prepare_callback(const plan::Kernel& kernel) {
   }};
 }
 
-std::unique_ptr<Routine> prepare_loop(const plan::Kernel& kernel,
-                                               std::unique_ptr<Routine> body) {
+std::unique_ptr<Routine> prepare_loop(const plan::Kernel& kernel, std::unique_ptr<Routine> body) {
   return std::make_unique<LoopRoutine>(kernel, std::move(body));
 }
 

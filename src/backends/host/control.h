@@ -21,7 +21,6 @@ Runnable prepare_check(const plan::Kernel& kernel);
 Runnable prepare_callback(const plan::Kernel& kernel);
 
 /// A Loop kernel. Its operands are the kernel's inputs and then its outputs.
-std::unique_ptr<Routine> prepare_loop(const plan::Kernel& kernel,
-                                               std::unique_ptr<Routine> body);
+std::unique_ptr<Routine> prepare_loop(const plan::Kernel& kernel, std::unique_ptr<Routine> body);
 
 }  // namespace weft::host

@@ -9,7 +9,8 @@ class Reference final : public plan::Backend {
   std::string features() const override { return "naive loops, for checking other devices"; }
 
   passes::Target target() const override {
-    return {.implements = [](const ir::Fused&, std::span<const Tensor>) { return false; }, .optimizes = false};
+    return {.implements = [](const ir::Fused&, std::span<const Tensor>) { return false; },
+            .optimizes = false};
   }
 
   std::unique_ptr<plan::Executable> prepare(const plan::Plan& plan) const override {

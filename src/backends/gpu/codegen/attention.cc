@@ -9,7 +9,8 @@ namespace weft::gpu {
 namespace {
 
 constexpr int64_t kWidestHead = 128, kFewestQueries = 8;
-/// A team of threads has two queries. Each member has four keys of a block, and some of the columns.
+/// A team of threads has two queries. Each member has four keys of a block, and some of the
+/// columns.
 constexpr int kTeam = 8, kKeys = 4 * kTeam;
 
 constexpr std::string_view kSteps = R"(
@@ -161,7 +162,8 @@ class Attention {
   }
 
   void define_sizes(int block) {
-    const int64_t key_quads = ceil_div(width_, 4), value_quads = ceil_div(output_.shape().back(), 4);
+    const int64_t key_quads = ceil_div(width_, 4),
+                  value_quads = ceil_div(output_.shape().back(), 4);
     // An odd number of vectors in a row spreads the rows over the banks.
     const int64_t key_row = key_quads | 1;
     w_.define("TEAM", kTeam);
@@ -182,20 +184,25 @@ class Attention {
   void add_fetch(const char* name, const View& view) {
     const int64_t columns = view.shape().back();
     w_.line("FN f32x4 {}(I row, I column) {{", name);
-    w_.line("if (row >= {}) return f32x4(0.0f, 0.0f, 0.0f, 0.0f);", number(view.shape()[last_ - 1]));
+    w_.line("if (row >= {}) return f32x4(0.0f, 0.0f, 0.0f, 0.0f);",
+            number(view.shape()[last_ - 1]));
     w_.decompose("matrix", batch_);
     const auto one = [&](int i) {
       const Code column = format("column + {}", i);
-      return format("{} < {} ? {} : 0.0f", column, number(columns), w_.load(view, offset_of(view.layout, at(column))));
+      return format("{} < {} ? {} : 0.0f", column, number(columns),
+                    w_.load(view, offset_of(view.layout, at(column))));
     };
-    const Lanes lanes = columns % 4 == 0 ? w_.load(view, Place{at(), 4, last_}) : map_each(std::array{0, 1, 2, 3}, one);
+    const Lanes lanes = columns % 4 == 0 ? w_.load(view, Place{at(), 4, last_})
+                                         : map_each(std::array{0, 1, 2, 3}, one);
     w_.line("return f32x4({});\n}}", fmt::join(lanes, ", "));
   }
 
   void add_mask() {
     w_.text("FN f32 mask_at(I row, I column) {");
     w_.decompose("matrix", batch_);
-    w_.line("return {};\n}}", kernel_.inputs.size() > 4 ? w_.load(for_each_matrix(4, queries_, keys_), Place{at()})[0] : "0.0f");
+    w_.line("return {};\n}}", kernel_.inputs.size() > 4
+                                  ? w_.load(for_each_matrix(4, queries_, keys_), Place{at()})[0]
+                                  : "0.0f");
   }
 
   void add_team_function(const char* name, ir::Reduce::Kind kind) {
@@ -231,9 +238,12 @@ class Attention {
 // With few queries, the products of the expansion share out the keys far better.
 bool suits_attention_kernel(std::span<const Tensor> inputs) {
   const auto fits = [](const Tensor& x) { return x.size(-1) > 0 && x.size(-1) <= kWidestHead; };
-  return fits(inputs[0]) && fits(inputs[2]) && inputs[0].size(-2) >= kFewestQueries && inputs[3].rank() == 0;
+  return fits(inputs[0]) && fits(inputs[2]) && inputs[0].size(-2) >= kFewestQueries &&
+         inputs[3].rank() == 0;
 }
 
-void generate_attention(Routine& routine, const Kernel& kernel) { Attention(routine, kernel).generate(); }
+void generate_attention(Routine& routine, const Kernel& kernel) {
+  Attention(routine, kernel).generate();
+}
 
 }  // namespace weft::gpu

@@ -85,9 +85,12 @@ constexpr std::string_view kFloatOrder = R"(FN u{0} ordered_f{0}(f{0} x) {{
 
 std::string common_functions() {
   std::string text(kConversions);
-  for (const std::string type : {"i32", "u32", "i64", "u64"})
-    text += fmt::format(kIntegerArithmetic, type, "u" + type.substr(1));
-  for (const int bits : {32, 64}) text += fmt::format(kFloatOrder, bits);
+  for (const int bits : {32, 64}) {
+    for (const char sign : {'i', 'u'})
+      text += fmt::format(kIntegerArithmetic, fmt::format("{}{}", sign, bits),
+                          fmt::format("u{}", bits));
+    text += fmt::format(kFloatOrder, bits);
+  }
   return text;
 }
 

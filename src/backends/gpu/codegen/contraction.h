@@ -37,7 +37,8 @@ struct Contraction {
   DType dtype() const { return a.view.dtype; }
 };
 
-/// Each group of threads multiplies tiles in shared memory, and each thread smaller ones in registers.
+/// Each group of threads multiplies tiles in shared memory, and each thread smaller ones in
+/// registers.
 void generate_tiled(Routine& routine, const Contraction& product);
 
 }  // namespace weft::gpu

@@ -19,7 +19,8 @@ class Segments {
         lines_(kernel.inputs[0].shape(), op_.axis),
         segments_(lines_) {
     constexpr int64_t kSegment = 32;
-    const bool keeps_busy = lines_.inner > 1 && lines_.outer * lines_.inner >= routine.ample_threads() / 2;
+    const bool keeps_busy =
+        lines_.inner > 1 && lines_.outer * lines_.inner >= routine.ample_threads() / 2;
     length_ = keeps_busy || lines_.size <= 2 * kSegment ? lines_.size : kSegment;
     segments_.size = ceil_div(lines_.size, length_);
   }
@@ -28,7 +29,8 @@ class Segments {
     std::optional<View> carries;
     if (segments_.size > 1) {
       Kernel inner{Cumulate{op_.kind, 1}, {}, {for_each_segment()}};
-      for (std::size_t i = 0; i < kernel_.inputs.size(); ++i) inner.inputs.push_back(for_each_segment());
+      for (std::size_t i = 0; i < kernel_.inputs.size(); ++i)
+        inner.inputs.push_back(for_each_segment());
       summarize(inner.inputs);
       generate_cumulate(routine_, inner);
       carries = inner.outputs[0];
@@ -42,7 +44,8 @@ class Segments {
 
  private:
   View for_each_segment() const {
-    return routine_.temporary(dtype_, Layout::row_major({segments_.outer, segments_.size, segments_.inner}));
+    return routine_.temporary(
+        dtype_, Layout::row_major({segments_.outer, segments_.size, segments_.inner}));
   }
 
   /// A linear segment as a whole multiplies by the product of its factors, and adds its own result.
@@ -60,16 +63,20 @@ class Segments {
   }
 
   /// Runs along a segment, with "y" the result so far and "at" the offset.
-  void walk(Writer& w, const std::optional<View>& carries, const std::function<void()>& each_step) const {
+  void walk(Writer& w, const std::optional<View>& carries,
+            const std::function<void()>& each_step) const {
     w.line("{} y = {};", dtype_, literal(0, dtype_));
     w.line("bool started = {};", carries ? "along > 0" : "false");
     if (carries) w.line("if (started) y = {};", w.load(*carries, segments_.offset("along - 1")));
-    w.line("UNROLL_SOME for (I i = along * {0}; i < min((along + 1) * {0}, {1}); ++i) {{", number(length_), number(lines_.size));
+    w.line("UNROLL_SOME for (I i = along * {0}; i < min((along + 1) * {0}, {1}); ++i) {{",
+           number(length_), number(lines_.size));
     w.line("I at = {};", lines_.offset(op_.reverse ? number(lines_.size - 1) + " - i" : "i"));
-    w.line("{} a = {}, b = {};", dtype_, w.load(kernel_.inputs.front(), "at"), w.load(kernel_.inputs.back(), "at"));
-    const Code next = op_.kind == Cumulate::linear
-                          ? multiply_add(dtype_, "a", "y", "b")
-                          : apply(op_.kind == Cumulate::sum ? Binary::add : Binary::mul, dtype_, "y", "a");
+    w.line("{} a = {}, b = {};", dtype_, w.load(kernel_.inputs.front(), "at"),
+           w.load(kernel_.inputs.back(), "at"));
+    const Code next =
+        op_.kind == Cumulate::linear
+            ? multiply_add(dtype_, "a", "y", "b")
+            : apply(op_.kind == Cumulate::sum ? Binary::add : Binary::mul, dtype_, "y", "a");
     w.line("y = started ? {} : b;\nstarted = true;", next);
     each_step();
     w.text("}");
@@ -85,6 +92,8 @@ class Segments {
 
 }  // namespace
 
-void generate_cumulate(Routine& routine, const Kernel& kernel) { Segments(routine, kernel).generate(); }
+void generate_cumulate(Routine& routine, const Kernel& kernel) {
+  Segments(routine, kernel).generate();
+}
 
 }  // namespace weft::gpu

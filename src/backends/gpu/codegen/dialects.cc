@@ -29,6 +29,7 @@ typedef Four<u32> u32x4; typedef Four<i64> i64x4; typedef Four<u64> u64x4;
 #define BARRIER() __syncthreads()
 #define UNROLL _Pragma("unroll")
 #define UNROLL_SOME _Pragma("unroll 8")
+#define ROLLED _Pragma("unroll 1")
 #define bits_of_f32 __float_as_uint
 #define f32_of_bits __uint_as_float
 #define bits_of_f64(x) u64(__double_as_longlong(x))
@@ -79,6 +80,7 @@ constexpr std::string_view kGlslHead = R"(#version 460
 #define BARRIER() barrier()
 #define UNROLL [[unroll]]
 #define UNROLL_SOME
+#define ROLLED [[dont_unroll]]
 #define f32_of_bits uintBitsToFloat
 #define f64_of_bits uint64BitsToDouble
 #define abs_f32 abs
@@ -108,14 +110,16 @@ std::string cuda_math() {
                           fmt::format(fmt::runtime(value), suffix, type));
     };
     for (const std::string name :
-         {"exp", "expm1", "log", "log1p", "log2", "log10", "sin", "cos", "tan", "asin", "acos", "atan",
-          "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf", "sqrt", "floor", "ceil", "trunc"})
+         {"exp",   "expm1", "log",  "log1p", "log2",  "log10", "sin",  "cos",
+          "tan",   "asin",  "acos", "atan",  "sinh",  "cosh",  "tanh", "asinh",
+          "acosh", "atanh", "erf",  "sqrt",  "floor", "ceil",  "trunc"})
       add(name, "{0} x", name + "{0}(x)");
     add("round", "{0} x", "rint{0}(x)");
     add("abs", "{0} x", "fabs{0}(x)");
     add("gelu", "{0} x", "x * normcdf{0}(x)");
     add("sigmoid", "{0} x", "(x < 0 ? exp{0}(x) : {1}(1)) / (1 + exp{0}(-fabs{0}(x)))");
-    for (const std::string name : {"fmod", "pow", "atan2"}) add(name, "{0} a, {0} b", name + "{0}(a, b)");
+    for (const std::string name : {"fmod", "pow", "atan2"})
+      add(name, "{0} a, {0} b", name + "{0}(a, b)");
     add("div", "{0} a, {0} b", "a / b");
     add("fma", "{0} a, {0} b, {0} c", "fma{0}(a, b, c)");
   }
@@ -132,7 +136,9 @@ FN f32 f16_of_bits(u32 bits) {
 })";
 }
 
-bool is_name_character(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
+bool is_name_character(char c) {
+  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_';
+}
 
 using Names = std::unordered_set<std::string_view>;
 
@@ -185,12 +191,15 @@ class Library {
   std::vector<Function> functions_;
 };
 
-std::string with_common_functions(const std::string& own) { return own + "\n\n" + common_functions(); }
+std::string with_common_functions(const std::string& own) {
+  return own + "\n\n" + common_functions();
+}
 
 std::string declare_shared(std::string_view declarations, std::string_view keyword) {
   std::string text;
   for (const auto line : std::views::split(declarations, '\n')) {
-    if (!line.empty()) text += fmt::format("{} {}\n", keyword, std::string_view(line.begin(), line.end()));
+    if (!line.empty())
+      text += fmt::format("{} {}\n", keyword, std::string_view(line.begin(), line.end()));
   }
   return text;
 }
@@ -204,7 +213,8 @@ std::string float_controls(const Capabilities& device, bool uses_f64) {
   constexpr int kDenormPreserve = 4459, kSignedZeroInfNanPreserve = 4461, kToCapability = 5;
   std::string text;
   const auto ask = [&](int mode, int bits) {
-    text += fmt::format("spirv_execution_mode(capabilities = [{}], {}, {});\n", mode + kToCapability, mode, bits);
+    text += fmt::format("spirv_execution_mode(capabilities = [{}], {}, {});\n",
+                        mode + kToCapability, mode, bits);
   };
   if (device.keeps_subnormals) ask(kDenormPreserve, 32);
   if (device.keeps_special_values) ask(kSignedZeroInfNanPreserve, uses_f64 ? 64 : 32);
@@ -215,7 +225,8 @@ std::string references_to(const std::set<std::string>& types) {
   std::string text;
   for (const std::string& type : types) {
     text += fmt::format(
-        "layout(buffer_reference, std430, buffer_reference_align = {1}) buffer At_{0} {{ {0} v; }};\n",
+        "layout(buffer_reference, std430, buffer_reference_align = {1}) buffer At_{0} {{ {0} v; "
+        "}};\n",
         type, bytes_in(type));
   }
   return text;
@@ -233,13 +244,14 @@ std::string frame(const SourceParts& parts, const Capabilities& device) {
   if (device.language == Language::cuda) {
     static const auto* const library = new Library(with_common_functions(cuda_math()));
     return fmt::format("{}{}{}{}struct Kernel {{\n{}}};{}", kCudaHead, library->needed_by(names),
-                       definitions, declare_shared(parts.shared, "__shared__"), parts.members, kCudaEntry);
+                       definitions, declare_shared(parts.shared, "__shared__"), parts.members,
+                       kCudaEntry);
   }
   static const auto* const library = new Library(with_common_functions(glsl_math()));
   return fmt::format("{}#define SUBGROUP {}\n{}{}{}{}{}{}{}", kGlslHead, device.subgroup,
-                     float_controls(device, names.contains("f64")), references_to(parts.stored_types),
-                     library->needed_by(names), definitions, declare_shared(parts.shared, "shared"),
-                     parts.members, kGlslEntry);
+                     float_controls(device, names.contains("f64")),
+                     references_to(parts.stored_types), library->needed_by(names), definitions,
+                     declare_shared(parts.shared, "shared"), parts.members, kGlslEntry);
 }
 
 std::string element_at(Language language, std::string_view type, std::string_view address,
@@ -247,8 +259,9 @@ std::string element_at(Language language, std::string_view type, std::string_vie
   // A vector's offset counts its elements too.
   const int step = bytes_in(type.substr(0, type.find('x')));
   const std::string place = fmt::format("{} + u64(i64({}) * {})", address, offset, step);
-  return language == Language::cuda ? fmt::format("(*({}*)__cvta_global_to_generic({}))", type, place)
-                                    : fmt::format("At_{}({}).v", type, place);
+  return language == Language::cuda
+             ? fmt::format("(*({}*)__cvta_global_to_generic({}))", type, place)
+             : fmt::format("At_{}({}).v", type, place);
 }
 
 }  // namespace weft::gpu

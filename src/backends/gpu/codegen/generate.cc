@@ -33,6 +33,7 @@ void Routine::generate(const Kernel& kernel) {
       [](const ir::Cumulate&) { return &generate_cumulate; },
       [](const ir::Sort&) { return &generate_sort; },
       [](const OneOf<ir::Matmul, ir::Conv> auto&) { return &generate_product; },
+      [](const plan::Winograd&) { return &generate_winograd; },
       [](const ir::MaxPool&) { return &generate_max_pool; },
       [](const ir::Unpool&) { return &generate_unpool; },
       [](const ir::Gather&) { return &generate_gather; },

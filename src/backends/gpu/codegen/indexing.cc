@@ -9,19 +9,21 @@ std::uintptr_t word_for(const char* literal) { return reinterpret_cast<std::uint
 
 /// Writes `position_of(i64 index)`, which gives the size for an index that is out of range.
 void add_position_of(Writer& w, const ir::Indexing& how, int64_t size) {
-  w.add_report({0, 0, FaultReport::out_of_range, word_for(how.user != nullptr ? how.user : "gather"),
-                word_for("index"), size, 1});
+  w.add_report({0, 0, FaultReport::out_of_range,
+                word_for(how.user != nullptr ? how.user : "gather"), word_for("index"), size, 1});
   w.line(R"(FN I position_of(i64 index) {{
   i64 position = index < i64(0) ? index + i64({0}) : index;
   if (u64(position) < u64({0})) return I(position);
   report(u64(index));
   return {0};
-}})", number(size));
+}})",
+         number(size));
 }
 
 /// The tensor that is indexed, what is picked from it, and the indices, all as lines.
 struct Picking {
-  Picking(const ir::Indexing& indexing, const View& whole_view, const View& picked_view, const View& index_view)
+  Picking(const ir::Indexing& indexing, const View& whole_view, const View& picked_view,
+          const View& index_view)
       : how(indexing), indices(index_view), whole(whole_view.shape(), how.axis), picked(whole) {
     picked.size = how.per_element ? picked_view.shape()[how.axis] : indices.layout.numel();
   }
@@ -42,10 +44,13 @@ void scatter_distinct(Routine& routine, const Picking& picking, const Kernel& ke
   Writer w(routine);
   add_position_of(w, picking.how, picking.whole.size);
   w.for_each(picking.picked.axes(), [&] {
-    w.line("I position = {};\nif (position == {}) return;", picking.position(w, "along"), number(picking.whole.size));
+    w.line("I position = {};\nif (position == {}) return;", picking.position(w, "along"),
+           number(picking.whole.size));
     const Code place = picking.whole.offset("position"), value = w.load(values, "index");
     w.store(target, place,
-            adds ? narrowed(target.dtype, apply(ir::Binary::add, target.dtype, w.load(target, place), value)) : value);
+            adds ? narrowed(target.dtype,
+                            apply(ir::Binary::add, target.dtype, w.load(target, place), value))
+                 : value);
   });
 }
 
@@ -56,10 +61,14 @@ void scatter_in_order(Routine& routine, const Picking& picking, const Kernel& ke
   const Lines lines = picking.index_lines();
   const View order = routine.temporary(DType::i64, Layout::row_major({lines.numel()}));
   const DType key = routine.needs_wide_indices ? DType::u64 : DType::u32;
-  sort_lines(routine, lines, key, [&](Writer& w, const Code& offset) {
-    const Code index = w.load(picking.indices, offset);
-    return format("{0}({1} < i64(0) ? {1} + i64({2}) : {1})", key, index, number(picking.whole.size));
-  }, order);
+  sort_lines(
+      routine, lines, key,
+      [&](Writer& w, const Code& offset) {
+        const Code index = w.load(picking.indices, offset);
+        return format("{0}({1} < i64(0) ? {1} + i64({2}) : {1})", key, index,
+                      number(picking.whole.size));
+      },
+      order);
 
   Writer w(routine);
   add_position_of(w, picking.how, picking.whole.size);
@@ -73,7 +82,8 @@ I last = along, stride = 1;
 for (; last + stride < {1} && POSITION(last + stride) == position; stride *= 2) last += stride;
 for (stride /= 2; stride > 0; stride /= 2) {{
   if (last + stride < {1} && POSITION(last + stride) == position) last += stride;
-}})", number(picking.whole.size), number(picking.picked.size));
+}})",
+           number(picking.whole.size), number(picking.picked.size));
     const Code place = picking.whole.offset("position");
     if (!adds) return w.store(target, place, "VALUE(last)");
     w.line("{} total = {};", type_of(target.dtype), w.load(target, place));
@@ -93,7 +103,8 @@ void generate_gather(Routine& routine, const Kernel& kernel) {
   w.for_each(picking.picked.axes(), [&] {
     w.line("I position = {};", picking.position(w, "along"));
     w.line("{} value = {};", type_of(result.dtype), literal(0, result.dtype));
-    w.line("if (position < {}) value = {};", number(picking.whole.size), w.load(source, picking.whole.offset("position")));
+    w.line("if (position < {}) value = {};", number(picking.whole.size),
+           w.load(source, picking.whole.offset("position")));
     w.store(result, "index", "value");
   });
 }
@@ -109,11 +120,12 @@ void generate_check(Routine& routine, const Kernel& kernel) {
   const auto& op = std::get<ir::Check>(kernel.op);
   const View& x = kernel.inputs[0];
   const bool is_real = x.dtype == DType::f64;
-  const int64_t size = is_real ? 0 : op.shape[0].value(), length = is_real ? 0 : op.shape[1].value();
+  const int64_t size = is_real ? 0 : op.shape[0].value(),
+                length = is_real ? 0 : op.shape[1].value();
   routine.needs_wide_indices = true;
   Writer w(routine);
-  w.add_report({0, 0, is_real ? FaultReport::not_whole : FaultReport::out_of_range, word_for(op.user),
-                word_for(op.noun), size, length});
+  w.add_report({0, 0, is_real ? FaultReport::not_whole : FaultReport::out_of_range,
+                word_for(op.user), word_for(op.noun), size, length});
   w.for_each({{"i", x.layout.numel()}}, [&] {
     w.line("{} value = {};", x.dtype, w.load(x, "i"));
     if (is_real) {

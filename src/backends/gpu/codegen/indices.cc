@@ -23,13 +23,15 @@ Code offset_of(const Layout& layout, const Coordinates& at) {
   for (int axis = 0; axis < layout.rank(); ++axis) {
     const int64_t stride = layout.strides[axis];
     if (stride == 0 || layout.shape[axis] == 1) continue;
-    offset += stride == 1 ? format(" + ({})", at[axis]) : format(" + ({}) * {}", at[axis], number(stride));
+    offset += stride == 1 ? format(" + ({})", at[axis])
+                          : format(" + ({}) * {}", at[axis], number(stride));
   }
   return offset;
 }
 
 std::vector<Layout> collapsed_together(const std::vector<View>& views, const AxisOrder& axes) {
-  std::vector<Layout> layouts = map_each(views, [](const View& view) { return view.layout.with_axes({}); });
+  std::vector<Layout> layouts =
+      map_each(views, [](const View& view) { return view.layout.with_axes({}); });
   for (const int axis : axes) {
     const int64_t size = views[0].shape()[axis];
     if (size == 1) continue;
@@ -48,7 +50,9 @@ std::vector<Layout> collapsed_together(const std::vector<View>& views, const Axi
   return layouts;
 }
 
-Code is_within(const Code& index, int64_t size) { return format("U({}) < U({})", index, number(size)); }
+Code is_within(const Code& index, int64_t size) {
+  return format("U({}) < U({})", index, number(size));
+}
 
 Code pixel_in_window(const ir::Window& window, int axis) {
   return format("window{0} * {1} + tap{0} * {2} - {3}", axis, number(window.stride[axis]),

@@ -12,6 +12,7 @@ namespace weft::gpu {
 void generate_map(Routine& routine, const Kernel& kernel);
 void generate_reduce(Routine& routine, const Kernel& kernel);
 void generate_product(Routine& routine, const Kernel& kernel);
+void generate_winograd(Routine& routine, const Kernel& kernel);
 void generate_max_pool(Routine& routine, const Kernel& kernel);
 void generate_unpool(Routine& routine, const Kernel& kernel);
 void generate_attention(Routine& routine, const Kernel& kernel);

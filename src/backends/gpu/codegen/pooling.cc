@@ -37,8 +37,10 @@ void generate_max_pool(Routine& routine, const Kernel& kernel) {
     open_loop_over_taps(w, op.window);
     w.line("if ({}) {{", exists);
     const Code value = w.load(x, Place{at})[0];
-    const Code or_nan = is_floating(x.dtype) ? format(" || (isnan({}) && !isnan(best))", value) : "";
-    w.line("if (chosen < 0 || {0} > best{1}) {{ best = {0}; chosen = i32(tap); }}\n}}\n}}", value, or_nan);
+    const Code or_nan =
+        is_floating(x.dtype) ? format(" || (isnan({}) && !isnan(best))", value) : "";
+    w.line("if (chosen < 0 || {0} > best{1}) {{ best = {0}; chosen = i32(tap); }}\n}}\n}}", value,
+           or_nan);
     w.store(y, Place{names_of(axes)}, {"best"});
     if (op.taps) w.store(kernel.outputs[1], Place{names_of(axes)}, {"chosen"});
   });
@@ -62,7 +64,8 @@ void generate_unpool(Routine& routine, const Kernel& kernel) {
     open_loop_over_taps(w, window);
     w.line("if ({}) {{", exists);
     const Code choice = w.load(chosen, place)[0], value = w.load(values, place)[0];
-    w.line("if (I({}) == tap) total = {};\n}}\n}}", choice, apply(ir::Binary::add, x.dtype, "total", value));
+    w.line("if (I({}) == tap) total = {};\n}}\n}}", choice,
+           apply(ir::Binary::add, x.dtype, "total", value));
     w.store(x, Place{names_of(axes)}, {narrowed(x.dtype, "total")});
   });
 }

@@ -50,16 +50,36 @@ class Convolution {
     const Coordinates in_y = joined({"image", in_groups(filter_)}, names_of(windows_));
     const Axes all_windows = joined(image_, windows_), patch = joined(taps_, channel_);
     if (op_.role == ir::Conv::forward) {
-      return {kernel_, groups_, all_windows, filter_, patch,
-              x_through_windows(last_, 1), {w_, in_w, "true", 0, 1, 2}, in_y, 1};
+      return {kernel_,
+              groups_,
+              all_windows,
+              filter_,
+              patch,
+              x_through_windows(last_, 1),
+              {w_, in_w, "true", 0, 1, 2},
+              in_y,
+              1};
     }
     if (op_.role == ir::Conv::weight_grad) {
-      return {kernel_, groups_, filter_, patch, all_windows,
-              {y_, in_y, "true", 1, last_, 2}, x_through_windows(1, last_), in_w, 1};
+      return {kernel_,
+              groups_,
+              filter_,
+              patch,
+              all_windows,
+              {y_, in_y, "true", 1, last_, 2},
+              x_through_windows(1, last_),
+              in_w,
+              1};
     }
-    return {kernel_, groups_, joined(image_, pixels_), channel_, joined(taps_, filter_),
-            y_from_pixels(), {w_, in_w, "true", 1, 0, 2},
-            joined({"image", in_groups(channel_)}, names_of(pixels_)), 1};
+    return {kernel_,
+            groups_,
+            joined(image_, pixels_),
+            channel_,
+            joined(taps_, filter_),
+            y_from_pixels(),
+            {w_, in_w, "true", 1, 0, 2},
+            joined({"image", in_groups(channel_)}, names_of(pixels_)),
+            1};
   }
 
  private:
@@ -67,15 +87,19 @@ class Convolution {
     return axes_for({view.shape().begin() + 2, view.shape().end()}, prefix);
   }
 
-  static Code in_groups(const Axes& axis) { return format("g * {} + {}", number(axis[0].size), axis[0].name); }
+  static Code in_groups(const Axes& axis) {
+    return format("g * {} + {}", number(axis[0].size), axis[0].name);
+  }
 
   Factor x_through_windows(int own_axis, int depth_axis) const {
     Factor x{x_, {"image", in_groups(channel_)}, "true", own_axis, depth_axis, 2};
     const auto& [size, stride, dilation, padding] = op_.window;
     for (int i = 0; i < op_.window.rank(); ++i) {
       const Code& pixel = x.at.emplace_back(pixel_in_window(op_.window, i));
-      const int64_t last = ((windows_[i].size - 1) * stride[i]) + op_.window.reach(i) - 1 - padding[i];
-      if (padding[i] > 0 || last >= pixels_[i].size) x.exists += " && " + is_within(pixel, pixels_[i].size);
+      const int64_t last =
+          ((windows_[i].size - 1) * stride[i]) + op_.window.reach(i) - 1 - padding[i];
+      if (padding[i] > 0 || last >= pixels_[i].size)
+        x.exists += " && " + is_within(pixel, pixels_[i].size);
     }
     return x;
   }
@@ -103,25 +127,32 @@ void generate_dots(Routine& routine, const Contraction& product) {
   const Factor& larger = count_of(product.rows) > count_of(product.columns) ? product.a : product.b;
   const Axes matrix = joined(product.rows, product.columns);
   // Where each group is one channel, it is the groups that lie side by side.
-  const bool groups_are_adjacent = ir::is<ir::Conv>(product.kernel.op) && count_of(product.batch) > 1 &&
-      std::min(count_of(product.rows), count_of(product.columns)) == 1;
-  generate_reduction(routine, {
-      .kind = ir::Reduce::sum,
-      .dtype = held_as(product.dtype()),
-      .kept = groups_are_adjacent ? joined(matrix, product.batch) : joined(product.batch, matrix),
-      .reduced = product.depth,
-      .runs_along_reduced = !groups_are_adjacent && larger.runs_along_depth(),
-      .element = [&](Writer& w) {
-        const Code a = product.a.load(w), b = product.b.load(w);
-        return w.let(type_of(product.dtype()), apply(ir::Binary::mul, product.dtype(), a, b));
-      },
-      .finish = [&](Writer& w, const Code& total) { w.run_program(product.kernel, {product.result_at}, {total}); }});
+  const bool groups_are_adjacent = ir::is<ir::Conv>(product.kernel.op) &&
+                                   count_of(product.batch) > 1 &&
+                                   std::min(count_of(product.rows), count_of(product.columns)) == 1;
+  generate_reduction(
+      routine,
+      {.kind = ir::Reduce::sum,
+       .dtype = held_as(product.dtype()),
+       .kept = groups_are_adjacent ? joined(matrix, product.batch) : joined(product.batch, matrix),
+       .reduced = product.depth,
+       .runs_along_reduced = !groups_are_adjacent && larger.runs_along_depth(),
+       .element =
+           [&](Writer& w) {
+             const Code a = product.a.load(w), b = product.b.load(w);
+             return w.let(type_of(product.dtype()), apply(ir::Binary::mul, product.dtype(), a, b));
+           },
+       .finish =
+           [&](Writer& w, const Code& total) {
+             w.run_program(product.kernel, {product.result_at}, {total});
+           }});
 }
 
 }  // namespace
 
 bool Factor::runs_along_depth() const {
-  if (view.shape()[own_axis] == 1 || view.shape()[depth_axis] == 1) return view.shape()[depth_axis] > 1;
+  if (view.shape()[own_axis] == 1 || view.shape()[depth_axis] == 1)
+    return view.shape()[depth_axis] > 1;
   return stride(depth_axis) <= stride(own_axis);
 }
 
@@ -134,8 +165,10 @@ Code Factor::load(Writer& w) const {
 void generate_product(Routine& routine, const Kernel& kernel) {
   constexpr int64_t kNarrowestTile = 4;
   constexpr double kWorthTiles = 1 << 15;
-  const Contraction product = ir::is<ir::Conv>(kernel.op) ? Convolution(kernel).describe() : describe_matmul(kernel);
-  const bool fills_tiles = std::min(count_of(product.rows), count_of(product.columns)) >= kNarrowestTile;
+  const Contraction product =
+      ir::is<ir::Conv>(kernel.op) ? Convolution(kernel).describe() : describe_matmul(kernel);
+  const bool fills_tiles =
+      std::min(count_of(product.rows), count_of(product.columns)) >= kNarrowestTile;
   if (!fills_tiles || kernel.cost() < kWorthTiles) return generate_dots(routine, product);
   routine.specializes = true;
   generate_tiled(routine, product);

@@ -7,7 +7,8 @@ namespace weft::gpu {
 namespace {
 
 int power_of_two_up_to(int64_t count, int most) {
-  return static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(std::clamp<int64_t>(count, 1, most))));
+  return static_cast<int>(
+      std::bit_ceil(static_cast<std::uint64_t>(std::clamp<int64_t>(count, 1, most))));
 }
 
 /// Each result has a team of threads in each of `parts` groups.
@@ -19,8 +20,10 @@ struct Division {
     const int most = std::min(routine.device.most_threads, 1024);
     int64_t wanted = std::min(routine.ample_threads() / results, length / kLeastSteps);
     // Threads that are neighbours must read memory that is.
-    if (reduction.runs_along_reduced) wanted = std::max<int64_t>(wanted, std::min<int64_t>(length / 2, kCacheLine));
-    const int side_by_side = reduction.runs_along_reduced ? 1 : power_of_two_up_to(results, kSector);
+    if (reduction.runs_along_reduced)
+      wanted = std::max<int64_t>(wanted, std::min<int64_t>(length / 2, kCacheLine));
+    const int side_by_side =
+        reduction.runs_along_reduced ? 1 : power_of_two_up_to(results, kSector);
     team = power_of_two_up_to(wanted, most / side_by_side);
     threads = std::max(team * side_by_side, std::min(Writer::kUsualThreads, most));
     if (length > team * kStepsWorthALaunch) parts = std::max<int64_t>(wanted / team, 1);
@@ -37,7 +40,8 @@ void write_reduction(Routine& routine, const Reduction& reduction, const Divisio
   Writer w(routine, division.threads);
   w.text("FN void run() {");
   w.decompose("GROUP", {{"part", division.parts}, {"block", groups}});
-  w.line("I member = THREAD {} {};", along_reduced ? '%' : '/', along_reduced ? division.team : teams);
+  w.line("I member = THREAD {} {};", along_reduced ? '%' : '/',
+         along_reduced ? division.team : teams);
   w.line("I result = block * {} + THREAD {} {};", teams, along_reduced ? '/' : '%',
          along_reduced ? division.team : teams);
   // Spare teams repeat the last result, since every thread must take part in the exchange.
@@ -102,16 +106,18 @@ void generate_reduce(Routine& routine, const Kernel& kernel) {
   const View& output = flat.outputs[0];
   const Axes axes = axes_for(flat.inputs[0].shape(), "i");
   const auto split = axes.begin() + output.layout.rank();
-  generate_reduction(routine, {
-      .kind = op.kind,
-      .dtype = output.dtype,
-      .kept = {axes.begin(), split},
-      .reduced = {split, axes.end()},
-      .runs_along_reduced = !order.empty() && op.reduces(order.back()),
-      .element = [&](Writer& w) { return w.evaluate(flat, {names_of(axes)})[0][0]; },
-      .finish = [&](Writer& w, const Code& total) {
-        w.store(output, offset_of(output.layout, names_of(axes)), narrowed(output.dtype, total));
-      }});
+  generate_reduction(
+      routine, {.kind = op.kind,
+                .dtype = output.dtype,
+                .kept = {axes.begin(), split},
+                .reduced = {split, axes.end()},
+                .runs_along_reduced = !order.empty() && op.reduces(order.back()),
+                .element = [&](Writer& w) { return w.evaluate(flat, {names_of(axes)})[0][0]; },
+                .finish =
+                    [&](Writer& w, const Code& total) {
+                      w.store(output, offset_of(output.layout, names_of(axes)),
+                              narrowed(output.dtype, total));
+                    }});
 }
 
 }  // namespace weft::gpu

@@ -13,7 +13,9 @@ namespace {
 using ir::Fused;
 using ir::Reduce;
 
-bool is_loss(const Fused& op) { return op.kind == Fused::cross_entropy || op.kind == Fused::cross_entropy_grad; }
+bool is_loss(const Fused& op) {
+  return op.kind == Fused::cross_entropy || op.kind == Fused::cross_entropy_grad;
+}
 
 class RowKernel {
  public:
@@ -45,12 +47,15 @@ class RowKernel {
  private:
   static int team_for(int64_t length, const Capabilities& device) {
     const int64_t wanted = length <= 256 ? std::min<int64_t>(length, 32) : length / 8;
-    return static_cast<int>(std::bit_ceil<std::uint64_t>(std::min<int64_t>(wanted, std::min(device.most_threads, 1024))));
+    return static_cast<int>(std::bit_ceil<std::uint64_t>(
+        std::min<int64_t>(wanted, std::min(device.most_threads, 1024))));
   }
 
   Code in_row(const char* column) const { return format("row * {} + {}", number(length_), column); }
 
-  void open_loop() { w_.line("UNROLL_SOME for (I i = member; i < {}; i += {}) {{", number(length_), team_); }
+  void open_loop() {
+    w_.line("UNROLL_SOME for (I i = member; i < {}; i += {}) {{", number(length_), team_);
+  }
 
   /// Declares a variable with the combination of `term` over the row.
   void over_row(const Code& name, Reduce::Kind kind, const Code& term) {
@@ -79,7 +84,8 @@ class RowKernel {
       deviation = "((X - first) - mean)";
     }
     over_row("squares", Reduce::sum, format("{0} * {0}", deviation));
-    w_.line("f32 factor = div_f32(1.0f, sqrt_f32(div_f32(squares, {}) + {}));", count, w_.load(in_[1], "0"));
+    w_.line("f32 factor = div_f32(1.0f, sqrt_f32(div_f32(squares, {}) + {}));", count,
+            w_.load(in_[1], "0"));
     const Code scaled = format("{} * factor * {}", deviation, w_.load(in_[2], "i"));
     store_row(centres ? format("{} + {}", scaled, w_.load(in_[3], "i")) : scaled);
   }
@@ -96,9 +102,12 @@ bool counts = label != {};
 if (counts && u64(label) >= u64({})) {{
   report(u64(label));
   counts = false;
-}})", w_.load(in_[1], "row"), literal(op_.ignore_index, DType::i64), number(length_));
+}})",
+            w_.load(in_[1], "row"), literal(op_.ignore_index, DType::i64), number(length_));
     if (op_.kind == Fused::cross_entropy_grad) {
-      return store_row(format("counts ? (exp_f32(X - peak) * share - f32(i == I(label))) * {} : 0.0f", w_.load(in_[2], "row")));
+      return store_row(
+          format("counts ? (exp_f32(X - peak) * share - f32(i == I(label))) * {} : 0.0f",
+                 w_.load(in_[2], "row")));
     }
     w_.text("if (wanted != row || member != 0) return;\nI i = counts ? I(label) : I(0);");
     w_.store(out_, "row", w_.let("f32", "counts ? log_total - (X - peak) : 0.0f"));
@@ -120,6 +129,8 @@ bool suits_row_kernel(const Fused& op, const Shape& input) {
   return op.kind == Fused::layer_norm || op.kind == Fused::rms_norm || is_loss(op);
 }
 
-void generate_rows(Routine& routine, const Kernel& kernel) { RowKernel(routine, kernel).generate(); }
+void generate_rows(Routine& routine, const Kernel& kernel) {
+  RowKernel(routine, kernel).generate();
+}
 
 }  // namespace weft::gpu

@@ -53,7 +53,8 @@ I first = along - along % {1}, place = first;
 UNROLL_SOME for (I other = first; other < min(first + {1}, {2}); ++other) {{
   {0} rival = KEY(other);
   place += I(rival < key || (rival == key && other < along));
-}})", key_dtype, first_run, number(lines.size));
+}})",
+                  key_dtype, first_run, number(lines.size));
     put(counting, first_run, "i64(along)");
   });
 
@@ -72,7 +73,8 @@ while (low < high) {{
   {0} rival = KEY(middle);
   if (rival < key || (rival == key && other < own)) low = middle + 1; else high = middle;
 }}
-I place = min(own, other) + (along - own) + (low - other);)", key_dtype, number(run), number(lines.size));
+I place = min(own, other) + (along - own) + (low - other);)",
+             key_dtype, number(run), number(lines.size));
       put(w, 2 * run, w.load(from.origins, "index"));
     });
   }
@@ -85,7 +87,8 @@ void generate_sort(Routine& routine, const Kernel& kernel) {
   const auto key = [&](Writer& w, const Code& offset) {
     return format("({}{})", op.descending ? "~" : "", key_for(x.dtype, w.load(x, offset)));
   };
-  sort_lines(routine, {x.shape(), op.axis}, size_of(x.dtype) == 8 ? DType::u64 : DType::u32, key, kernel.outputs[0]);
+  sort_lines(routine, {x.shape(), op.axis}, size_of(x.dtype) == 8 ? DType::u64 : DType::u32, key,
+             kernel.outputs[0]);
 }
 
 }  // namespace weft::gpu

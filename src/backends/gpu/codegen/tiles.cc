@@ -132,7 +132,8 @@ class TiledProduct {
     const int64_t batch = count_of(product_.batch);
     std::optional<View> partials;
     if (tiling_.parts > 1)
-      partials = routine_.temporary(dtype_, Layout::row_major({tiling_.parts, batch, rows, columns}));
+      partials =
+          routine_.temporary(dtype_, Layout::row_major({tiling_.parts, batch, rows, columns}));
     define_sizes();
     w_.text("I part, matrix;");
     add_factor('a', product_.a, product_.rows, tiling_.rows, tiling_.thread_rows);
@@ -140,12 +141,16 @@ class TiledProduct {
     add_finish(partials);
     w_.text(kMultiply);
 
-    const Axes grid{{"which_part", tiling_.parts}, {"which_matrix", batch},
-                    {"down", ceil_div(rows, tiling_.rows)}, {"across", ceil_div(columns, tiling_.columns)}};
+    const Axes grid{{"which_part", tiling_.parts},
+                    {"which_matrix", batch},
+                    {"down", ceil_div(rows, tiling_.rows)},
+                    {"across", ceil_div(columns, tiling_.columns)}};
     w_.text("FN void run() {");
     w_.decompose("GROUP", grid);
-    w_.line("part = {};\nmatrix = {};", partials ? "which_part" : "I(0)", batch > 1 ? "which_matrix" : "I(0)");
-    w_.text("accumulate(down * SIDE_a, across * SIDE_b);\ndrain(down * SIDE_a, across * SIDE_b);\n}");
+    w_.line("part = {};\nmatrix = {};", partials ? "which_part" : "I(0)",
+            batch > 1 ? "which_matrix" : "I(0)");
+    w_.text(
+        "accumulate(down * SIDE_a, across * SIDE_b);\ndrain(down * SIDE_a, across * SIDE_b);\n}");
     w_.finish(count_of(grid));
     if (partials) add_up(*partials);
   }
@@ -188,19 +193,24 @@ class TiledProduct {
   void add_fetch(char letter, Factor factor, const Axes& own, int side) {
     const bool along = factor.runs_along_depth();
     const int axis = along ? factor.depth_axis : factor.own_axis;
-    const bool whole = axis < factor.first_window_axis && (along ? product_.depth : own).back().size % 4 == 0;
-    factor.exists += unless_past("own", count_of(own), side) + unless_past("deep", count_of(product_.depth), tiling_.depth);
+    const bool whole =
+        axis < factor.first_window_axis && (along ? product_.depth : own).back().size % 4 == 0;
+    factor.exists += unless_past("own", count_of(own), side) +
+                     unless_past("deep", count_of(product_.depth), tiling_.depth);
     w_.line("FN {1}_{0}(I own, I deep) {{", letter, whole ? "T4 fetch" : "T element");
     w_.decompose("matrix", product_.batch);
     w_.decompose("own", own);
     w_.decompose("deep", product_.depth);
     if (whole) {
       w_.line("T4 four = T4(T(0), T(0), T(0), T(0));\nif ({}) {{", factor.exists);
-      w_.line("four = T4({});\n}}\nreturn four;\n}}", fmt::join(w_.load(factor.view, Place{factor.at, 4, axis}), ", "));
+      w_.line("four = T4({});\n}}\nreturn four;\n}}",
+              fmt::join(w_.load(factor.view, Place{factor.at, 4, axis}), ", "));
       return;
     }
     w_.line("return {};\n}}", factor.load(w_));
-    const auto neighbour = [&](int i) { return format("element_{}(own + {}, deep + {})", letter, along ? 0 : i, along ? i : 0); };
+    const auto neighbour = [&](int i) {
+      return format("element_{}(own + {}, deep + {})", letter, along ? 0 : i, along ? i : 0);
+    };
     w_.line("FN T4 fetch_{}(I own, I deep) {{ return T4({}); }}", letter,
             fmt::join(map_each(std::array{0, 1, 2, 3}, neighbour), ", "));
   }
@@ -220,8 +230,10 @@ class TiledProduct {
     const bool whole = (partials ? columns : product_.columns.back().size) % 4 == 0;
     const Lanes sums = whole ? Lanes{"four.x", "four.y", "four.z", "four.w"} : Lanes{"one"};
     const int lanes = static_cast<int>(sums.size());
-    w_.line("FN void {} {{", whole ? "finish(I row, I column, T4 four)" : "finish_one(I row, I column, T one)");
-    w_.line("if (row >= {} || column >= {}) return;", number(count_of(product_.rows)), number(columns));
+    w_.line("FN void {} {{",
+            whole ? "finish(I row, I column, T4 four)" : "finish_one(I row, I column, T one)");
+    w_.line("if (row >= {} || column >= {}) return;", number(count_of(product_.rows)),
+            number(columns));
     if (partials) {
       w_.store(*partials, Place{{"part", "matrix", "row", "column"}, lanes, 3}, sums);
     } else {
@@ -240,19 +252,23 @@ class TiledProduct {
     w.decompose("matrix", product_.batch);
     w.decompose("row", product_.rows);
     w.decompose("column", product_.columns);
-    w.run_program(product_.kernel, {product_.result_at, static_cast<int>(sums.size()), product_.column_axis}, sums);
+    w.run_program(product_.kernel,
+                  {product_.result_at, static_cast<int>(sums.size()), product_.column_axis}, sums);
   }
 
   void add_up(const View& partials) const {
     const Extents& sizes = partials.shape();
-    generate_reduction(routine_, {
-        .kind = ir::Reduce::sum,
-        .dtype = dtype_,
-        .kept = {{"matrix", sizes[1]}, {"row", sizes[2]}, {"column", sizes[3]}},
-        .reduced = {{"piece", sizes[0]}},
-        .runs_along_reduced = false,
-        .element = [&](Writer& w) { return w.load(partials, Place{{"piece", "matrix", "row", "column"}})[0]; },
-        .finish = [&](Writer& w, const Code& total) { finish_results(w, {total}); }});
+    generate_reduction(
+        routine_, {.kind = ir::Reduce::sum,
+                   .dtype = dtype_,
+                   .kept = {{"matrix", sizes[1]}, {"row", sizes[2]}, {"column", sizes[3]}},
+                   .reduced = {{"piece", sizes[0]}},
+                   .runs_along_reduced = false,
+                   .element =
+                       [&](Writer& w) {
+                         return w.load(partials, Place{{"piece", "matrix", "row", "column"}})[0];
+                       },
+                   .finish = [&](Writer& w, const Code& total) { finish_results(w, {total}); }});
   }
 
   Routine& routine_;
@@ -264,6 +280,8 @@ class TiledProduct {
 
 }  // namespace
 
-void generate_tiled(Routine& routine, const Contraction& product) { TiledProduct(routine, product).generate(); }
+void generate_tiled(Routine& routine, const Contraction& product) {
+  TiledProduct(routine, product).generate();
+}
 
 }  // namespace weft::gpu

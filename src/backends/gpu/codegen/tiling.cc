@@ -2,13 +2,21 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
-#include <cstdlib>
 
 namespace weft::gpu {
 namespace {
 
-constexpr std::array<Tiling, 14> kShapes{{
+constexpr std::array<Tiling, 24> kShapes{{
+    {64, 128, 16, 8, 8, 1, 2, 1},
+    {64, 64, 16, 8, 8, 1, 2, 1},
+    {64, 64, 32, 8, 8, 2, 2, 1},
+    {64, 64, 32, 8, 4, 2, 2, 1},
+    {64, 32, 32, 8, 4, 2, 2, 1},
+    {64, 32, 16, 4, 4, 1, 2, 1},
+    {32, 32, 32, 4, 4, 2, 2, 1},
+    {32, 32, 64, 4, 4, 8, 2, 1},
+    {16, 16, 64, 4, 4, 8, 2, 1},
+    {16, 8, 128, 4, 4, 32, 2, 1},
     {128, 128, 16, 8, 8, 1, 2, 1},
     {128, 64, 16, 8, 8, 1, 2, 1},
     {128, 64, 32, 8, 8, 2, 2, 1},
@@ -25,16 +33,24 @@ constexpr std::array<Tiling, 14> kShapes{{
     {16, 16, 16, 4, 4, 4, 2, 1},
 }};
 
-double estimated_microseconds(const Tiling& tiling, const Contraction& product, const Capabilities& device) {
+double estimated_microseconds(const Tiling& tiling, const Contraction& product,
+                              const Capabilities& device) {
   const auto real = [](int64_t count) { return static_cast<double>(count); };
-  const int64_t rows = count_of(product.rows), columns = count_of(product.columns), batch = count_of(product.batch);
-  const int64_t groups = batch * ceil_div(rows, tiling.rows) * ceil_div(columns, tiling.columns) * tiling.parts;
-  const double steps = real(ceil_div(ceil_div(count_of(product.depth), tiling.depth), tiling.parts));
-  const double cycles = tiling.depth * ((tiling.rows * tiling.columns / 128.0 * (1 + (2.0 / tiling.thread_rows) + (2.0 / tiling.thread_columns) - 0.4)) + ((tiling.rows + tiling.columns) * 0.15));
+  const int64_t rows = count_of(product.rows), columns = count_of(product.columns),
+                batch = count_of(product.batch);
+  const int64_t groups =
+      batch * ceil_div(rows, tiling.rows) * ceil_div(columns, tiling.columns) * tiling.parts;
+  const double steps =
+      real(ceil_div(ceil_div(count_of(product.depth), tiling.depth), tiling.parts));
+  const double cycles =
+      tiling.depth * ((tiling.rows * tiling.columns / 128.0 *
+                       (1 + (2.0 / tiling.thread_rows) + (2.0 / tiling.thread_columns) - 0.4)) +
+                      ((tiling.rows + tiling.columns) * 0.15));
   const double each = real(ceil_div(groups, device.processors));
   const double step = std::max(each * cycles, 700.0 + (cycles / 2));
   const double ending = each * tiling.rows * tiling.columns * (tiling.slices + 3) / 16.0;
-  const double adding = tiling.parts > 1 ? 2.5 + (real(batch * rows * columns * tiling.parts) * 8 / 3e6) : 0;
+  const double adding =
+      tiling.parts > 1 ? 2.5 + (real(batch * rows * columns * tiling.parts) * 8 / 3e6) : 0;
   return (((steps * step) + ending) / 1750) + adding;
 }
 
@@ -45,27 +61,24 @@ Tiling choose_tiling(const Routine& routine, const Contraction& product) {
   const auto fits = [&](const Tiling& tiling) {
     const int vectors = tiling.vectors_for(tiling.rows, product.a.runs_along_depth()) +
                         tiling.vectors_for(tiling.columns, product.b.runs_along_depth());
-    return vectors * tiling.buffers * 4 * bytes_of(held_as(product.dtype())) <= device.shared_bytes &&
+    return vectors * tiling.buffers * 4 * bytes_of(held_as(product.dtype())) <=
+               device.shared_bytes &&
            tiling.threads() <= device.most_threads && tiling.threads() >= device.subgroup;
   };
-  if (const char* forced = std::getenv("WEFT_TILING")) {
-    Tiling t{};
-    std::sscanf(forced, "%d %d %d %d %d %d %d %ld", &t.rows, &t.columns, &t.depth, &t.thread_rows, &t.thread_columns, &t.slices, &t.buffers, &t.parts);
-    if (!fits(t)) t.buffers = 1;
-    if (!fits(t)) fail("tiling", "does not fit");
-    return t;
-  }
   std::vector<Tiling> choices;
   for (Tiling tiling : kShapes) {
     if (!fits(tiling)) tiling.buffers = 1;
     if (!fits(tiling)) continue;
     const int64_t steps = ceil_div(count_of(product.depth), tiling.depth);
-    for (int64_t parts = 1; parts <= std::min<int64_t>(steps, 4 * device.processors); parts += 1 + (parts / 8)) {
+    for (int64_t parts = 1; parts <= std::min<int64_t>(steps, 4 * device.processors);
+         parts += 1 + (parts / 8)) {
       tiling.parts = ceil_div(steps, ceil_div(steps, parts));
       choices.push_back(tiling);
     }
   }
-  return std::ranges::min(choices, {}, [&](const Tiling& tiling) { return estimated_microseconds(tiling, product, device); });
+  return std::ranges::min(choices, {}, [&](const Tiling& tiling) {
+    return estimated_microseconds(tiling, product, device);
+  });
 }
 
 }  // namespace weft::gpu

@@ -21,7 +21,9 @@ struct Tiling {
   int threads() const { return threads_in_slice() * slices; }
   /// The vectors of shared memory for one side of the tile. Rows along the depth have one to spare,
   /// which spreads them over the banks.
-  int vectors_for(int side, bool along_depth) const { return side * ((depth / 4) + (along_depth ? 1 : 0)); }
+  int vectors_for(int side, bool along_depth) const {
+    return side * ((depth / 4) + (along_depth ? 1 : 0));
+  }
 };
 
 /// The one that an estimate, from sizes alone, says is fastest.

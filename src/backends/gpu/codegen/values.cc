@@ -20,7 +20,8 @@ int bits_in(DType dtype) { return 8 * static_cast<int>(size_of(dtype)); }
 /// Integers compute without a sign, so that they wrap.
 Code wrapping(DType dtype, const Code& a, const char* symbol, const Code& b) {
   if (is_floating(dtype)) return format("({} {} {})", a, symbol, b);
-  return format("{0}(u{1}({2}) {3} u{1}({4}))", type_of(dtype), bits_in(held_as(dtype)), a, symbol, b);
+  return format("{0}(u{1}({2}) {3} u{1}({4}))", type_of(dtype), bits_in(held_as(dtype)), a, symbol,
+                b);
 }
 
 /// NaN wins, whichever it is.
@@ -33,7 +34,8 @@ Code extreme(DType dtype, const Code& a, const char* symbol, const Code& b) {
 Code shift(DType dtype, const Code& a, bool left, const Code& count) {
   const Code zero = literal(0, dtype);
   const Code shifted = left ? wrapping(dtype, a, "<<", count) : format("({} >> i32({}))", a, count);
-  const Code emptied = left || !is_signed(dtype) ? zero : format("({} >> {})", a, bits_in(dtype) - 1);
+  const Code emptied =
+      left || !is_signed(dtype) ? zero : format("({} >> {})", a, bits_in(dtype) - 1);
   return format("(u64({}) < u64({}) ? {} : {})", count, bits_in(dtype), shifted, emptied);
 }
 
@@ -41,8 +43,9 @@ Code shift(DType dtype, const Code& a, bool left, const Code& count) {
 Code float_to_integer(DType from, DType to, const Code& x) {
   const ElementBits low = encode(-kInfinity, to), high = encode(kInfinity, to);
   const auto as_float = [&](ElementBits bits) { return literal(decode(bits, to), held_as(from)); };
-  return format("(isnan({0}) ? {1} : {0} >= {2} ? {3} : {0} <= {4} ? {5} : {6}({0}))", x, literal(0, to),
-                as_float(high), literal(to, high), as_float(low), literal(to, low), type_of(to));
+  return format("(isnan({0}) ? {1} : {0} >= {2} ? {3} : {0} <= {4} ? {5} : {6}({0}))", x,
+                literal(0, to), as_float(high), literal(to, high), as_float(low), literal(to, low),
+                type_of(to));
 }
 
 }  // namespace
@@ -66,7 +69,9 @@ Code to_stored(DType dtype, const Code& value) {
   return dtype == held_as(dtype) ? value : format("{}({})", stored_type_of(dtype), value);
 }
 
-ElementBits held_bits(DType dtype, ElementBits bits) { return encode(decode(bits, dtype), held_as(dtype)); }
+ElementBits held_bits(DType dtype, ElementBits bits) {
+  return encode(decode(bits, dtype), held_as(dtype));
+}
 
 Code from_word(DType dtype, const Code& word) {
   const DType held = held_as(dtype);
@@ -74,7 +79,8 @@ Code from_word(DType dtype, const Code& word) {
 }
 
 Code literal(DType dtype, ElementBits bits) {
-  return from_word(dtype, format("{:#x}u{}", held_bits(dtype, bits), size_of(dtype) == 8 ? "l" : ""));
+  return from_word(dtype,
+                   format("{:#x}u{}", held_bits(dtype, bits), size_of(dtype) == 8 ? "l" : ""));
 }
 
 Code narrowed(DType dtype, const Code& value) {
@@ -94,7 +100,9 @@ Code apply(Unary::Kind kind, DType dtype, const Code& x) {
 }
 
 Code apply(Binary::Kind kind, DType dtype, const Code& a, const Code& b) {
-  const auto call = [&](const char* name) { return format("{}_{}({}, {})", name, type_of(dtype), a, b); };
+  const auto call = [&](const char* name) {
+    return format("{}_{}({}, {})", name, type_of(dtype), a, b);
+  };
   const auto compare = [&](const char* symbol) { return format("u32({} {} {})", a, symbol, b); };
   // clang-format off
   switch (kind) {

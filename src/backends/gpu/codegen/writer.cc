@@ -10,7 +10,8 @@ constexpr std::array kComponents{'x', 'y', 'z', 'w'};
 
 Code lane_offset(const View& view, const Place& place, int lane) {
   const Code first = offset_of(view.layout, place.at);
-  return lane == 0 ? first : format("{} + {}", first, number(lane * view.layout.strides[place.axis]));
+  return lane == 0 ? first
+                   : format("{} + {}", first, number(lane * view.layout.strides[place.axis]));
 }
 
 }  // namespace
@@ -112,7 +113,8 @@ void Writer::store(const View& view, const Place& place, const Lanes& values) {
          fmt::join(values, ", "));
     return;
   }
-  for (int lane = 0; lane < place.lanes; ++lane) store(view, lane_offset(view, place, lane), values[lane]);
+  for (int lane = 0; lane < place.lanes; ++lane)
+    store(view, lane_offset(view, place, lane), values[lane]);
 }
 
 Code Writer::constant(DType dtype, ElementBits bits) {
@@ -125,7 +127,8 @@ Code Writer::constant(DType dtype, ElementBits bits) {
 
 Code Writer::instruction(const plan::Program& program, const plan::Instruction& step,
                          const Lanes& operands) {
-  const DType from = step.arguments.empty() ? step.dtype : program.code[step.arguments.back()].dtype;
+  const DType from =
+      step.arguments.empty() ? step.dtype : program.code[step.arguments.back()].dtype;
   const Overloaded codes{
       [&](const plan::Literal& op) { return constant(step.dtype, op.bits); },
       [&](const ir::Unary& op) { return narrowed(step.dtype, apply(op.kind, from, operands[0])); },
@@ -133,7 +136,9 @@ Code Writer::instruction(const plan::Program& program, const plan::Instruction& 
         const Code value = apply(op.kind, from, operands[0], operands[1]);
         return op.compares() ? value : narrowed(step.dtype, value);
       },
-      [&](const ir::Select&) { return format("{} != 0u ? {} : {}", operands[0], operands[1], operands[2]); },
+      [&](const ir::Select&) {
+        return format("{} != 0u ? {} : {}", operands[0], operands[1], operands[2]);
+      },
       [&](const ir::Cast&) {
         return narrowed(step.dtype, cast(from, step.dtype, operands[0], routine_.device.has_f64));
       },
@@ -142,11 +147,13 @@ Code Writer::instruction(const plan::Program& program, const plan::Instruction& 
   return let(type_of(step.dtype), std::visit(codes, step.op));
 }
 
-std::vector<Lanes> Writer::evaluate(const Kernel& kernel, const Place& place, const Lanes& product) {
+std::vector<Lanes> Writer::evaluate(const Kernel& kernel, const Place& place,
+                                    const Lanes& product) {
   std::vector<Lanes> values;
   for (const plan::Instruction& step : kernel.program.code) {
     Lanes lanes;
-    if (const auto* from = std::get_if<plan::Load>(&step.op)) lanes = load(kernel.inputs[from->input], place);
+    if (const auto* from = std::get_if<plan::Load>(&step.op))
+      lanes = load(kernel.inputs[from->input], place);
     while (std::ssize(lanes) < place.lanes) {
       const std::size_t lane = lanes.size();
       const Lanes operands = map_each(step.arguments, [&](int i) { return values[i][lane]; });
@@ -187,9 +194,12 @@ void Writer::combine_over_team(const Code& variable, ir::Reduce::Kind kind, DTyp
 void Writer::add_report(const FaultReport& fault) {
   const Code report = argument(kFaultReport, 0);
   const auto words = std::bit_cast<std::array<int64_t, sizeof fault / sizeof(int64_t)>>(fault);
-  line("FN void report(u64 value) {{\nif (!claim({})) return;", element("u32", argument(kFaultFlag, 0), "0"));
+  line("FN void report(u64 value) {{\nif (!claim({})) return;",
+       element("u32", argument(kFaultFlag, 0), "0"));
   for (std::size_t i = 0; i < words.size(); ++i) {
-    const Code word = i == 0 ? argument(kCallNumber, 0) : i == 1 ? "value" : argument(kNoBase, words[i]);
+    const Code word = i == 0   ? argument(kCallNumber, 0)
+                      : i == 1 ? "value"
+                               : argument(kNoBase, words[i]);
     line("{} = {};", element("u64", report, std::to_string(i)), word);
   }
   text("}");
@@ -215,9 +225,11 @@ void Writer::finish(int64_t groups) {
   const std::string functions = with_numbers(std::exchange(parts_.members, {}));
   for (std::size_t i = 0; i < arguments_.size(); ++i) line("u64 a{};", i);
   text("FN void start(u64 table) {");
-  for (std::size_t i = 0; i < arguments_.size(); ++i) line("a{} = {};", i, element("u64", "table", std::to_string(i)));
+  for (std::size_t i = 0; i < arguments_.size(); ++i)
+    line("a{} = {};", i, element("u64", "table", std::to_string(i)));
   line("}}\n{}", functions);
-  routine_.shaders.push_back({frame(parts_, routine_.device), threads(), groups, std::move(arguments_)});
+  routine_.shaders.push_back(
+      {frame(parts_, routine_.device), threads(), groups, std::move(arguments_)});
 }
 
 }  // namespace weft::gpu

@@ -41,7 +41,8 @@ Coordinates names_of(const Axes& axes);
 Axes axes_for(const Extents& shape, const char* prefix);
 Code offset_of(const Layout& layout, const Coordinates& at);
 
-/// Keeps just these axes of the views, in this order, and merges the neighbours that all walk alike.
+/// Keeps just these axes of the views, in this order, and merges the neighbours that all walk
+/// alike.
 std::vector<Layout> collapsed_together(const std::vector<View>& views, const AxisOrder& axes);
 
 /// Where a program runs: at one element, or at four along an axis from a multiple of four.
@@ -107,7 +108,8 @@ class Writer {
   Code address_of(const View& view);
   Code element(const Code& type, const Code& address, const Code& offset);
   Code constant(DType dtype, ElementBits bits);
-  Code instruction(const plan::Program& program, const plan::Instruction& step, const Lanes& operands);
+  Code instruction(const plan::Program& program, const plan::Instruction& step,
+                   const Lanes& operands);
   std::string with_numbers(std::string_view code);
 
   Routine& routine_;

@@ -95,11 +95,11 @@ class Program {
 
 }  // namespace
 
-Compiler::Compiler(int compute_capability) {
-  const int architecture = nearest_architecture(compute_capability);
-  makes_cubin_ = architecture == compute_capability;
+Compiler::Compiler(int compute_capability)
+    : architecture_(nearest_architecture(compute_capability)),
+      makes_cubin_(architecture_ == compute_capability) {
   options_ = {
-      fmt::format("--gpu-architecture={}_{}", makes_cubin_ ? "sm" : "compute", architecture),
+      fmt::format("--gpu-architecture={}_{}", makes_cubin_ ? "sm" : "compute", architecture_),
       "--std=c++17", "--fmad=false", "--prec-div=true", "--prec-sqrt=true", "--ftz=false",
       // This spares it from reading declarations that no kernel uses.
       "--minimal",
@@ -120,6 +120,13 @@ std::string Compiler::compile(const std::string& source) const {
   const Program program(source);
   program.compile(options_);
   return makes_cubin_ ? program.cubin() : program.ptx();
+}
+
+void Compiler::check(const std::string& source) const {
+  std::vector<std::string> options = options_;
+  options[0] = fmt::format("--gpu-architecture=compute_{}", architecture_);
+  options.emplace_back("--Ofast-compile=max");
+  Program(source).compile(options);
 }
 
 }  // namespace weft::gpu::cuda

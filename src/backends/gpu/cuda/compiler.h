@@ -18,8 +18,11 @@ class Compiler {
   std::string identity() const;
   /// A cubin, or PTX if the GPU is newer than NVRTC. The source can include no headers.
   std::string compile(const std::string& source) const;
+  /// Throws the same errors in a quarter of the time, as it stops at unoptimized PTX.
+  void check(const std::string& source) const;
 
  private:
+  int architecture_;
   bool makes_cubin_;
   std::vector<std::string> options_;
 };

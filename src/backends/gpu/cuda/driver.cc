@@ -1,7 +1,6 @@
 #include "backends/gpu/cuda/driver.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 #include <mutex>
 
@@ -18,15 +17,8 @@ namespace {
 /// Downloads up to this size pass through pinned memory, which has less latency.
 constexpr std::size_t kStagingBytes = 64 << 10;
 
-bool is_switched_on(const char* variable) {
-  const char* const value = std::getenv(variable);
-  return value != nullptr && std::string_view(value) == "1";
-}
-
 Overlap overlap_of(CUdevice device) {
-  return {.starts_early =
-              compute_capability_of(device) >= 90 && !is_switched_on("WEFT_CUDA_NO_OVERLAP"),
-          .side_by_side = !is_switched_on("WEFT_CUDA_SERIAL")};
+  return {.starts_early = compute_capability_of(device) >= 90, .side_by_side = true};
 }
 
 Capabilities capabilities_of(CUdevice device) {

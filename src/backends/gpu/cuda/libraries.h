@@ -17,9 +17,9 @@ class Library {
 
 // Each throws an Error if it is not installed, or cannot start.
 
-/// For ir::Matmul. It is defined with WEFT_HAS_CUBLASLT.
+/// For ir::Matmul. It is built if its header is installed.
 std::unique_ptr<Library> open_cublaslt(const Context& context);
-/// For ir::Conv. It is defined with WEFT_HAS_CUDNN.
+/// For ir::Conv. Likewise.
 std::unique_ptr<Library> open_cudnn(const Context& context);
 
 }  // namespace weft::gpu::cuda

@@ -20,13 +20,12 @@ set_target_properties(weft_glslang PROPERTIES LINK_DEPENDS ${exports})
 
 file(GLOB vulkan_sources CONFIGURE_DEPENDS *.cc)
 list(FILTER vulkan_sources EXCLUDE REGEX "/glslang_module\\.cc$")
-target_sources(weft PRIVATE ${vulkan_sources})
+weft_add_gpu_sources(${vulkan_sources})
 # Vulkan's structures are meant to be zero wherever nothing is said.
-set_source_files_properties(${vulkan_sources} TARGET_DIRECTORY weft PROPERTIES
-  COMPILE_OPTIONS "-Wno-missing-field-initializers;$<$<CONFIG:Release>:-O2>")
+weft_compile_with(-Wno-missing-field-initializers ${vulkan_sources})
 get_target_property(glslang_include_dirs glslang::glslang INTERFACE_INCLUDE_DIRECTORIES)
-target_include_directories(weft SYSTEM PRIVATE ${WEFT_VULKAN_INCLUDE_DIR} ${glslang_include_dirs})
-target_compile_definitions(weft PRIVATE WEFT_HAS_VULKAN)
+weft_add_system_headers("${WEFT_VULKAN_INCLUDE_DIR};${glslang_include_dirs}" ${vulkan_sources})
+weft_compile_with(-DWEFT_HAS_VULKAN ../backend.cc)
 
 add_dependencies(weft weft_glslang)
 target_link_options(weft PUBLIC "$<BUILD_INTERFACE:LINKER:-rpath,$<TARGET_FILE_DIR:weft_glslang>>")

@@ -1,0 +1,78 @@
+#include <algorithm>
+
+#include "core/util.h"
+#include "plan/planner.h"
+
+namespace weft::plan {
+namespace {
+
+bool suits_winograd(const Kernel& kernel) {
+  const auto* conv = std::get_if<ir::Conv>(&kernel.op);
+  if (conv == nullptr || conv->role == ir::Conv::weight_grad) return false;
+  const auto& [size, stride, dilation, padding] = conv->window;
+  const Extents ones{1, 1};
+  return kernel.inputs[0].dtype == DType::f32 && conv->groups == 1 && size == Extents{3, 3} &&
+         stride == ones && dilation == ones;
+}
+
+/// An input gradient is a convolution too, with the weights transposed and turned upside down.
+Kernel as_results_stage(Kernel kernel) {
+  const auto conv = std::get<ir::Conv>(kernel.op);
+  Winograd stage{Winograd::results, {conv.window.padding[0], conv.window.padding[1]}};
+  if (conv.role == ir::Conv::input_grad) {
+    const Layout swapped = kernel.inputs[1].layout.with_axes({1, 0, 2, 3});
+    kernel.inputs[1].layout = swapped.sliced({0, 0, 2, 2}, {1, 1, -1, -1}, swapped.shape);
+    for (std::int64_t& padding : stage.padding) padding = 2 - padding;
+  }
+  kernel.op = stage;
+  return kernel;
+}
+
+/// [36, rows, last axis]
+View as_matrices(View view) {
+  constexpr std::int64_t kCount = Winograd::kPatch * Winograd::kPatch;
+  const std::int64_t columns = view.shape().back();
+  view.layout = Layout::row_major({kCount, view.layout.numel() / (kCount * columns), columns});
+  return view;
+}
+
+void add_stages(Draft& draft, Kernel results) {
+  const View x = results.inputs[0], w = results.inputs[1];
+  const Extents& y = results.outputs[0].shape();
+  const auto transformed = [&](const Extents& sizes) {
+    Extents shape{Winograd::kPatch, Winograd::kPatch};
+    append(shape, sizes);
+    return draft.add_temporary(DType::f32, Layout::row_major(shape));
+  };
+  const std::int64_t down = ceil_div(y[2], Winograd::kTile),
+                     across = ceil_div(y[3], Winograd::kTile);
+  const View weights = transformed({y[1], x.shape()[1]});
+  const View patches = transformed({y[0], down, across, x.shape()[1]});
+  const View products = transformed({y[0], down, across, y[1]});
+  View factor = as_matrices(weights);
+  factor.layout = factor.layout.with_axes({0, 2, 1});
+
+  const auto padding = std::get<Winograd>(results.op).padding;
+  draft.kernels.push_back({Winograd{Winograd::weights}, {w}, {weights}});
+  draft.kernels.push_back({Winograd{Winograd::patches, padding}, {x}, {patches}});
+  draft.kernels.push_back({ir::Matmul{},
+                           {as_matrices(patches), factor},
+                           {as_matrices(products)},
+                           {{{Product{}, DType::f32}}, {0}}});
+  results.inputs.push_back(products);
+  draft.kernels.push_back(std::move(results));
+}
+
+}  // namespace
+
+void use_winograd(Draft& draft, const Backend& backend) {
+  for (Kernel& kernel : std::exchange(draft.kernels, {})) {
+    if (suits_winograd(kernel) && backend.wants_winograd(kernel)) {
+      add_stages(draft, as_results_stage(std::move(kernel)));
+    } else {
+      draft.kernels.push_back(std::move(kernel));
+    }
+  }
+}
+
+}  // namespace weft::plan
