@@ -1,6 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-# These two add themselves, if their headers are installed.
-list(FILTER sources EXCLUDE REGEX "/backends/gpu/(cuda|vulkan)/")
+list(FILTER sources EXCLUDE REGEX "/backends/gpu/")
 add_library(weft ${sources})
 add_library(weft::weft ALIAS weft)
 
@@ -24,5 +23,4 @@ target_precompile_headers(weft PRIVATE
   <algorithm> <map> <mutex> <numeric> <ranges> <thread> <unordered_set> <weft/grad.h> <weft/ops.h>
   core/error.h ir/function.h)
 
-add_subdirectory(backends/gpu/cuda)
-add_subdirectory(backends/gpu/vulkan)
+add_subdirectory(backends/gpu)
