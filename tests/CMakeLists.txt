@@ -31,10 +31,37 @@ block()
   set(allocation_test ${CMAKE_CURRENT_SOURCE_DIR}/runtime/allocation_test.cc)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc)
   list(REMOVE_ITEM sources ${allocation_test})
+  if(NOT WEFT_GPU)
+    list(FILTER sources EXCLUDE REGEX "/backends/gpu/")
+  endif()
   weft_add_tests(weft_tests ${sources})
   target_precompile_headers(weft_tests PRIVATE <gmock/gmock.h> <weft/weft.h>)
+  # Only this file looks inside the library.
+  set_source_files_properties(backends/gpu/without_gpu_test.cc PROPERTIES
+    INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src
+    COMPILE_DEFINITIONS $<$<BOOL:${WEFT_CUDA_INCLUDE_DIR}>:WEFT_HAS_CUDA>)
   weft_add_tests(weft_allocation_tests ${allocation_test})
 endblock()
+
+# Whatever takes a device runs again on Vulkan, which in CI is Mesa's software driver.
+if(TARGET weft_glslang)
+  set(on_vulkan WEFT_VULKAN_VALIDATION=1 WEFT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels)
+  set(shards 8)
+  foreach(shard RANGE 1 ${shards})
+    math(EXPR index "${shard} - 1")
+    add_test(NAME Vulkan.Shard${shard}
+      COMMAND weft_tests --gtest_brief=1 --gtest_filter=*vulkan*:Parity*:RandomGraphsInParts*)
+    set_property(TEST Vulkan.Shard${shard} PROPERTY ENVIRONMENT ${on_vulkan}
+      WEFT_TEST_DEVICES=vulkan:0 GTEST_TOTAL_SHARDS=${shards} GTEST_SHARD_INDEX=${index})
+  endforeach()
+  if(TARGET bench_train)
+    add_test(NAME Vulkan.TrainingFollowsTheCpu
+      COMMAND python3 -B ${PROJECT_SOURCE_DIR}/bench/race_gpu.py --devices=cpu,vulkan:0 --peers=none
+        --rounds=1 --seconds=0.001 --deadline=900 lenet5-b100 mlp-b128 tower8x64-b64 gpt4x128-b16)
+    set_property(TEST Vulkan.TrainingFollowsTheCpu PROPERTY ENVIRONMENT ${on_vulkan}
+      WEFT_PROGRAMS=$<TARGET_FILE_DIR:bench_train>)
+  endif()
+endif()
 
 add_subdirectory(docs)
 add_subdirectory(misuse)

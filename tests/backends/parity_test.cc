@@ -41,10 +41,20 @@ testing::AssertionResult is_met(const Expectation& expected) {
          << " in the value alone";
 }
 
-using Parity = testing::TestWithParam<std::string>;
+/// A GPU compiles each kernel, so a family is shared out among tests that can run side by side.
+constexpr std::size_t kParts = 4;
+
+std::vector<Case> part_of(const std::vector<Case>& lines, std::size_t part) {
+  std::vector<Case> taken;
+  for (std::size_t i = part; i < lines.size(); i += kParts) taken.push_back(lines[i]);
+  return taken;
+}
+
+using Parity = testing::TestWithParam<std::tuple<std::string, std::size_t>>;
 
 TEST_P(Parity, ValuesAndGradientsMatchTheReference) {
-  const std::vector<Case> lines = cases_in(GetParam());
+  const auto& [family, part] = GetParam();
+  const std::vector<Case> lines = part_of(cases_in(family), part);
   const std::vector<Expectation> expectations = ask_reference(lines);
   for (const Device& device : optimized_devices()) {
     const ScopedDevice scope(device);
@@ -56,8 +66,12 @@ TEST_P(Parity, ValuesAndGradientsMatchTheReference) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, Parity, testing::ValuesIn(case_families()),
-                         [](const auto& family) { return family.param; });
+INSTANTIATE_TEST_SUITE_P(, Parity,
+                         testing::Combine(testing::ValuesIn(case_families()),
+                                          testing::Range(std::size_t{0}, kParts)),
+                         [](const auto& test) {
+                           return std::get<0>(test.param) + std::to_string(std::get<1>(test.param));
+                         });
 
 }  // namespace
 }  // namespace weft::test

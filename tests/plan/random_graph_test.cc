@@ -182,14 +182,16 @@ std::uint64_t setting(const char* name, std::uint64_t fallback) {
 }
 
 constexpr std::uint64_t kDefaultCount = 500;
+/// The seeds are shared out, so that tests can run side by side.
+constexpr int kParts = 8;
 
 std::uint64_t graph_count() { return setting("WEFT_RANDOM_GRAPHS", kDefaultCount); }
 
 /// The seeds take the SIMD targets in turn.
-void expect_agreement(RandomGraph (*generate)(std::uint64_t), std::uint64_t count) {
+void expect_agreement(RandomGraph (*generate)(std::uint64_t), std::uint64_t count, int part) {
   const std::vector<Device> devices = optimized_devices();
   const std::uint64_t first = setting("WEFT_RANDOM_SEED", 0);
-  for (std::uint64_t seed = first; seed < first + count; ++seed) {
+  for (std::uint64_t seed = first + part; seed < first + count; seed += kParts) {
     const Device& device = devices[seed % devices.size()];
     SCOPED_TRACE(testing::Message() << "seed " << seed << " on " << device);
     RandomGraph graph;
@@ -205,12 +207,15 @@ void expect_agreement(RandomGraph (*generate)(std::uint64_t), std::uint64_t coun
   }
 }
 
-TEST(RandomGraphs, SmallOnesMatchTheReference) {
-  expect_agreement(small_random_graph, graph_count());
+using RandomGraphsInParts = testing::TestWithParam<int>;
+INSTANTIATE_TEST_SUITE_P(, RandomGraphsInParts, testing::Range(0, kParts));
+
+TEST_P(RandomGraphsInParts, SmallOnesMatchTheReference) {
+  expect_agreement(small_random_graph, graph_count(), GetParam());
 }
 
-TEST(RandomGraphs, BatchedOnesMatchTheReference) {
-  expect_agreement(batched_random_graph, (graph_count() + 9) / 10);
+TEST_P(RandomGraphsInParts, BatchedOnesMatchTheReference) {
+  expect_agreement(batched_random_graph, (graph_count() + 9) / 10, GetParam());
 }
 
 TEST(RandomGraphs, TheDefaultNumberUsesEveryMaker) {

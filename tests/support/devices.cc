@@ -54,7 +54,8 @@ Device reference_device() { return {"reference"}; }
 
 std::vector<Device> optimized_devices() {
   // Test registration asks first, before any test has narrowed the supported targets.
-  static const std::vector<Device> found = chosen_devices().empty() ? find_simd_targets() : chosen_devices();
+  static const std::vector<Device> found =
+      chosen_devices().empty() ? find_simd_targets() : chosen_devices();
   return found;
 }
 
@@ -62,6 +63,14 @@ std::vector<Device> all_devices() {
   std::vector<Device> all = optimized_devices();
   if (chosen_devices().empty()) all.insert(all.begin(), reference_device());
   return all;
+}
+
+bool is_gpu(const std::string& device) { return device != "cpu" && device != "reference"; }
+
+std::vector<Device> chosen_gpus() {
+  std::vector<Device> gpus = chosen_devices();
+  std::erase_if(gpus, [](const Device& device) { return !is_gpu(device.name); });
+  return gpus;
 }
 
 ScopedDevice::ScopedDevice(const Device& device) : previous_{default_device(), forced_target} {

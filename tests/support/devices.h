@@ -17,9 +17,11 @@ struct Device {
 std::ostream& operator<<(std::ostream& out, const Device& device);
 
 Device reference_device();
-/// The CPU on each SIMD target that this machine can run.
+/// Those that WEFT_TEST_DEVICES names, else the CPU on each SIMD target that this machine can run.
 std::vector<Device> optimized_devices();
 std::vector<Device> all_devices();
+std::vector<Device> chosen_gpus();
+bool is_gpu(const std::string& device);
 
 /// Makes a device the default while it lives. Tensors are lazy, so read or `eval` them meanwhile.
 class ScopedDevice {
