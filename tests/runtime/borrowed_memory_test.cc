@@ -88,6 +88,7 @@ TEST_P(BorrowedMemory, HalvesAreNamedByTheirDType) {
 }
 
 TEST_P(BorrowedMemory, OffsetsHave64Bits) {
+  if (is_gpu(default_device())) GTEST_SKIP() << "a GPU is sent all that lies between the elements";
   constexpr std::size_t kFar = (std::size_t{1} << 32) + 1;
   // Only the two pages that are touched take up memory.
   void* mapped = mmap(nullptr, kFar + 1, PROT_READ | PROT_WRITE,

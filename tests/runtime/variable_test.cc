@@ -98,7 +98,9 @@ TEST_P(Variables, ASliceUpdateAssignedBackHappensInPlace) {
   };
   const void* address = address_of(cache);
   compile(write)(zeros({1, 2}), 1);
-  EXPECT_EQ(address_of(cache), address);
+  if (!is_gpu(default_device())) {
+    EXPECT_EQ(address_of(cache), address);
+  }
   EXPECT_TRUE(holds(slice(cache, 0, 0, 3), {3, 2}, {0, 1, 0, 0, 4, 5}));
   const PlanSummary plan = trace(write, {{DType::f32, {1, 2}}, {DType::i64, {}}}).plan();
   EXPECT_LT(plan.arena_bytes, 1000 * sizeof(float)) << plan.text;

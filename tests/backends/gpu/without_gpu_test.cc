@@ -88,7 +88,8 @@ TEST(Nvrtc, CompilesEveryKernelOfTheCaseTable) {
   const gpu::cuda::Compiler compiler(90);
   host::parallel_for(std::ssize(listed), num_threads(), [&](std::int64_t i, int /*thread*/) {
     EXPECT_NO_THROW(compiler.check(listed[i]));
-    if (i % 50 == 0) {
+    // The optimizer sees a sample, and every tiled product and attention.
+    if (i % 50 == 0 || listed[i].find("#define OWN_") != std::string::npos) {
       EXPECT_THAT(compiler.compile(listed[i]), testing::StartsWith("\177ELF"));
     }
   });

@@ -10,15 +10,21 @@
 namespace weft::gpu {
 namespace {
 
+// A Four is copied by its parts, or NVRTC 13.0 never finishes optimizing the attention kernel. In
+// the device's memory it is a Stored, which is copied whole and so moves in one instruction.
 constexpr std::string_view kCudaHead = R"(
 typedef float f32; typedef double f64;
 typedef signed char i8; typedef short i16; typedef int i32; typedef long long i64;
 typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32;
 typedef unsigned long long u64;
 #define FN __device__ __forceinline__
+template <class T> struct alignas(16) Stored { T x, y, z, w; };
 template <class T> struct alignas(16) Four {
   Four() = default;
   FN Four(T a, T b, T c, T d) : x(a), y(b), z(c), w(d) {}
+  FN Four(const Four& o) : x(o.x), y(o.y), z(o.z), w(o.w) {}
+  FN Four(Stored<T> o) : x(o.x), y(o.y), z(o.z), w(o.w) {}
+  FN operator Stored<T>() const { return {x, y, z, w}; }
   T x, y, z, w;
 };
 typedef Four<f32> f32x4; typedef Four<f64> f64x4; typedef Four<i32> i32x4;
@@ -257,11 +263,13 @@ std::string frame(const SourceParts& parts, const Capabilities& device) {
 std::string element_at(Language language, std::string_view type, std::string_view address,
                        std::string_view offset) {
   // A vector's offset counts its elements too.
-  const int step = bytes_in(type.substr(0, type.find('x')));
-  const std::string place = fmt::format("{} + u64(i64({}) * {})", address, offset, step);
-  return language == Language::cuda
-             ? fmt::format("(*({}*)__cvta_global_to_generic({}))", type, place)
-             : fmt::format("At_{}({}).v", type, place);
+  const std::string_view element = type.substr(0, type.find('x'));
+  const std::string place =
+      fmt::format("{} + u64(i64({}) * {})", address, offset, bytes_in(element));
+  if (language == Language::glsl) return fmt::format("At_{}({}).v", type, place);
+  return fmt::format("(*({}*)__cvta_global_to_generic({}))",
+                     element == type ? std::string(type) : fmt::format("Stored<{}>", element),
+                     place);
 }
 
 }  // namespace weft::gpu

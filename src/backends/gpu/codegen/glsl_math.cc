@@ -37,9 +37,9 @@ $T not_a_number_$T() { return from_bits_$T($U(4 * $B + 3) << ($M - 1)); }
 
 bool is_negative_$T($T x) { return bits_of_$T(x) >> ${31|63} != 0; }
 
-$T with_sign_$T($T size, $T source) {
-  const $U top = $U(1) << ${31|63};
-  return from_bits_$T((bits_of_$T(size) & ~top) | (bits_of_$T(source) & top));
+// LLVM 15, in Mesa's software driver, can miscompile a merge of the two by masks for AVX-512.
+precise $T with_sign_$T($T size, $T source) {
+  return is_negative_$T(source) ? -abs(size) : abs(size);
 }
 
 $T two_to_$T(i32 n) { return from_bits_$T($U(n + $B) << $M); }
