@@ -1,12 +1,17 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 list(FILTER sources EXCLUDE REGEX "/backends/gpu/")
+if(NOT WEFT_ONNX)
+  list(FILTER sources EXCLUDE REGEX "/src/onnx/")
+endif()
 add_library(weft ${sources})
 add_library(weft::weft ALIAS weft)
 
 target_compile_features(weft PUBLIC cxx_std_20)
 target_include_directories(weft PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
 target_link_libraries(weft PRIVATE
-  ${CMAKE_DL_LIBS} Threads::Threads fmt::fmt hwy::hwy nlohmann_json::nlohmann_json ZLIB::ZLIB PkgConfig::stb)
+  ${CMAKE_DL_LIBS} Threads::Threads fmt::fmt hwy::hwy nlohmann_json::nlohmann_json ZLIB::ZLIB
+  PkgConfig::stb PkgConfig::zip)
+target_include_directories(weft SYSTEM PRIVATE ${WEFT_PROTOZERO_INCLUDE_DIR})
 # Kernels are built for AVX2, AVX-512 and the platform's baseline only.
 target_compile_definitions(weft PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
@@ -17,6 +22,9 @@ if(CMAKE_BUILD_TYPE STREQUAL Release)
   set(outside_kernels ${sources})
   list(FILTER outside_kernels EXCLUDE REGEX "/backends/cpu/|/core/element")
   set_source_files_properties(${outside_kernels} PROPERTIES COMPILE_OPTIONS -O2)
+  # Importers are many, and run only while a model is traced.
+  list(FILTER outside_kernels INCLUDE REGEX "/src/onnx/(operators/|export)")
+  set_source_files_properties(${outside_kernels} PROPERTIES COMPILE_OPTIONS -O1)
 endif()
 # Nearly every file needs these, and reading them takes a second.
 target_precompile_headers(weft PRIVATE

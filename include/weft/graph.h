@@ -61,6 +61,7 @@ class Graph {
 
  private:
   friend class Runner;
+  friend struct ir::Trace;
 
   std::shared_ptr<const ir::Trace> trace_;
   /// Passes drop what only a gradient needs, so their result is shown but never called.

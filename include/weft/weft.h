@@ -9,6 +9,7 @@
 #include <weft/io.h>
 #include <weft/module.h>
 #include <weft/nn.h>
+#include <weft/onnx.h>
 #include <weft/ops.h>
 #include <weft/optim.h>
 #include <weft/profile.h>

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <filesystem>
 #include <random>
@@ -38,7 +39,7 @@ void inherit_permissions(std::FILE* file, const fs::path& replaced) {
 }
 
 void write_to_disk(std::string_view where, std::FILE* file,
-                   const std::vector<std::span<const std::byte>>& parts) {
+                   const std::vector<Bytes>& parts) {
   for (const auto part : parts) {
     if (!part.empty() && std::fwrite(part.data(), part.size(), 1, file) != 1) {
       fail_with_errno(where);
@@ -47,7 +48,16 @@ void write_to_disk(std::string_view where, std::FILE* file,
   if (std::fflush(file) != 0 || fsync(fileno(file)) != 0) fail_with_errno(where);
 }
 
+bool lies_within(const fs::path& file, const fs::path& folder) {
+  return std::ranges::mismatch(folder, file).in1 == folder.end();
+}
+
 }  // namespace
+
+void swap_byte_order(std::span<std::byte> bytes, std::size_t width) {
+  for (std::size_t at = 0; at < bytes.size() && width > 1; at += width)
+    std::ranges::reverse(bytes.subspan(at, width));
+}
 
 std::string locate(std::string_view operation, const std::string& path) {
   return fmt::format("{}: {}", operation, path);
@@ -63,35 +73,76 @@ InputFile::InputFile(std::string where, const std::string& path)
   struct stat status{};
   if (fstat(fileno(file_.get()), &status) != 0) fail_with_errno(where_);
   if (!S_ISREG(status.st_mode)) fail(where_, "not a regular file");
-  remaining_ = static_cast<std::uint64_t>(status.st_size);
+  size_ = static_cast<std::uint64_t>(status.st_size);
+}
+
+void InputFile::seek(std::uint64_t position) {
+  if (position > size_) fail(where_, "cut off: it has {} bytes, and none at {}", size_, position);
+  if (fseeko(file_.get(), static_cast<off_t>(position), SEEK_SET) != 0) fail_with_errno(where_);
+  position_ = position;
 }
 
 std::vector<std::byte> InputFile::read(std::uint64_t count) {
-  if (count > remaining_) fail(where_, "cut off: {} bytes are due, {} remain", count, remaining_);
+  if (count > remaining()) fail(where_, "cut off: {} bytes are due, {} remain", count, remaining());
   std::vector<std::byte> bytes(count);
   if (count > 0 && std::fread(bytes.data(), count, 1, file_.get()) != 1) {
     if (std::ferror(file_.get()) != 0) fail_with_errno(where_);
     fail(where_, "cut off while it was being read");
   }
-  remaining_ -= count;
+  position_ += count;
   return bytes;
 }
 
-void write_atomically(std::string_view where, const std::string& path,
-                      const std::vector<std::span<const std::byte>>& parts) {
-  const fs::path target = file_to_replace(where, path);
+std::vector<std::byte> InputFile::start() {
+  seek(0);
+  std::vector<std::byte> bytes = read(std::min(size_, kStartBytes));
+  seek(0);
+  return bytes;
+}
+
+Drafts::~Drafts() {
+  for (const Draft& draft : drafts_) std::remove(draft.path.c_str());
+}
+
+void Drafts::add(const std::string& path, const std::vector<Bytes>& parts) {
+  const fs::path target = file_to_replace(where_, path);
   // In the target's folder, because a rename cannot cross file systems.
   const fs::path draft =
       target.parent_path() / fmt::format(".weft-{:08x}.tmp", std::random_device()());
-  const FileHandle file = open_file(where, draft, "wbxe");
-  try {
-    inherit_permissions(file.get(), target);
-    write_to_disk(where, file.get(), parts);
-    if (std::rename(draft.c_str(), target.c_str()) != 0) fail_with_errno(where);
-  } catch (...) {
-    std::remove(draft.c_str());
-    throw;
+  const FileHandle file = open_file(where_, draft, "wbxe");
+  drafts_.push_back({draft, target});
+  inherit_permissions(file.get(), target);
+  write_to_disk(where_, file.get(), parts);
+}
+
+void Drafts::commit() {
+  for (const auto& [path, target] : drafts_) {
+    if (std::rename(path.c_str(), target.c_str()) != 0) fail_with_errno(where_);
   }
+  drafts_.clear();
+}
+
+void write_atomically(const std::string& where, const std::string& path,
+                      const std::vector<Bytes>& parts) {
+  Drafts drafts(where);
+  drafts.add(path, parts);
+  drafts.commit();
+}
+
+std::string file_beside(std::string_view where, const std::string& owner, const std::string& name) {
+  const fs::path relative = fs::path(name).lexically_normal();
+  if (name.empty() || name.find('\0') != std::string::npos || relative.has_root_path() ||
+      *relative.begin() == "..")
+    fail(where, "it refers to \"{}\", which is outside its folder", name);
+  std::error_code error, ignored;
+  const fs::path folder = fs::canonical(fs::absolute(owner, ignored).parent_path(), ignored);
+  const fs::path file = fs::canonical(folder / relative, error);
+  if (error) fail(where, "it needs \"{}\" beside it: {}", name, error.message());
+  const bool is_linked_alike =
+      fs::is_symlink(owner, ignored) && file.parent_path() == fs::canonical(owner, ignored).parent_path();
+  if (!lies_within(file, folder) && !is_linked_alike)
+    fail(where, "it refers to \"{}\", which is a link to a file outside its folder", name);
+  return file;
 }
 
 }  // namespace weft::io

@@ -5,7 +5,6 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <bit>
 #include <memory>
 
 #include "core/error.h"
@@ -61,13 +60,6 @@ class MaybeGzipped {
   std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;
 };
 
-void to_native_order(std::span<std::byte> bytes, std::size_t width) {
-  if (std::endian::native == std::endian::big || width == 1) return;
-  for (std::size_t at = 0; at < bytes.size(); at += width) {
-    std::ranges::reverse(bytes.subspan(at, width));
-  }
-}
-
 DType dtype_of_code(std::string_view where, int code) {
   constexpr std::pair<int, DType> kCodes[] = {{0x08, DType::u8},  {0x09, DType::i8},
                                               {0x0B, DType::i16}, {0x0C, DType::i32},
@@ -86,7 +78,7 @@ TensorType read_header(std::string_view where, MaybeGzipped& file) {
   std::vector<std::uint32_t> sizes(std::to_integer<std::size_t>(magic[3]));
   const std::span<std::byte> size_bytes = std::as_writable_bytes(std::span(sizes));
   std::ranges::copy(file.read(size_bytes.size(), "its shape"), size_bytes.begin());
-  to_native_order(size_bytes, sizeof(std::uint32_t));
+  io::swap_byte_order(size_bytes, sizeof(std::uint32_t));
   return {dtype, sizes};
 }
 
@@ -98,7 +90,7 @@ Tensor load_idx(const std::string& path) {
   const TensorType type = read_header(where, file);
   std::vector<std::byte> elements = file.read(io::byte_count(where, type), to_string(type));
   file.expect_end();
-  to_native_order(elements, size_of(type.dtype));
+  io::swap_byte_order(elements, size_of(type.dtype));
   return from_bytes(elements, type.shape, type.dtype);
 }
 

@@ -1,11 +1,8 @@
 // A safetensors file is a 64-bit header length, a JSON header, and the tensors' bytes end to end.
 
-#include "io/safetensors.h"
-
 #include <weft/ops/create.h>
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <functional>
 #include <nlohmann/json.hpp>
@@ -13,15 +10,12 @@
 
 #include "core/error.h"
 #include "io/byte_count.h"
-#include "io/file.h"
+#include "io/formats.h"
 
-namespace weft {
-namespace io {
+namespace weft::io {
 namespace {
 
 using Json = nlohmann::json;
-
-static_assert(std::endian::native == std::endian::little, "safetensors files are little-endian");
 
 constexpr std::string_view kMetadata = "__metadata__";
 constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
@@ -97,7 +91,7 @@ Json read_header(std::string_view where, InputFile& file) {
     fail(where, "not a safetensors file: it states a header of {} bytes", length);
   }
   const std::vector<std::byte> bytes = file.read(length);
-  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  const std::string_view text = as_text(bytes);
   check_nesting(where, text);
   Json header = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (!header.is_object()) fail(where, "not a safetensors file: its header is not a JSON object");
@@ -127,21 +121,11 @@ std::vector<Entry> parse_entries(std::string_view where, const Json& header,
   return entries;
 }
 
-Tensor read_tensor(InputFile& file, const Entry& entry) {
-  std::vector<std::byte> bytes = file.read(entry.end - entry.begin);
-  if (entry.type.dtype == DType::boolean) {
-    // Kernels rely on true being 1.
-    for (std::byte& flag : bytes) flag = std::min(flag, std::byte{1});
-  }
-  return from_bytes(bytes, entry.type.shape, entry.type.dtype);
-}
-
 /// Widest elements first, which aligns every tensor for readers that map the file.
 std::vector<Entry> lay_out(std::string_view where, const TensorMap& tensors) {
   std::vector<Entry> entries;
   for (const auto& [name, tensor] : tensors) {
     if (name == kMetadata) fail(where, "the format reserves the name \"{}\"", name);
-    if (!tensor.defined()) fail(where, "tensor \"{}\" is undefined", name);
     entries.push_back({name, tensor.type()});
   }
   std::ranges::stable_sort(entries, std::greater(),
@@ -171,41 +155,23 @@ std::string format_header(std::string_view where, const std::vector<Entry>& entr
 
 }  // namespace
 
-TensorMap read_safetensors(const std::string& where, const std::string& path) {
-  InputFile file(where, path);
+TensorMap read_safetensors(const std::string& where, InputFile& file) {
   const Json header = read_header(where, file);
   TensorMap tensors;
   for (const Entry& entry : parse_entries(where, header, file.remaining())) {
-    tensors.emplace(entry.name, read_tensor(file, entry));
+    tensors.emplace(entry.name, from_bytes(file.read(entry.end - entry.begin), entry.type.shape, entry.type.dtype));
   }
   return tensors;
 }
 
-void write_safetensors(const std::string& where, const std::string& path,
+void add_safetensors(const std::string& where, Drafts& drafts, const std::string& path,
                        const TensorMap& tensors) {
   const std::vector<Entry> entries = lay_out(where, tensors);
   const std::string header = format_header(where, entries);
   const std::uint64_t length = header.size();
-
-  std::vector<Tensor> values;
-  values.reserve(entries.size());
-  for (const Entry& entry : entries) values.push_back(tensors.at(entry.name));
-  eval(values);
-
-  std::vector<std::span<const std::byte>> parts{std::as_bytes(std::span(&length, 1)),
-                                                std::as_bytes(std::span(header))};
-  for (const Tensor& value : values) parts.push_back(value.bytes());
-  write_atomically(where, path, parts);
+  std::vector<Bytes> parts{std::as_bytes(std::span(&length, 1)), bytes_of(header)};
+  for (const Entry& entry : entries) parts.push_back(tensors.at(entry.name).bytes());
+  drafts.add(path, parts);
 }
 
-}  // namespace io
-
-TensorMap load_tensors(const std::string& path) {
-  return io::read_safetensors(io::locate("load_tensors", path), path);
-}
-
-void save_tensors(const std::string& path, const TensorMap& tensors) {
-  io::write_safetensors(io::locate("save_tensors", path), path, tensors);
-}
-
-}  // namespace weft
+}  // namespace weft::io

@@ -7,8 +7,7 @@
 #include <set>
 
 #include "core/error.h"
-#include "io/file.h"
-#include "io/safetensors.h"
+#include "io/formats.h"
 
 namespace weft::detail {
 namespace {
@@ -57,12 +56,12 @@ void save_variables(const std::string& path, const std::vector<NamedVariable>& v
       fail(where, "two variables are named \"{}\"", variables[i].name);
     }
   }
-  io::write_safetensors(where, path, tensors);
+  io::write_tensors(where, path, tensors);
 }
 
 void load_variables(const std::string& path, std::vector<NamedVariable> variables) {
   const std::string where = io::locate("load", path);
-  const TensorMap stored = io::read_safetensors(where, path);
+  const TensorMap stored = io::read_tensors(where, path);
   if (const std::string problems = mismatches(variables, stored); !problems.empty()) {
     fail(where, "does not fit the module:{}", problems);
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <weft/graph.h>
+
 #include <cstdint>
 #include <unordered_map>
 #include <vector>
@@ -104,6 +106,8 @@ struct Trace {
     bool written;
     int generation;
   };
+
+  static const Trace& of(const Graph& graph) { return *graph.trace_; }
 
   std::size_t argument_count() const {
     return function.inputs.size() - variables.size() - captured.size();

@@ -349,6 +349,10 @@ void Call::write_into(std::span<const MemoryView> outputs) {
   frame_->outputs = outputs;
 }
 
+void Call::add_to_key(std::span<const std::byte> bytes) {
+  for (const std::byte part : bytes) frame_->signature.add(part);
+}
+
 void Call::add_number(Scalar number) { frame_->arguments.push_back({{}, nullptr, number}); }
 
 void Call::add_length(std::size_t length) {

@@ -17,6 +17,7 @@ namespace {
 auto host_backends() { return std::array{&cpu::backend(), &reference::backend()}; }
 
 std::atomic<const plan::Backend*> chosen = nullptr;
+thread_local bool prefers_host = false;
 
 const plan::Backend* find_backend(std::string_view where, const std::string& name) {
   for (const plan::Backend* backend : host_backends()) {
@@ -27,15 +28,23 @@ const plan::Backend* find_backend(std::string_view where, const std::string& nam
        fmt::join(map_each(devices(), [](const DeviceInfo& device) { return device.name; }), ", "));
 }
 
-}  // namespace
-
-const plan::Backend& runtime::default_backend() {
+const plan::Backend& users_choice() {
   if (const plan::Backend* backend = chosen) return *backend;
   static const plan::Backend* const from_environment = [] {
     const char* name = std::getenv("WEFT_DEVICE");
     return find_backend("WEFT_DEVICE", name != nullptr && *name != '\0' ? name : "cpu");
   }();
   return *from_environment;
+}
+
+}  // namespace
+
+runtime::PreferHost::PreferHost() : outer_(std::exchange(prefers_host, true)) {}
+runtime::PreferHost::~PreferHost() { prefers_host = outer_; }
+
+const plan::Backend& runtime::default_backend() {
+  const plan::Backend& backend = users_choice();
+  return backend.is_on_host() || !prefers_host ? backend : cpu::backend();
 }
 
 const plan::Backend& runtime::backend_of(ir::Device device) {

@@ -8,6 +8,19 @@
 namespace weft::runtime {
 
 const plan::Backend& default_backend();
+
+/// While it lives, the CPU stands in for a GPU as this thread's default device.
+class PreferHost {
+ public:
+  PreferHost();
+  PreferHost(const PreferHost&) = delete;
+  PreferHost& operator=(const PreferHost&) = delete;
+  ~PreferHost();
+
+ private:
+  bool outer_;
+};
+
 /// The default one for null.
 const plan::Backend& backend_of(ir::Device device);
 /// Those that the program has named so far. Naming a GPU opens it.

@@ -59,6 +59,9 @@ class Call {
     }
   }
 
+  /// Calls that differ in these bytes get plans of their own.
+  void add_to_key(std::span<const std::byte> bytes);
+
   /// The views must outlast `run`, which then returns no tensors.
   void write_into(std::span<const MemoryView> outputs);
 

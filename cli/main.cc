@@ -1,0 +1,95 @@
+#include <fmt/core.h>
+#include <weft/device.h>
+
+#include <CLI/CLI.hpp>
+
+#include "commands.h"
+
+namespace weft::cli {
+namespace {
+
+void add_device_options(CLI::App& command) {
+  command.add_option_function<std::string>("--device", set_default_device,
+                                           "One that \"weft devices\" lists; by default cpu")->type_name("NAME");
+  command.add_option_function<int>("--threads", set_num_threads, "CPU threads; by default all")->type_name("N");
+}
+
+void add_model(CLI::App& command, std::string& model, InputOptions& inputs) {
+  command.add_option("MODEL", model, "An ONNX file")->required();
+  command.add_option("--input,-i", inputs.files,
+                     "A .npy, .npz, safetensors, .pb, PNG or JPEG file, for the named input or else the next")
+      ->type_name("[NAME=]FILE");
+}
+
+void add_dims(CLI::App& command, InputOptions& inputs) {
+  command.add_option("--dim", inputs.dims, "A named size of the inputs that no file gives; by default 1")
+      ->type_name("NAME=N")->allow_extra_args(false);
+}
+
+void add_run(CLI::App& app, RunOptions& options) {
+  CLI::App& command = *app.add_subcommand("run", "Run a model, and summarize or save its outputs");
+  add_model(command, options.model, options.inputs);
+  command.add_option("--output,-o", options.output, "A .npz or safetensors file, or for one output .npy or .pb")->type_name("FILE");
+  add_device_options(command);
+  command.callback([&] { run(options); });
+}
+
+void add_bench(CLI::App& app, BenchOptions& options) {
+  CLI::App& command = *app.add_subcommand("bench", "Time a model, on made-up inputs unless files give them");
+  add_model(command, options.model, options.inputs);
+  add_dims(command, options.inputs);
+  command.add_option("--seconds", options.seconds, "How long to keep calling it")->capture_default_str()->check(CLI::Range(0.0, 86400.0));
+  command.add_flag("--profile", options.profile, "Also give the time in each kernel");
+  command.add_flag("--json", options.json, "Print one line of JSON");
+  add_device_options(command);
+  command.callback([&] { bench(options); });
+}
+
+void add_verify(CLI::App& app, VerifyOptions& options, bool& passed) {
+  CLI::App& command = *app.add_subcommand("verify", "Check models against their test data");
+  command.add_option("DIR", options.folders, "A folder with model.onnx and test_data_set_N, or a folder of those")->required();
+  command.add_option("--rtol", options.rtol, "Relative tolerance")->capture_default_str()->check(CLI::NonNegativeNumber);
+  command.add_option("--atol", options.atol, "Absolute tolerance")->capture_default_str()->check(CLI::NonNegativeNumber);
+  add_device_options(command);
+  command.callback([&] { passed = verify(options); });
+}
+
+void add_inspect(CLI::App& app, InspectOptions& options) {
+  CLI::App& command = *app.add_subcommand("inspect", "Show a model's inputs, outputs, operators and graph");
+  add_model(command, options.model, options.inputs);
+  add_dims(command, options.inputs);
+  command.add_flag("--optimized", options.optimized, "Show the graph after weft's rewrites");
+  command.add_option("--format", options.format)->capture_default_str()->check(CLI::IsMember({"text", "json", "dot"}));
+  command.callback([&] { inspect(options); });
+}
+
+void list_devices() {
+  for (const auto& [name, features] : devices()) fmt::print("{:<10} {}\n", name, features);
+}
+
+int parse_and_run(int argc, char** argv) {
+  CLI::App app("Runs, times, checks and shows ONNX models.", "weft");
+  RunOptions run_options;
+  BenchOptions bench_options;
+  VerifyOptions verify_options;
+  InspectOptions inspect_options;
+  bool passed = true;
+  add_run(app, run_options);
+  add_bench(app, bench_options);
+  add_verify(app, verify_options, passed);
+  add_inspect(app, inspect_options);
+  app.add_subcommand("devices", "List the devices and their features")->callback(list_devices);
+  app.require_subcommand(1);
+  CLI11_PARSE(app, argc, argv);
+  return passed && std::fflush(stdout) == 0 ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace weft::cli
+
+int main(int argc, char** argv) try {
+  return weft::cli::parse_and_run(argc, argv);
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "weft: %s\n", error.what());
+  return 1;
+}
