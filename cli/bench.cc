@@ -18,7 +18,8 @@ using Json = nlohmann::ordered_json;
 double milliseconds_in(const auto& work) {
   const auto start = std::chrono::steady_clock::now();
   work();
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+      .count();
 }
 
 /// Sorted.
@@ -43,10 +44,12 @@ std::int64_t peak_bytes() {
 
 void print_figures(const Json& figures) {
   const auto ms = [&](const char* key) { return figures[key].get<double>(); };
-  for (const auto& input : figures["inputs"].items()) fmt::print("{}: {}\n", input.key(), input.value().get<std::string>());
-  fmt::print("median {:.4g} ms, 99th percentile {:.4g} ms, over {} calls on {}\n", ms("median_ms"), ms("p99_ms"),
-             figures["calls"].get<int>(), default_device());
-  fmt::print("load {:.4g} ms, first run {:.4g} ms, peak memory {:.1f} MB\n", ms("load_ms"), ms("first_run_ms"), ms("peak_bytes") / 1e6);
+  for (const auto& input : figures["inputs"].items())
+    fmt::print("{}: {}\n", input.key(), input.value().get<std::string>());
+  fmt::print("median {:.4g} ms, 99th percentile {:.4g} ms, over {} calls on {}\n", ms("median_ms"),
+             ms("p99_ms"), figures["calls"].get<int>(), default_device());
+  fmt::print("load {:.4g} ms, first run {:.4g} ms, peak memory {:.1f} MB\n", ms("load_ms"),
+             ms("first_run_ms"), ms("peak_bytes") / 1e6);
 }
 
 }  // namespace
@@ -65,12 +68,17 @@ void bench(const BenchOptions& options) {
   const double first_ms = milliseconds_in(call);
   const std::vector<double> times = times_of(call, options.seconds);
 
-  Json figures{{"median_ms", times[times.size() / 2]}, {"p99_ms", times[times.size() * 99 / 100]},
-               {"load_ms", load_ms}, {"first_run_ms", first_ms},
+  Json figures{{"median_ms", times[times.size() / 2]},
+               {"p99_ms", times[times.size() * 99 / 100]},
+               {"load_ms", load_ms},
+               {"first_run_ms", first_ms},
                {"peak_bytes", peak_bytes()},
-               {"calls", times.size()}, {"device", default_device()}, {"threads", num_threads()},
+               {"calls", times.size()},
+               {"device", default_device()},
+               {"threads", num_threads()},
                {"inputs", Json::object()}};
-  for (std::size_t i = 0; i < inputs.size(); ++i) figures["inputs"][model.inputs()[i].name] = to_string(inputs[i].type());
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    figures["inputs"][model.inputs()[i].name] = to_string(inputs[i].type());
   if (!options.json) print_figures(figures);
   if (options.profile) {
     const Profiler profiler;
@@ -79,7 +87,8 @@ void bench(const BenchOptions& options) {
     for (const auto& [name, tasks, milliseconds] : profiler.kernels())
       figures["profile"].push_back({{"kernel", name}, {"ms", milliseconds / kProfiledCalls}});
   }
-  if (options.json) fmt::print("{}\n", figures.dump(-1, ' ', false, Json::error_handler_t::replace));
+  if (options.json)
+    fmt::print("{}\n", figures.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
 }  // namespace weft::cli

@@ -34,12 +34,15 @@ TensorMap read_file(const std::string& path) {
 }
 
 Tensor converted(const Tensor& x, const OnnxPort& port, const std::string& file) {
-  if (x.dtype() == port.dtype || (is_floating(x.dtype()) && is_floating(port.dtype))) return cast(x, port.dtype);
+  if (x.dtype() == port.dtype || (is_floating(x.dtype()) && is_floating(port.dtype)))
+    return cast(x, port.dtype);
   if (!is_integer(x.dtype()) || !is_integer(port.dtype))
-    fail("{} holds {}, but the input \"{}\" is {}", file, to_string(x.type()), port.name, to_string(port.dtype));
+    fail("{} holds {}, but the input \"{}\" is {}", file, to_string(x.type()), port.name,
+         to_string(port.dtype));
   Tensor y = cast(x, port.dtype);
   if (!equal(cast(y, x.dtype()), x) || !equal(y < 0, x < 0))
-    fail("{} holds numbers that do not fit the input \"{}\", which is {}", file, port.name, to_string(port.dtype));
+    fail("{} holds numbers that do not fit the input \"{}\", which is {}", file, port.name,
+         to_string(port.dtype));
   return y;
 }
 
@@ -65,12 +68,15 @@ class Matcher {
       if (!argument.starts_with(name + '=')) continue;
       const std::string file = argument.substr(name.size() + 1);
       const TensorMap held = read_file(file);
-      if (held.size() != 1 && !held.contains(name)) fail("{} holds {} tensors, and none is \"{}\"", file, held.size(), name);
+      if (held.size() != 1 && !held.contains(name))
+        fail("{} holds {} tensors, and none is \"{}\"", file, held.size(), name);
       give(i, held.size() == 1 ? held.begin()->second : held.at(name), file);
       return true;
     }
-    if (std::error_code ignored; argument.find('=') != std::string::npos && !std::filesystem::exists(argument, ignored))
-      fail("there is no input \"{}\"; the inputs are {}", argument.substr(0, argument.find('=')), names_in(ports_));
+    if (std::error_code ignored;
+        argument.find('=') != std::string::npos && !std::filesystem::exists(argument, ignored))
+      fail("there is no input \"{}\"; the inputs are {}", argument.substr(0, argument.find('=')),
+           names_in(ports_));
     return false;
   }
 
@@ -85,9 +91,12 @@ class Matcher {
       matched = true;
     }
     if (matched) return;
-    if (held.size() != 1) fail("{} holds {} tensors, and none is named as an input: {}", file, held.size(), names_in(ports_));
+    if (held.size() != 1)
+      fail("{} holds {} tensors, and none is named as an input: {}", file, held.size(),
+           names_in(ports_));
     const auto next = std::ranges::find(inputs, false, &Tensor::defined);
-    if (next == inputs.end()) fail("no input is left for {}; the inputs are {}", file, names_in(ports_));
+    if (next == inputs.end())
+      fail("no input is left for {}; the inputs are {}", file, names_in(ports_));
     give(next - inputs.begin(), held.begin()->second, file);
   }
 
@@ -100,7 +109,8 @@ class Matcher {
 };
 
 /// Those that the files show, and then those that the options give.
-Sizes named_sizes(const OnnxModel& model, const std::vector<Tensor>& given, const std::vector<std::string>& dims) {
+Sizes named_sizes(const OnnxModel& model, const std::vector<Tensor>& given,
+                  const std::vector<std::string>& dims) {
   Sizes sizes;
   for (std::size_t i = 0; i < given.size(); ++i) {
     const Shape declared = model.inputs()[i].shape.value_or(Shape());
@@ -116,19 +126,24 @@ Sizes named_sizes(const OnnxModel& model, const std::vector<Tensor>& given, cons
     if (known == sizes.end()) {
       std::string names;
       for (const auto& [name, size] : sizes) names += " \"" + name + '"';
-      fail("--dim {}: the inputs have no such size; they name{}", dim, names.empty() ? " none" : names);
+      fail("--dim {}: the inputs have no such size; they name{}", dim,
+           names.empty() ? " none" : names);
     }
-    const auto [end, error] = std::from_chars(&dim[std::min(equals + 1, dim.size())], &dim[dim.size()], known->second);
-    if (error != std::errc() || *end != '\0' || known->second < 0) fail("--dim {}: that is not NAME=N", dim);
+    const auto [end, error] =
+        std::from_chars(&dim[std::min(equals + 1, dim.size())], &dim[dim.size()], known->second);
+    if (error != std::errc() || *end != '\0' || known->second < 0)
+      fail("--dim {}: that is not NAME=N", dim);
   }
   return sizes;
 }
 
 /// Integers are mostly tokens, masks and lengths, and 1 is a fair value for each.
 Tensor made_up(const OnnxPort& port, const Sizes& sizes) {
-  if (!port.shape) fail("the model gives no shape for the input \"{}\", so it needs --input", port.name);
+  if (!port.shape)
+    fail("the model gives no shape for the input \"{}\", so it needs --input", port.name);
   std::vector<Dim> dims;
-  for (const Dim& dim : *port.shape) dims.push_back(dim.is_named() ? sizes.at(to_string(dim)) : dim);
+  for (const Dim& dim : *port.shape)
+    dims.push_back(dim.is_named() ? sizes.at(to_string(dim)) : dim);
   return is_floating(port.dtype) ? uniform(dims, {.dtype = port.dtype}) : ones(dims, port.dtype);
 }
 

@@ -14,7 +14,8 @@ Json describe(const std::vector<OnnxPort>& ports) {
   Json list = Json::array();
   for (const auto& [name, dtype, shape] : ports) {
     Json sizes = shape ? Json::array() : Json();
-    for (const Dim& dim : shape.value_or(Shape())) sizes.push_back(dim.is_named() ? Json(to_string(dim)) : Json(dim.value()));
+    for (const Dim& dim : shape.value_or(Shape()))
+      sizes.push_back(dim.is_named() ? Json(to_string(dim)) : Json(dim.value()));
     list.push_back({{"name", name}, {"dtype", to_string(dtype)}, {"shape", sizes}});
   }
   return list;
@@ -22,7 +23,8 @@ Json describe(const std::vector<OnnxPort>& ports) {
 
 std::int64_t parameters_in(const OnnxModel& model) {
   std::int64_t count = 0;
-  for (const NamedVariable& weight : named_variables(model)) count += weight.variable.shape().numel().value();
+  for (const NamedVariable& weight : named_variables(model))
+    count += weight.variable.shape().numel().value();
   return count;
 }
 
@@ -34,14 +36,17 @@ void print_ports(const char* noun, const std::vector<OnnxPort>& ports) {
 void print_summary(const OnnxModel& model) {
   print_ports("input", model.inputs());
   print_ports("output", model.outputs());
-  fmt::print("weights: {} numbers in {} tensors\noperators:\n", parameters_in(model), named_variables(model).size());
+  fmt::print("weights: {} numbers in {} tensors\noperators:\n", parameters_in(model),
+             named_variables(model).size());
   for (const auto& [name, count] : model.operator_counts()) fmt::print("  {:>5} {}\n", count, name);
-  for (const auto& [key, value] : model.metadata()) fmt::print("metadata {}: {:.200}\n", key, value);
+  for (const auto& [key, value] : model.metadata())
+    fmt::print("metadata {}: {:.200}\n", key, value);
 }
 
 Graph graph_of(const OnnxModel& model, const InspectOptions& options) {
   std::vector<Shape> shapes;
-  for (const Tensor& input : read_or_make_inputs(model, options.inputs)) shapes.push_back(input.shape());
+  for (const Tensor& input : read_or_make_inputs(model, options.inputs))
+    shapes.push_back(input.shape());
   const Graph graph = model.graph(shapes);
   return options.optimized ? graph.optimized() : graph;
 }
@@ -66,9 +71,10 @@ void inspect(const InspectOptions& options) {
     std::cout << '\n' << *graph << '\n';
     return;
   }
-  Json all{{"inputs", describe(model.inputs())}, {"outputs", describe(model.outputs())},
-           {"parameters", parameters_in(model)}, {"operators", model.operator_counts()},
-           {"metadata", model.metadata()}, {"graph", graph ? Json::parse(graph->json()) : Json()}};
+  Json all{
+      {"inputs", describe(model.inputs())}, {"outputs", describe(model.outputs())},
+      {"parameters", parameters_in(model)}, {"operators", model.operator_counts()},
+      {"metadata", model.metadata()},       {"graph", graph ? Json::parse(graph->json()) : Json()}};
   if (!graph) all["why_no_graph"] = why_none;
   fmt::print("{}\n", all.dump(-1, ' ', false, Json::error_handler_t::replace));
 }

@@ -9,36 +9,50 @@ namespace weft::cli {
 namespace {
 
 void add_device_options(CLI::App& command) {
-  command.add_option_function<std::string>("--device", set_default_device,
-                                           "One that \"weft devices\" lists; by default cpu")->type_name("NAME");
-  command.add_option_function<int>("--threads", set_num_threads, "CPU threads; by default all")->type_name("N");
+  command
+      .add_option_function<std::string>("--device", set_default_device,
+                                        "One that \"weft devices\" lists; by default cpu")
+      ->type_name("NAME");
+  command.add_option_function<int>("--threads", set_num_threads, "CPU threads; by default all")
+      ->type_name("N");
 }
 
 void add_model(CLI::App& command, std::string& model, InputOptions& inputs) {
   command.add_option("MODEL", model, "An ONNX file")->required();
-  command.add_option("--input,-i", inputs.files,
-                     "A .npy, .npz, safetensors, .pb, PNG or JPEG file, for the named input or else the next")
+  command
+      .add_option(
+          "--input,-i", inputs.files,
+          "A .npy, .npz, safetensors, .pb, PNG or JPEG file, for the named input or else the next")
       ->type_name("[NAME=]FILE");
 }
 
 void add_dims(CLI::App& command, InputOptions& inputs) {
-  command.add_option("--dim", inputs.dims, "A named size of the inputs that no file gives; by default 1")
-      ->type_name("NAME=N")->allow_extra_args(false);
+  command
+      .add_option("--dim", inputs.dims,
+                  "A named size of the inputs that no file gives; by default 1")
+      ->type_name("NAME=N")
+      ->allow_extra_args(false);
 }
 
 void add_run(CLI::App& app, RunOptions& options) {
   CLI::App& command = *app.add_subcommand("run", "Run a model, and summarize or save its outputs");
   add_model(command, options.model, options.inputs);
-  command.add_option("--output,-o", options.output, "A .npz or safetensors file, or for one output .npy or .pb")->type_name("FILE");
+  command
+      .add_option("--output,-o", options.output,
+                  "A .npz or safetensors file, or for one output .npy or .pb")
+      ->type_name("FILE");
   add_device_options(command);
   command.callback([&] { run(options); });
 }
 
 void add_bench(CLI::App& app, BenchOptions& options) {
-  CLI::App& command = *app.add_subcommand("bench", "Time a model, on made-up inputs unless files give them");
+  CLI::App& command =
+      *app.add_subcommand("bench", "Time a model, on made-up inputs unless files give them");
   add_model(command, options.model, options.inputs);
   add_dims(command, options.inputs);
-  command.add_option("--seconds", options.seconds, "How long to keep calling it")->capture_default_str()->check(CLI::Range(0.0, 86400.0));
+  command.add_option("--seconds", options.seconds, "How long to keep calling it")
+      ->capture_default_str()
+      ->check(CLI::Range(0.0, 86400.0));
   command.add_flag("--profile", options.profile, "Also give the time in each kernel");
   command.add_flag("--json", options.json, "Print one line of JSON");
   add_device_options(command);
@@ -47,19 +61,29 @@ void add_bench(CLI::App& app, BenchOptions& options) {
 
 void add_verify(CLI::App& app, VerifyOptions& options, bool& passed) {
   CLI::App& command = *app.add_subcommand("verify", "Check models against their test data");
-  command.add_option("DIR", options.folders, "A folder with model.onnx and test_data_set_N, or a folder of those")->required();
-  command.add_option("--rtol", options.rtol, "Relative tolerance")->capture_default_str()->check(CLI::NonNegativeNumber);
-  command.add_option("--atol", options.atol, "Absolute tolerance")->capture_default_str()->check(CLI::NonNegativeNumber);
+  command
+      .add_option("DIR", options.folders,
+                  "A folder with model.onnx and test_data_set_N, or a folder of those")
+      ->required();
+  command.add_option("--rtol", options.rtol, "Relative tolerance")
+      ->capture_default_str()
+      ->check(CLI::NonNegativeNumber);
+  command.add_option("--atol", options.atol, "Absolute tolerance")
+      ->capture_default_str()
+      ->check(CLI::NonNegativeNumber);
   add_device_options(command);
   command.callback([&] { passed = verify(options); });
 }
 
 void add_inspect(CLI::App& app, InspectOptions& options) {
-  CLI::App& command = *app.add_subcommand("inspect", "Show a model's inputs, outputs, operators and graph");
+  CLI::App& command =
+      *app.add_subcommand("inspect", "Show a model's inputs, outputs, operators and graph");
   add_model(command, options.model, options.inputs);
   add_dims(command, options.inputs);
   command.add_flag("--optimized", options.optimized, "Show the graph after weft's rewrites");
-  command.add_option("--format", options.format)->capture_default_str()->check(CLI::IsMember({"text", "json", "dot"}));
+  command.add_option("--format", options.format)
+      ->capture_default_str()
+      ->check(CLI::IsMember({"text", "json", "dot"}));
   command.callback([&] { inspect(options); });
 }
 

@@ -20,8 +20,9 @@ std::string summary_of(const Tensor& x) {
   if (x.numel() <= kMostShown) return text_of(flatten(x));
   std::string first = text_of(narrow(flatten(x), 0, 0, kFirstShown));
   first.insert(first.size() - 1, ", ...");
-  return fmt::format("{}\n  min {}, max {} at {}, mean {:.6g}", first, text_of(amin(x)), text_of(amax(x)),
-                     text_of(argmax(x)), mean(cast(x, DType::f64)).item<double>());
+  return fmt::format("{}\n  min {}, max {} at {}, mean {:.6g}", first, text_of(amin(x)),
+                     text_of(amax(x)), text_of(argmax(x)),
+                     mean(cast(x, DType::f64)).item<double>());
 }
 
 }  // namespace
@@ -35,7 +36,8 @@ void run(const RunOptions& options) {
   for (std::size_t i = 0; i < results.size(); ++i) {
     const std::string& name = model.outputs()[i].name;
     named[name] = results[i];
-    if (options.output.empty()) fmt::print("{}: {}\n  {}\n", name, to_string(results[i].type()), summary_of(results[i]));
+    if (options.output.empty())
+      fmt::print("{}: {}\n  {}\n", name, to_string(results[i].type()), summary_of(results[i]));
   }
   if (!options.output.empty()) save_tensors(options.output, named);
 }

@@ -26,14 +26,16 @@ std::vector<fs::path> entries_in(const fs::path& folder, const std::string& pref
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
     if (entry.path().filename().string().starts_with(prefix)) entries.push_back(entry);
   }
-  std::ranges::sort(entries, {}, [](const fs::path& path) { return std::pair(path.native().size(), path); });
+  std::ranges::sort(entries, {},
+                    [](const fs::path& path) { return std::pair(path.native().size(), path); });
   return entries;
 }
 
 std::vector<fs::path> cases_in(const std::vector<std::string>& folders) {
   std::vector<fs::path> cases;
   for (const std::string& folder : folders) {
-    std::vector<fs::path> inner = has_model(folder) ? std::vector<fs::path>() : entries_in(folder, "");
+    std::vector<fs::path> inner =
+        has_model(folder) ? std::vector<fs::path>() : entries_in(folder, "");
     std::erase_if(inner, [](const fs::path& path) { return !has_model(path); });
     std::ranges::sort(inner);
     if (inner.empty()) inner.emplace_back(folder);
@@ -42,29 +44,38 @@ std::vector<fs::path> cases_in(const std::vector<std::string>& folders) {
   return cases;
 }
 
-std::vector<Tensor> tensors_in(const fs::path& set, const std::string& prefix, const std::vector<OnnxPort>& ports) {
+std::vector<Tensor> tensors_in(const fs::path& set, const std::string& prefix,
+                               const std::vector<OnnxPort>& ports) {
   std::vector<Tensor> tensors;
   for (const fs::path& file : entries_in(set, prefix)) {
     if (file.extension() != ".pb") continue;
     const Tensor x = load_tensor(file);
     // Older suites, made before NumPy could hold bf16, keep its bits as u16.
-    const bool is_bits = tensors.size() < ports.size() && ports[tensors.size()].dtype == DType::bf16 && x.dtype() == DType::u16;
+    const bool is_bits = tensors.size() < ports.size() &&
+                         ports[tensors.size()].dtype == DType::bf16 && x.dtype() == DType::u16;
     tensors.push_back(is_bits ? from_bytes(x.bytes(), x.shape(), DType::bf16) : x);
   }
   return tensors;
 }
 
 template <class T>
-void compare_elements(const Tensor& got, const Tensor& want, const std::string& what, const auto& agree) {
+void compare_elements(const Tensor& got, const Tensor& want, const std::string& what,
+                      const auto& agree) {
   const std::vector<T> ours = got.to_vector<T>(), theirs = want.to_vector<T>();
   const auto [a, b] = std::ranges::mismatch(ours, theirs, agree);
-  if (a != ours.end()) throw Error(fmt::format("{}: element {} is {}, not {}", what, a - ours.begin(), *a, *b));
+  if (a != ours.end())
+    throw Error(fmt::format("{}: element {} is {}, not {}", what, a - ours.begin(), *a, *b));
 }
 
-void compare(const Tensor& got, const Tensor& want, const std::string& what, const VerifyOptions& options) {
-  if (got.type() != want.type()) throw Error(fmt::format("{} is {}, not {}", what, to_string(got.type()), to_string(want.type())));
-  if (got.dtype() == DType::u64) return compare_elements<std::uint64_t>(got, want, what, std::equal_to());
-  if (!is_floating(got.dtype())) return compare_elements<std::int64_t>(got, want, what, std::equal_to());
+void compare(const Tensor& got, const Tensor& want, const std::string& what,
+             const VerifyOptions& options) {
+  if (got.type() != want.type())
+    throw Error(
+        fmt::format("{} is {}, not {}", what, to_string(got.type()), to_string(want.type())));
+  if (got.dtype() == DType::u64)
+    return compare_elements<std::uint64_t>(got, want, what, std::equal_to());
+  if (!is_floating(got.dtype()))
+    return compare_elements<std::int64_t>(got, want, what, std::equal_to());
   compare_elements<double>(got, want, what, [&](double a, double b) {
     if (!std::isfinite(b)) return a == b || (std::isnan(a) && std::isnan(b));
     return std::abs(a - b) <= options.atol + (options.rtol * std::abs(b));
@@ -80,9 +91,12 @@ void check(const fs::path& folder, const VerifyOptions& options) {
     const std::string name = set.filename();
     const std::vector<Tensor> got = model.run(tensors_in(set, "input_", model.inputs()));
     const std::vector<Tensor> want = tensors_in(set, "output_", model.outputs());
-    if (got.size() != want.size()) throw Error(fmt::format("{} has {} outputs, and the model {}", name, want.size(), got.size()));
+    if (got.size() != want.size())
+      throw Error(
+          fmt::format("{} has {} outputs, and the model {}", name, want.size(), got.size()));
     for (std::size_t i = 0; i < got.size(); ++i)
-      compare(got[i], want[i], fmt::format("{}, output \"{}\"", name, model.outputs()[i].name), options);
+      compare(got[i], want[i], fmt::format("{}, output \"{}\"", name, model.outputs()[i].name),
+              options);
   }
 }
 
@@ -109,7 +123,8 @@ bool report(const fs::path& folder, const VerifyOptions& options) {
 
 bool verify(const VerifyOptions& options) {
   int passed = 0, failed = 0;
-  for (const fs::path& folder : cases_in(options.folders)) ++(report(folder, options) ? passed : failed);
+  for (const fs::path& folder : cases_in(options.folders))
+    ++(report(folder, options) ? passed : failed);
   fmt::print("{} passed, {} failed\n", passed, failed);
   return failed == 0;
 }

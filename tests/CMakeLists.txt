@@ -34,12 +34,26 @@ block()
   if(NOT WEFT_GPU)
     list(FILTER sources EXCLUDE REGEX "/backends/gpu/")
   endif()
+  if(NOT TARGET weft_command)
+    list(FILTER sources EXCLUDE REGEX "/tests/cli/")
+  endif()
+  if(NOT WEFT_ONNX)
+    list(FILTER sources EXCLUDE REGEX "/tests/onnx/")
+  endif()
   weft_add_tests(weft_tests ${sources})
   target_precompile_headers(weft_tests PRIVATE <gmock/gmock.h> <weft/weft.h>)
-  # Only this file looks inside the library.
+  # Only these look inside the library.
+  file(GLOB onnx_tests CONFIGURE_DEPENDS onnx/*_test.cc)
+  set_source_files_properties(${onnx_tests} PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
   set_source_files_properties(backends/gpu/without_gpu_test.cc PROPERTIES
     INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src
     COMPILE_DEFINITIONS $<$<BOOL:${WEFT_CUDA_INCLUDE_DIR}>:WEFT_HAS_CUDA>)
+  if(TARGET weft_command)
+    add_dependencies(weft_tests weft_command)
+    file(GLOB command_tests CONFIGURE_DEPENDS cli/*_test.cc)
+    set_source_files_properties(${command_tests} PROPERTIES
+      COMPILE_DEFINITIONS WEFT_COMMAND="$<TARGET_FILE:weft_command>")
+  endif()
   weft_add_tests(weft_allocation_tests ${allocation_test})
 endblock()
 

@@ -36,7 +36,8 @@ void save_variables(const std::string& path, const std::vector<NamedVariable>& v
 void load_variables(const std::string& path, std::vector<NamedVariable> variables);
 }  // namespace detail
 
-/// Writes a module's variables, all as of one moment, under PyTorch's names, as `save_tensors` does.
+/// Writes a module's variables, all as of one moment, under PyTorch's names, as `save_tensors`
+/// does.
 template <class Module>
 void save(const std::string& path, const Module& module) {
   detail::save_variables(path, named_variables(module));

@@ -38,8 +38,7 @@ void inherit_permissions(std::FILE* file, const fs::path& replaced) {
   if (stat(replaced.c_str(), &status) == 0) fchmod(fileno(file), status.st_mode & 0777);
 }
 
-void write_to_disk(std::string_view where, std::FILE* file,
-                   const std::vector<Bytes>& parts) {
+void write_to_disk(std::string_view where, std::FILE* file, const std::vector<Bytes>& parts) {
   for (const auto part : parts) {
     if (!part.empty() && std::fwrite(part.data(), part.size(), 1, file) != 1) {
       fail_with_errno(where);
@@ -138,8 +137,8 @@ std::string file_beside(std::string_view where, const std::string& owner, const 
   const fs::path folder = fs::canonical(fs::absolute(owner, ignored).parent_path(), ignored);
   const fs::path file = fs::canonical(folder / relative, error);
   if (error) fail(where, "it needs \"{}\" beside it: {}", name, error.message());
-  const bool is_linked_alike =
-      fs::is_symlink(owner, ignored) && file.parent_path() == fs::canonical(owner, ignored).parent_path();
+  const bool is_linked_alike = fs::is_symlink(owner, ignored) &&
+                               file.parent_path() == fs::canonical(owner, ignored).parent_path();
   if (!lies_within(file, folder) && !is_linked_alike)
     fail(where, "it refers to \"{}\", which is a link to a file outside its folder", name);
   return file;

@@ -80,7 +80,8 @@ void write_atomically(const std::string& where, const std::string& path,
                       const std::vector<Bytes>& parts);
 
 /// The path of a file that `owner` refers to by `name`. It may not lead out of the owner's folder,
-/// unless by a link into the folder that the owner is itself a link into, as in a Hugging Face cache.
+/// unless by a link into the folder that the owner is itself a link into, as in a Hugging Face
+/// cache.
 std::string file_beside(std::string_view where, const std::string& owner, const std::string& name);
 
 }  // namespace weft::io

@@ -17,7 +17,8 @@ constexpr std::int64_t kMostPixels = std::int64_t{1} << 28;
 constexpr std::int64_t kMostPixelsPerByte = 8 * 1032;
 
 /// 0 if the number lies past the end.
-std::uint32_t number_at(std::string_view bytes, std::size_t at, std::size_t width, bool big_endian) {
+std::uint32_t number_at(std::string_view bytes, std::size_t at, std::size_t width,
+                        bool big_endian) {
   std::uint32_t value = 0;
   for (std::size_t i = 0; i < width && at + width <= bytes.size(); ++i)
     value = (value << 8) | static_cast<std::uint8_t>(bytes[at + (big_endian ? i : width - 1 - i)]);

@@ -88,10 +88,10 @@ std::string npy_header(const std::string& where, const TensorType& type) {
   const auto* code = std::ranges::find(kCodes, type.dtype, [](auto known) { return known.first; });
   if (code == std::end(kCodes))
     fail(where, "NumPy has no {}; cast it, or save as safetensors", type.dtype);
-  std::string dict = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                 size_of(type.dtype) == 1 ? '|' : '<', code->second,
-                                 fmt::join(type.shape.sizes(), ", "),
-                                 type.shape.rank() == 1 ? "," : "");
+  std::string dict =
+      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                  size_of(type.dtype) == 1 ? '|' : '<', code->second,
+                  fmt::join(type.shape.sizes(), ", "), type.shape.rank() == 1 ? "," : "");
   dict += std::string(-(kPreamble + dict.size() + 1) % kAlignment, ' ') + '\n';
   const std::string version_and_length{1, 0, static_cast<char>(dict.size() & 0xFF),
                                        static_cast<char>(dict.size() >> 8)};

@@ -159,13 +159,14 @@ TensorMap read_safetensors(const std::string& where, InputFile& file) {
   const Json header = read_header(where, file);
   TensorMap tensors;
   for (const Entry& entry : parse_entries(where, header, file.remaining())) {
-    tensors.emplace(entry.name, from_bytes(file.read(entry.end - entry.begin), entry.type.shape, entry.type.dtype));
+    tensors.emplace(entry.name, from_bytes(file.read(entry.end - entry.begin), entry.type.shape,
+                                           entry.type.dtype));
   }
   return tensors;
 }
 
 void add_safetensors(const std::string& where, Drafts& drafts, const std::string& path,
-                       const TensorMap& tensors) {
+                     const TensorMap& tensors) {
   const std::vector<Entry> entries = lay_out(where, tensors);
   const std::string header = format_header(where, entries);
   const std::uint64_t length = header.size();

@@ -1,5 +1,5 @@
-// A sharded checkpoint is safetensors files and a JSON index, whose "weight_map" gives each tensor's
-// file.
+// A sharded checkpoint is safetensors files and a JSON index, whose "weight_map" gives each
+// tensor's file.
 
 #include <filesystem>
 #include <nlohmann/json.hpp>

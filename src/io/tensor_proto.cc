@@ -52,11 +52,12 @@ std::int64_t onnx_code_of(DType dtype) { return kCodes.at(static_cast<std::size_
 
 std::string onnx_type_name(std::int64_t code) {
   constexpr std::array kNames{
-      "undefined",      "float",      "uint8",          "int8",       "uint16",   "int16",
-      "int32",          "int64",      "string",         "bool",       "float16",  "double",
-      "uint32",         "uint64",     "complex64",      "complex128", "bfloat16", "float8e4m3fn",
-      "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4",      "int4",     "float4e2m1",
-      "float8e8m0",     "uint2",      "int2"};
+      "undefined",      "float",    "uint8",        "int8",           "uint16",
+      "int16",          "int32",    "int64",        "string",         "bool",
+      "float16",        "double",   "uint32",       "uint64",         "complex64",
+      "complex128",     "bfloat16", "float8e4m3fn", "float8e4m3fnuz", "float8e5m2",
+      "float8e5m2fnuz", "uint4",    "int4",         "float4e2m1",     "float8e8m0",
+      "uint2",          "int2"};
   return code >= 0 && code < std::ssize(kNames) ? kNames.at(code) : fmt::format("number {}", code);
 }
 

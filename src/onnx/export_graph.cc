@@ -14,7 +14,9 @@ using Name = std::string;
 using Names = std::vector<Name>;
 using X = const Tensor&;
 
-[[noreturn]] void refuse(std::string_view what) { fail("save_onnx", "ONNX has no operator for {}", what); }
+[[noreturn]] void refuse(std::string_view what) {
+  fail("save_onnx", "ONNX has no operator for {}", what);
+}
 
 class GraphWriter {
  public:
@@ -27,7 +29,8 @@ class GraphWriter {
     for (int axis = 0; axis < x.rank(); ++axis) {
       const Dim& dim = x.shape()[axis];
       if (dim.names().size() != 1 || sizes_.contains(dim.names()[0])) continue;
-      const Name size = add("Shape", {name}, {{"start", int64_t{axis}}, {"end", int64_t{axis + 1}}});
+      const Name size =
+          add("Shape", {name}, {{"start", int64_t{axis}}, {"end", int64_t{axis + 1}}});
       sizes_[dim.names()[0]] = dim.factor() == 1 ? size : add("Div", {size, list({dim.factor()})});
     }
   }
@@ -54,7 +57,8 @@ class GraphWriter {
   void write(ir::Node& node) {
     const Tensor y = node.output(0);
     if (const auto* loop = std::get_if<Loop>(&node.op)) return write_loop(*loop, node);
-    names_[id_of(y)] = std::visit([&](const auto& op) { return write(op, node.inputs, y); }, node.op);
+    names_[id_of(y)] =
+        std::visit([&](const auto& op) { return write(op, node.inputs, y); }, node.op);
   }
 
   Name name_of(X x) {
@@ -72,7 +76,9 @@ class GraphWriter {
 
   Name constant(X value) { return add("Constant", {}, {{"value", value}}); }
   Name list(const Ints& values) { return constant(tensor(values)); }
-  Name cast_to(DType dtype, const Name& x) { return add("Cast", {x}, {{"to", io::onnx_code_of(dtype)}}); }
+  Name cast_to(DType dtype, const Name& x) {
+    return add("Cast", {x}, {{"to", io::onnx_code_of(dtype)}});
+  }
 
   /// A vector with each size, as it is when the model runs.
   Name sizes_of(const Shape& shape) {
@@ -80,7 +86,8 @@ class GraphWriter {
     const auto size_of = [&](const Dim& dim) {
       Name size = dim.is_named() && dim.factor() == 1 ? "" : list({dim.factor()});
       for (const std::string& name : dim.names()) {
-        if (!sizes_.contains(name)) fail("save_onnx", "no input has an axis of size {} alone", name);
+        if (!sizes_.contains(name))
+          fail("save_onnx", "no input has an axis of size {} alone", name);
         size = size.empty() ? sizes_.at(name) : add("Mul", {size, sizes_.at(name)});
       }
       return size;
@@ -89,7 +96,8 @@ class GraphWriter {
   }
   Name count_of(const Shape& shape) { return add("Squeeze", {sizes_of({shape.numel()})}); }
   Name counting(const Shape& shape) {
-    return add("Range", {constant(zeros({}, DType::i64)), count_of(shape), constant(ones({}, DType::i64))});
+    return add("Range",
+               {constant(zeros({}, DType::i64)), count_of(shape), constant(ones({}, DType::i64))});
   }
 
   /// Leaves broadcasting to the operator, as far as the result keeps its shape.
@@ -108,20 +116,29 @@ class GraphWriter {
   static proto::Attributes settings_of(const Window& window) {
     Ints pads = window.padding;
     append(pads, window.padding);
-    return {{"kernel_shape", window.size}, {"strides", window.stride}, {"dilations", window.dilation}, {"pads", pads}};
+    return {{"kernel_shape", window.size},
+            {"strides", window.stride},
+            {"dilations", window.dilation},
+            {"pads", pads}};
   }
 
   // Each of these takes the node's inputs and its result, and returns the result's name.
 
-  Name write(const OneOf<Input, Data, Unfold, Fold, Unpool, Loop, Callback> auto& op, const Tensors& /*in*/, X /*y*/) {
+  Name write(const OneOf<Input, Data, Unfold, Fold, Unpool, Loop, Callback> auto& op,
+             const Tensors& /*in*/, X /*y*/) {
     refuse(op.name());
   }
-  Name write(const OneOf<Identity, Check, Custom> auto& /*op*/, const Tensors& in, X /*y*/) { return name_of(in[0]); }
+  Name write(const OneOf<Identity, Check, Custom> auto& /*op*/, const Tensors& in, X /*y*/) {
+    return name_of(in[0]);
+  }
 
   Name write(const Constant& op, const Tensors& /*in*/, X /*y*/) {
-    return constant(from_bytes(std::as_bytes(std::span(&op.bits, 1)).first(size_of(op.dtype)), {}, op.dtype));
+    return constant(
+        from_bytes(std::as_bytes(std::span(&op.bits, 1)).first(size_of(op.dtype)), {}, op.dtype));
   }
-  Name write(const Size& op, const Tensors& /*in*/, X /*y*/) { return cast_to(op.dtype, count_of(op.shape)); }
+  Name write(const Size& op, const Tensors& /*in*/, X /*y*/) {
+    return cast_to(op.dtype, count_of(op.shape));
+  }
   Name write(const Iota& op, const Tensors& /*in*/, X /*y*/) { return counting(op.shape); }
 
   Name write(const Unary& op, const Tensors& in, X /*y*/) {
@@ -132,23 +149,32 @@ class GraphWriter {
 
   Name write(const Binary& op, const Tensors& in, X /*y*/) {
     // In the order of the kinds.
-    constexpr std::array kNames{"Add", "Sub", "Mul", "Max", "Min", "Div", "Mod", "Pow", "", "And", "Or",
-                                "Xor", "LEFT", "RIGHT", "Equal", "Equal", "Less", "LessOrEqual"};
+    constexpr std::array kNames{"Add",  "Sub",   "Mul",   "Max",   "Min",  "Div",
+                                "Mod",  "Pow",   "",      "And",   "Or",   "Xor",
+                                "LEFT", "RIGHT", "Equal", "Equal", "Less", "LessOrEqual"};
     const std::string name = kNames.at(op.kind);
     if (op.kind == Binary::fmod) return add(name, operands(in), {{"fmod", int64_t{1}}});
     if (op.kind == Binary::not_equal) return add("Not", {add(name, operands(in))});
-    if (op.kind == Binary::shift_left || op.kind == Binary::shift_right) return add("BitShift", operands(in), {{"direction", name}});
-    const bool is_bitwise = op.kind >= Binary::bitwise_and && op.kind <= Binary::bitwise_xor && is_integer(in[0].dtype());
+    if (op.kind == Binary::shift_left || op.kind == Binary::shift_right)
+      return add("BitShift", operands(in), {{"direction", name}});
+    const bool is_bitwise = op.kind >= Binary::bitwise_and && op.kind <= Binary::bitwise_xor &&
+                            is_integer(in[0].dtype());
     return add(is_bitwise ? "Bitwise" + name : name, operands(in));
   }
 
-  Name write(const Select& /*op*/, const Tensors& in, X /*y*/) { return add("Where", operands(in)); }
+  Name write(const Select& /*op*/, const Tensors& in, X /*y*/) {
+    return add("Where", operands(in));
+  }
 
   Name write(const Cast& op, const Tensors& in, X /*y*/) {
-    if (!is_floating(in[0].dtype()) || !is_integer(op.dtype) || size_of(op.dtype) > 2) return cast_to(op.dtype, name_of(in[0]));
+    if (!is_floating(in[0].dtype()) || !is_integer(op.dtype) || size_of(op.dtype) > 2)
+      return cast_to(op.dtype, name_of(in[0]));
     // Quantizing relies on saturation, which ONNX's Cast does not promise.
-    const auto limit = [&](double beyond) { return constant(cast(cast(full({}, beyond), op.dtype), DType::f64)); };
-    return cast_to(op.dtype, add("Clip", {cast_to(DType::f64, name_of(in[0])), limit(-kInfinity), limit(kInfinity)}));
+    const auto limit = [&](double beyond) {
+      return constant(cast(cast(full({}, beyond), op.dtype), DType::f64));
+    };
+    return cast_to(op.dtype, add("Clip", {cast_to(DType::f64, name_of(in[0])), limit(-kInfinity),
+                                          limit(kInfinity)}));
   }
 
   Name write(const Reshape& op, const Tensors& in, X /*y*/) {
@@ -157,7 +183,9 @@ class GraphWriter {
   Name write(const Permute& op, const Tensors& in, X /*y*/) {
     return add("Transpose", names_of(in), {{"perm", Ints(op.axes.begin(), op.axes.end())}});
   }
-  Name write(const Broadcast& op, const Tensors& in, X /*y*/) { return add("Expand", {name_of(in[0]), sizes_of(op.shape)}); }
+  Name write(const Broadcast& op, const Tensors& in, X /*y*/) {
+    return add("Expand", {name_of(in[0]), sizes_of(op.shape)});
+  }
 
   Name write(const Slice& op, const Tensors& in, X y) {
     Ints starts, ends, axes, steps;
@@ -169,17 +197,22 @@ class GraphWriter {
       axes.push_back(axis);
       steps.push_back(op.step[axis]);
     }
-    return axes.empty() ? name_of(in[0]) : add("Slice", {name_of(in[0]), list(starts), list(ends), list(axes), list(steps)});
+    return axes.empty()
+               ? name_of(in[0])
+               : add("Slice", {name_of(in[0]), list(starts), list(ends), list(axes), list(steps)});
   }
 
   Name write(const Pad& op, const Tensors& in, X y) {
     Ints pads = op.start;
     for (int axis = 0; axis < y.rank(); ++axis)
-      pads.push_back(op.shape[axis].is_named() ? 0 : y.size(axis) - in[0].size(axis) - op.start[axis]);
+      pads.push_back(op.shape[axis].is_named() ? 0
+                                               : y.size(axis) - in[0].size(axis) - op.start[axis]);
     return add("Pad", {name_of(in[0]), list(pads), name_of(in[1])});
   }
 
-  Name write(const Concat& op, const Tensors& in, X /*y*/) { return add("Concat", names_of(in), {{"axis", int64_t{op.axis}}}); }
+  Name write(const Concat& op, const Tensors& in, X /*y*/) {
+    return add("Concat", names_of(in), {{"axis", int64_t{op.axis}}});
+  }
 
   Name write(const Reduce& op, const Tensors& in, X /*y*/) {
     constexpr std::array kNames{"ReduceSum", "ReduceProd", "ReduceMax", "ReduceMin"};
@@ -188,15 +221,19 @@ class GraphWriter {
   }
 
   Name write(const Cumulate& op, const Tensors& in, X /*y*/) {
-    return add("CumSum", {name_of(in[0]), constant(full({}, op.axis))}, {{"reverse", int64_t{op.reverse}}});
+    return add("CumSum", {name_of(in[0]), constant(full({}, op.axis))},
+               {{"reverse", int64_t{op.reverse}}});
   }
 
   Name write(const Sort& op, const Tensors& in, X /*y*/) {
-    add("TopK", {name_of(in[0]), sizes_of({op.shape[op.axis]})}, {{"axis", int64_t{op.axis}}, {"largest", int64_t{op.descending}}});
+    add("TopK", {name_of(in[0]), sizes_of({op.shape[op.axis]})},
+        {{"axis", int64_t{op.axis}}, {"largest", int64_t{op.descending}}});
     return graph_.nodes.back().outputs.emplace_back(taken_.fresh("TopK"));
   }
 
-  Name write(const Matmul& /*op*/, const Tensors& in, X /*y*/) { return add("MatMul", names_of(in)); }
+  Name write(const Matmul& /*op*/, const Tensors& in, X /*y*/) {
+    return add("MatMul", names_of(in));
+  }
 
   Name write(const Conv& op, const Tensors& in, X y) {
     if (op.role == Conv::weight_grad) refuse("the gradient of a convolution's weight");
@@ -205,7 +242,8 @@ class GraphWriter {
     if (op.role == Conv::forward) return add("Conv", names_of(in), settings);
     Ints extra;
     for (int i = 0; i < op.window.rank(); ++i)
-      extra.push_back(y.size(2 + i) + (2 * op.window.padding[i]) - ((in[0].size(2 + i) - 1) * op.window.stride[i]) - op.window.reach(i));
+      extra.push_back(y.size(2 + i) + (2 * op.window.padding[i]) -
+                      ((in[0].size(2 + i) - 1) * op.window.stride[i]) - op.window.reach(i));
     settings["output_padding"] = extra;
     return add("ConvTranspose", names_of(in), settings);
   }
@@ -216,22 +254,26 @@ class GraphWriter {
     // Padding at the end makes room for a last window that hangs over it.
     for (int i = 0; i < op.window.rank(); ++i) {
       int64_t& after = std::get<Ints>(settings["pads"])[op.window.rank() + i];
-      after = std::max(after, ((y.size(2 + i) - 1) * op.window.stride[i]) + op.window.reach(i) - op.window.padding[i] - in[0].size(2 + i));
+      after = std::max(after, ((y.size(2 + i) - 1) * op.window.stride[i]) + op.window.reach(i) -
+                                  op.window.padding[i] - in[0].size(2 + i));
     }
     return add("MaxPool", names_of(in), settings);
   }
 
   Name write(const Gather& op, const Tensors& in, X /*y*/) {
-    return add(op.indexing.per_element ? "GatherElements" : "Gather", names_of(in), {{"axis", int64_t{op.indexing.axis}}});
+    return add(op.indexing.per_element ? "GatherElements" : "Gather", names_of(in),
+               {{"axis", int64_t{op.indexing.axis}}});
   }
 
   Name write(const Scatter& op, const Tensors& in, X /*y*/) {
-    return add("ScatterElements", names_of(in), {{"axis", int64_t{op.indexing.axis}}, {"reduction", op.adds ? "add" : "none"}});
+    return add("ScatterElements", names_of(in),
+               {{"axis", int64_t{op.indexing.axis}}, {"reduction", op.adds ? "add" : "none"}});
   }
 
   Name write(const Fused& op, const Tensors& in, X /*y*/) {
     constexpr std::array kNames{"Softmax", "LogSoftmax", "ArgMax", "ArgMin"};
-    if (op.kind != Fused::layer_norm) return add(kNames.at(op.kind), names_of(in), {{"axis", int64_t{op.axis}}});
+    if (op.kind != Fused::layer_norm)
+      return add(kNames.at(op.kind), names_of(in), {{"axis", int64_t{op.axis}}});
     const Constant& eps = *made_by<Constant>(in[1]);
     return add("LayerNormalization", {name_of(in[0]), name_of(in[2]), name_of(in[3])},
                {{"axis", int64_t{op.axis}}, {"epsilon", read_as<float>(&eps.bits, eps.dtype)}});
@@ -264,8 +306,10 @@ class GraphWriter {
     const int64_t sequences = std::ssize(inputs) - loop.carries;
     settings["num_scan_inputs"] = sequences;
     if (loop.reverse) settings["scan_input_directions"] = Ints(sequences, 1);
-    if (loop.reverse && std::ssize(node.types) > loop.carries) settings["scan_output_directions"] = Ints(node.types.size() - loop.carries, 1);
-    const Names outputs = map_each(node.outputs(), [&](X y) { return names_[id_of(y)] = taken_.fresh("Scan"); });
+    if (loop.reverse && std::ssize(node.types) > loop.carries)
+      settings["scan_output_directions"] = Ints(node.types.size() - loop.carries, 1);
+    const Names outputs =
+        map_each(node.outputs(), [&](X y) { return names_[id_of(y)] = taken_.fresh("Scan"); });
     graph_.nodes.push_back({"Scan", inputs, outputs, settings});
   }
 
@@ -284,7 +328,8 @@ proto::Graph to_onnx_graph(const Function& traced, const Naming& naming, NameSet
   GraphWriter writer(graph, taken);
   auto input = function.inputs.begin();
   for (const Name& name : naming.inputs) writer.add_input(*input++, name);
-  for (const proto::Initializer& initializer : naming.initializers) writer.add_initializer(*input++, initializer);
+  for (const proto::Initializer& initializer : naming.initializers)
+    writer.add_initializer(*input++, initializer);
   writer.add_nodes(function, naming.outputs);
   return graph;
 }

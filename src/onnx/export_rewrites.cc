@@ -25,13 +25,15 @@ DType usual_for(DType dtype) {
 
 /// Each tap of each window along one axis, as [taps, windows].
 Tensor places_of(const Window& window, int axis, const Dim& windows) {
-  return unsqueeze(arange(window.size[axis]), 1) * window.dilation[axis] + arange(windows) * window.stride[axis];
+  return unsqueeze(arange(window.size[axis]), 1) * window.dilation[axis] +
+         arange(windows) * window.stride[axis];
 }
 
 /// From [batch, channels, taps, windows, taps, windows...] to all the taps first.
 AxisOrder taps_first(int axes) {
   AxisOrder order{0, 1};
-  for (int i = 0; i < 2 * axes; ++i) order.push_back(kFirstSpatialAxis + (2 * (i % axes)) + (i / axes));
+  for (int i = 0; i < 2 * axes; ++i)
+    order.push_back(kFirstSpatialAxis + (2 * (i % axes)) + (i / axes));
   return order;
 }
 
@@ -40,14 +42,19 @@ struct Rewriter {
   Tensor operator()(const auto& /*op*/) const { return {}; }
 
   Tensor in_dtype(DType dtype) const {
-    const auto converted = [&](X x) { return &x == in.data() && is<Select>(node.op) ? x : cast(x, dtype); };
-    return in.back().dtype() == dtype ? Tensor() : cast(emit(node.op, map_each(in, converted)), node.types[0].dtype);
+    const auto converted = [&](X x) {
+      return &x == in.data() && is<Select>(node.op) ? x : cast(x, dtype);
+    };
+    return in.back().dtype() == dtype
+               ? Tensor()
+               : cast(emit(node.op, map_each(in, converted)), node.types[0].dtype);
   }
 
   Tensor operator()(const Unary& op) const {
     const Tensor& x = in[0];
     if (usual_for(x.dtype()) != x.dtype()) return in_dtype(usual_for(x.dtype()));
-    if (is_integer(x.dtype())) return op.kind == Unary::neg ? 0 - x : op.kind == Unary::relu ? maximum(x, 0) : Tensor();
+    if (is_integer(x.dtype()))
+      return op.kind == Unary::neg ? 0 - x : op.kind == Unary::relu ? maximum(x, 0) : Tensor();
     switch (op.kind) {
       case Unary::trunc:
         return where(x < 0, ceil(x), floor(x));
@@ -68,7 +75,8 @@ struct Rewriter {
 
   Tensor operator()(const Binary& op) const {
     const Tensor &a = in[0], &b = in[1];
-    if (op.kind == Binary::shift_left || op.kind == Binary::shift_right) return shifted(op.kind == Binary::shift_left);
+    if (op.kind == Binary::shift_left || op.kind == Binary::shift_right)
+      return shifted(op.kind == Binary::shift_left);
     if (op.kind >= Binary::bitwise_and && op.kind <= Binary::bitwise_xor) return {};
     if (op.kind == Binary::pow && is_integer(a.dtype())) return in_dtype(DType::i64);
     if (op.kind != Binary::atan2 || a.dtype() == DType::bf16) return in_dtype(usual_for(a.dtype()));
@@ -96,7 +104,8 @@ struct Rewriter {
       const int64_t size = x.size(axis);
       Ints sources(op.shape[axis].value(), size);
       for (int64_t i = 0; i < size; ++i) sources[op.start[axis] + (i * op.step[axis])] = i;
-      x = take(concat({x, broadcast_to(in[1], with_size(x.shape(), axis, 1))}, axis), tensor(std::move(sources)), axis);
+      x = take(concat({x, broadcast_to(in[1], with_size(x.shape(), axis, 1))}, axis),
+               tensor(std::move(sources)), axis);
     }
     return x;
   }
@@ -104,7 +113,9 @@ struct Rewriter {
   Tensor operator()(const Unfold& op) const {
     const int axes = op.window.rank();
     Tensor x = in[0];
-    for (int i = axes; i-- > 0;) x = take(x, places_of(op.window, i, op.shape[kFirstSpatialAxis + axes + i]), kFirstSpatialAxis + i);
+    for (int i = axes; i-- > 0;)
+      x = take(x, places_of(op.window, i, op.shape[kFirstSpatialAxis + axes + i]),
+               kFirstSpatialAxis + i);
     return permute(x, taps_first(axes));
   }
 
@@ -130,7 +141,8 @@ struct Rewriter {
 
   Tensor operator()(const Cumulate& op) const {
     if (op.kind == Cumulate::sum) return {};
-    if (op.kind == Cumulate::linear) fail("save_onnx", "the gradient of cumprod cannot be exported");
+    if (op.kind == Cumulate::linear)
+      fail("save_onnx", "the gradient of cumprod cannot be exported");
     const Tensor rows = moved(in[0], op.axis, 0);
     const auto step = [](X product, X row) { return std::pair(product * row, product * row); };
     const Tensor one = ones(subshape(rows.shape(), 1, rows.rank()), rows.dtype());
@@ -143,7 +155,8 @@ struct Rewriter {
 
   Tensor operator()(const Fused& op) const {
     const bool is_usual = is_floating(in[0].dtype()) && in[0].dtype() != DType::bf16;
-    const bool stays = op.kind <= Fused::argmin || (op.kind == Fused::layer_norm && made_by<Constant>(in[1]) != nullptr);
+    const bool stays = op.kind <= Fused::argmin ||
+                       (op.kind == Fused::layer_norm && made_by<Constant>(in[1]) != nullptr);
     return stays && is_usual ? Tensor() : op.expand(op, in);
   }
 

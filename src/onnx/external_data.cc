@@ -39,7 +39,8 @@ Tensor ExternalData::read(const io::TensorProto& stored) {
   file.seek(setting(where, stored, "offset", 0));
   const std::vector<std::byte> elements = file.read(bytes);
   if ((bytes_read_[path] += bytes) > kMostRereads * file.size())
-    fail(where, "the model's tensors overlap, and take over {} times the file's size", kMostRereads);
+    fail(where, "the model's tensors overlap, and take over {} times the file's size",
+         kMostRereads);
   return from_bytes(elements, type.shape, type.dtype);
 }
 

@@ -77,7 +77,8 @@ std::vector<Node> needed_nodes(std::string_view where, Program& program) {
       states[i] = has_inputs ? done : open;
       if (has_inputs) continue;
       stack.emplace_back(i, true);
-      for (const Slot slot : program.nodes[i].all_inputs()) stack.emplace_back(producer[slot], false);
+      for (const Slot slot : program.nodes[i].all_inputs())
+        stack.emplace_back(producer[slot], false);
     }
     return order;
   };
@@ -120,7 +121,8 @@ class Scope {
     Slots needed = program.outputs;
     for (const Node& node : program.nodes) append(needed, node.all_inputs());
     for (const Slot slot : needed) {
-      for (auto [lack, end] = draft_.lacks.equal_range(slot); slot != kAbsent && lack != end; ++lack)
+      for (auto [lack, end] = draft_.lacks.equal_range(slot); slot != kAbsent && lack != end;
+           ++lack)
         linking_.missing.insert(lack->second);
     }
   }
@@ -192,8 +194,11 @@ class Scope {
       inner.names_[body.inputs[i].name] = i < call.inputs.size() ? find(call.inputs[i]) : kAbsent;
     inner.add_nodes(body.nodes);
     for (std::size_t i = 0; i < call.outputs.size(); ++i) {
-      draft_.program.nodes.push_back({find_operator("Identity"), call.name, kNewestOpset,
-                                      {inner.find(body.outputs[i].name)}, {find(call.outputs[i])}});
+      draft_.program.nodes.push_back({find_operator("Identity"),
+                                      call.name,
+                                      kNewestOpset,
+                                      {inner.find(body.outputs[i].name)},
+                                      {find(call.outputs[i])}});
     }
   }
 
@@ -217,15 +222,19 @@ class Scope {
 
   void add_node(const proto::Node& source) {
     const bool is_named = !source.name.empty() || source.outputs.empty();
-    Node node{find_operator(full_name(source)), is_named ? source.name : source.outputs[0],
-              opset_of(source), find_all(source.inputs), find_all(source.outputs),
+    Node node{find_operator(full_name(source)),
+              is_named ? source.name : source.outputs[0],
+              opset_of(source),
+              find_all(source.inputs),
+              find_all(source.outputs),
               attributes_of(source)};
     for (const auto& [name, value] : node.attributes) {
       if (const auto* graph = std::get_if<std::shared_ptr<const proto::Graph>>(&value))
         node.bodies.emplace(name, link_body(**graph));
     }
     // The parsed graphs would keep a second hold on their initializers.
-    std::erase_if(node.attributes, [&](const auto& entry) { return node.bodies.contains(entry.first); });
+    std::erase_if(node.attributes,
+                  [&](const auto& entry) { return node.bodies.contains(entry.first); });
     const std::vector<std::string> lacking = what_is_lacking(full_name(source), node);
     for (const Slot slot : node.outputs) {
       for (const std::string& what : lacking) draft_.lacks.emplace(slot, what);
@@ -248,7 +257,8 @@ class Scope {
 
 /// Scalars are mostly settings such as epsilon, and wide integers are indices or sizes.
 bool may_be_weight(const Tensor& x) {
-  return x.rank() > 0 && (is_floating(x.dtype()) || (is_integer(x.dtype()) && size_of(x.dtype()) == 1));
+  return x.rank() > 0 &&
+         (is_floating(x.dtype()) || (is_integer(x.dtype()) && size_of(x.dtype()) == 1));
 }
 
 void check_ports(Linking& linking, const std::vector<proto::Port>& ports) {
@@ -286,8 +296,8 @@ Linked link(const std::string& where, const proto::Model& model) {
   check_ports(linking, model.graph.outputs);
   scope.add_graph(model.graph);
   if (!linking.missing.empty()) {
-    throw OnnxUnsupported(
-        fmt::format("{}: the model needs what weft lacks: {}", where, fmt::join(linking.missing, ", ")));
+    throw OnnxUnsupported(fmt::format("{}: the model needs what weft lacks: {}", where,
+                                      fmt::join(linking.missing, ", ")));
   }
   linked.program = std::move(draft.program);
   return linked;

@@ -34,7 +34,8 @@ bool fits(const OnnxPort& port, const TensorType& type) {
   const auto allows = [](const Dim& declared, const Dim& given) {
     return declared.is_named() || declared == given;
   };
-  return port.dtype == type.dtype && (!port.shape || std::ranges::equal(*port.shape, type.shape, allows));
+  return port.dtype == type.dtype &&
+         (!port.shape || std::ranges::equal(*port.shape, type.shape, allows));
 }
 
 /// Finds the values that are used, and those that some node takes as a statistic.
@@ -120,12 +121,12 @@ struct Imported {
     };
     const auto replay = [&](const Values& in) { return program.replay(with_weights(in)); };
     const Values arguments(given.begin(), given.end());
-    Tensors results = map_each(
-        whole ? whole->call(arguments, replay) : program.run(with_weights(arguments)),
-        [](const Value& result) {
-          if (!result.tensor) throw Error("an output is no tensor");
-          return *result.tensor;
-        });
+    Tensors results =
+        map_each(whole ? whole->call(arguments, replay) : program.run(with_weights(arguments)),
+                 [](const Value& result) {
+                   if (!result.tensor) throw Error("an output is no tensor");
+                   return *result.tensor;
+                 });
     if (!whole && !detail::is_recording()) eval(results);
     return results;
   } catch (const OnnxUnsupported& error) {
@@ -158,7 +159,8 @@ Tensor zero_state(std::string_view where, const OnnxPort& port,
     }
   }
   if (shape.is_named())
-    fail(where, "the state \"{}\" is {}, and no other input gives those sizes; set its initial value",
+    fail(where,
+         "the state \"{}\" is {}, and no other input gives those sizes; set its initial value",
          port.name, shape);
   return zeros(shape, port.dtype);
 }
@@ -180,11 +182,13 @@ class WithState {
       if (!source_of_.contains(i)) others.emplace_back(model.inputs()[i], Shape());
     }
     if (others.size() != types.size())
-      fail(kWhere, "the model has {} inputs that are not state, but got {}", others.size(), types.size());
+      fail(kWhere, "the model has {} inputs that are not state, but got {}", others.size(),
+           types.size());
     for (std::size_t i = 0; i < types.size(); ++i) others[i].second = types[i].shape;
     for (const auto& [output, name, initial] : states) {
       const std::size_t input = index_of(kWhere, "input", model.inputs(), name);
-      variables_.emplace(input, initial.defined() ? initial : zero_state(kWhere, model.inputs()[input], others));
+      variables_.emplace(
+          input, initial.defined() ? initial : zero_state(kWhere, model.inputs()[input], others));
     }
   }
 
@@ -228,7 +232,9 @@ proto::Model parse_checked(const std::string& where, io::Bytes bytes,
 
 const std::vector<OnnxPort>& OnnxModel::inputs() const { return imported_->inputs; }
 const std::vector<OnnxPort>& OnnxModel::outputs() const { return imported_->outputs; }
-const std::map<std::string, std::string>& OnnxModel::metadata() const { return imported_->metadata; }
+const std::map<std::string, std::string>& OnnxModel::metadata() const {
+  return imported_->metadata;
+}
 
 std::map<std::string, int> OnnxModel::operator_counts() const {
   std::map<std::string, int> counts;
@@ -263,7 +269,9 @@ Runner OnnxModel::runner(const std::vector<MemoryView>& inputs,
                          const OnnxRunnerOptions& options) const {
   const auto types = map_each(inputs, [](const MemoryView& view) { return type_of(view); });
   onnx::WithState step(*this, options.state, types);
-  return {Graph(types, [&](std::span<const Tensor> x) { return step(x); }), inputs, outputs,
+  return {Graph(types, [&](std::span<const Tensor> x) { return step(x); }),
+          inputs,
+          outputs,
           {.threads = options.threads}};
 }
 

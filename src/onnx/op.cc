@@ -51,9 +51,10 @@ const Tensors& Op::sequence(int input) const {
 
 const Tensor& Op::known(int input) const {
   if (!is_known((*this)[input]))
-    fail("a shape or branch depends on the data in its input {}, so this model cannot be part of a "
-         "graph, a runner or a compiled function; call it directly",
-         input);
+    fail(
+        "a shape or branch depends on the data in its input {}, so this model cannot be part of a "
+        "graph, a runner or a compiled function; call it directly",
+        input);
   return computed_on_host((*this)[input]);
 }
 

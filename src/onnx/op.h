@@ -51,12 +51,18 @@ class Op {
     return *found;
   }
   int64_t integer(const char* name) const { return get<int64_t>(name); }
-  int64_t integer(const char* name, int64_t usual) const { return has(name) ? integer(name) : usual; }
+  int64_t integer(const char* name, int64_t usual) const {
+    return has(name) ? integer(name) : usual;
+  }
   /// An integer from 1 to 2^31.
   int64_t count(const char* name, std::optional<int64_t> usual = {}) const;
-  bool flag(const char* name, bool usual = false) const { return integer(name, usual ? 1 : 0) != 0; }
+  bool flag(const char* name, bool usual = false) const {
+    return integer(name, usual ? 1 : 0) != 0;
+  }
   double real(const char* name, float usual) const { return has(name) ? get<float>(name) : usual; }
-  Ints ints(const char* name, const Ints& usual = {}) const { return has(name) ? get<Ints>(name) : usual; }
+  Ints ints(const char* name, const Ints& usual = {}) const {
+    return has(name) ? get<Ints>(name) : usual;
+  }
   /// One of the choices, and by default the first.
   std::string_view choice(const char* name, std::initializer_list<std::string_view> choices) const;
   DType dtype(const char* name, std::optional<DType> usual = {}) const;
@@ -66,7 +72,9 @@ class Op {
   std::optional<Ints> setting(const char* name, int input) const;
 
   int output_count() const { return static_cast<int>(node_.outputs.size()); }
-  bool wants(int output) const { return output < output_count() && node_.outputs[output] != kAbsent; }
+  bool wants(int output) const {
+    return output < output_count() && node_.outputs[output] != kAbsent;
+  }
 
   const Program& body(const char* name) const { return *find_body(name).program; }
   Values run_body(const char* name, Values arguments = {}) const;

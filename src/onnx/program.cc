@@ -23,7 +23,8 @@ void replay_node(const Node& node, Values& table) {
     if (i >= results.size()) throw OnnxUnsupported(fmt::format("its output {} is not computed", i));
     std::optional<Tensor>& x = results[i].tensor;
     // Rewrites look for numbers, and an exporter often computes even those, as in sqrt(64).
-    if (node.is_static && x && is_floating(x->dtype()) && x->numel() == 1 && is_known(*x)) x = as_literal(*x);
+    if (node.is_static && x && is_floating(x->dtype()) && x->numel() == 1 && is_known(*x))
+      x = as_literal(*x);
     table[node.outputs[i]] = std::move(results[i]);
   }
 }

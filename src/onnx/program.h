@@ -88,7 +88,9 @@ struct Program {
   Values replay(const Values& arguments) const;
 
   /// Whether `replay` can be traced, given the values of the inputs that are keys.
-  bool is_one_plan() const { return segments.empty() || (segments.size() == 1 && segments[0].plans); }
+  bool is_one_plan() const {
+    return segments.empty() || (segments.size() == 1 && segments[0].plans);
+  }
 
   Slots inputs, outputs;
   /// As the file declares them.

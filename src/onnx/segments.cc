@@ -69,7 +69,8 @@ class Divider {
   void add_node(std::size_t i) {
     Node& node = program_.nodes[i];
     Slots read = slots_read_by(node);
-    const bool may_read_all = node.op->traits.can_trace != nullptr && !node.op->traits.can_trace(node);
+    const bool may_read_all =
+        node.op->traits.can_trace != nullptr && !node.op->traits.can_trace(node);
     const bool is_alone = may_read_all && any_varies(node.all_inputs());
     if (may_read_all && !is_alone) read = node.all_inputs();
     const auto needs_cut = [&](Slot slot) { return varies_[slot] && is_made_from(first_, slot); };
@@ -79,7 +80,8 @@ class Divider {
       program_.decides_shapes[slot] = true;
       if (!is_alone) varies_[slot] = false;  // As a key, it is known from here on.
     }
-    node.is_static = !node.op->traits.is_random && node.bodies.empty() && !any_varies(data_inputs(node));
+    node.is_static =
+        !node.op->traits.is_random && node.bodies.empty() && !any_varies(data_inputs(node));
     for (const Slot slot : node.outputs) {
       if (slot == kAbsent) continue;
       producer_[slot] = static_cast<std::ptrdiff_t>(i);
@@ -125,7 +127,8 @@ class Divider {
     for (Segment& segment : std::views::reverse(program_.segments)) {
       for (std::size_t i = segment.first; i < segment.end; ++i) {
         for (const Slot slot : program_.nodes[i].outputs) {
-          if (slot != kAbsent) (live.contains(slot) ? segment.outputs : segment.expiring).push_back(slot);
+          if (slot != kAbsent)
+            (live.contains(slot) ? segment.outputs : segment.expiring).push_back(slot);
         }
       }
       for (const Slot slot : segment.inputs) {

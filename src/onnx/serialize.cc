@@ -77,7 +77,9 @@ class Serializer {
         [&](float x) { out.add_float(field, x); },
         [&](const std::string& x) { out.add_string(field, x); },
         [&](const Tensor& x) { out.add_message(field, format_tensor("", x)); },
-        [&](const std::shared_ptr<const Graph>& x) { write_graph({out, static_cast<std::uint32_t>(field)}, *x); },
+        [&](const std::shared_ptr<const Graph>& x) {
+          write_graph({out, static_cast<std::uint32_t>(field)}, *x);
+        },
         [](const OneOf<Reference, Foreign> auto&) {},  // Only parsing makes these.
     };
     out.add_string(Field::name, name);

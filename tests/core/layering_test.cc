@@ -14,8 +14,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array<std::string_view, 8> kLayers{"core",   "ir",   "ops",      "autodiff",
-                                                  "passes", "plan", "backends", "runtime"};
+constexpr std::array<std::string_view, 9> kLayers{
+    "core", "ir", "ops", "autodiff", "passes", "plan", "backends", "runtime", "onnx"};
 constexpr std::array<std::string_view, 4> kBuiltOnPublicApi{"nn", "optim", "data", "io"};
 
 struct Include {
@@ -54,7 +54,9 @@ bool may_include(const std::string& folder, const std::string& header) {
   if (header.find("..") != std::string::npos) return false;
   const std::string target = top_folder(header);
   if (target == folder || !is_known(target)) return true;
-  if (is_among(kBuiltOnPublicApi, folder)) return header == "core/error.h";
+  if (is_among(kBuiltOnPublicApi, folder))
+    return header == "core/error.h" || header == "core/axes.h" || header == "core/util.h";
+  if (folder == "onnx" && target == "io") return true;
   return std::ranges::find(kLayers, target) < std::ranges::find(kLayers, folder);
 }
 

@@ -27,7 +27,8 @@ struct Heads {
   void add(X more) { bias = plus(wide(more), bias); }
 
   double scale(O op) const {
-    return op.real("scale", 0) != 0 ? op.real("scale", 0) : 1 / std::sqrt(static_cast<double>(q.size(-1)));
+    return op.real("scale", 0) != 0 ? op.real("scale", 0)
+                                    : 1 / std::sqrt(static_cast<double>(q.size(-1)));
   }
 
   /// The scores at each step: scaled, with the bias, capped, and as weights.
@@ -44,7 +45,8 @@ struct Heads {
   }
 
   Tensor attend(O op) const {
-    if (op.real("softcap", 0) > 0) return cast(matmul(steps(op)[3], for_each_query_head(v)), q.dtype());
+    if (op.real("softcap", 0) > 0)
+      return cast(matmul(steps(op)[3], for_each_query_head(v)), q.dtype());
     return attention(q, k, v, {.mask = bias, .scale = scale(op)});
   }
 
@@ -64,7 +66,8 @@ Values standard_attention(O op) {
           after_past(op.optional(5), heads_of(2, "kv_num_heads"))};
   if (op.has(3)) {
     // A short mask hides the keys past its end.
-    const int64_t missing = op[3].size(-1) == 1 && op.opset() < 24 ? 0 : h.k.size(2) - op[3].size(-1);
+    const int64_t missing =
+        op[3].size(-1) == 1 && op.opset() < 24 ? 0 : h.k.size(2) - op[3].size(-1);
     if (op[3].dtype() == DType::boolean) {
       h.hide(pad_axis(op[3], -1, 0, missing));
     } else {
@@ -78,7 +81,9 @@ Values standard_attention(O op) {
   }
   if (op.flag("is_causal")) h.hide(key_positions(h.k) <= query_positions(h.q) + first_query);
   Values results{is_flat ? merge_heads(h.attend(op)) : h.attend(op), h.k, h.v};
-  if (op.wants(3)) results.emplace_back(cast(h.steps(op).at(op.integer("qk_matmul_output_mode", 0) & 3), h.q.dtype()));
+  if (op.wants(3))
+    results.emplace_back(
+        cast(h.steps(op).at(op.integer("qk_matmul_output_mode", 0) & 3), h.q.dtype()));
   return results;
 }
 
@@ -86,18 +91,26 @@ Values standard_attention(O op) {
 Tensor rotate(X heads, X cosines, X sines, bool interleaved) {
   const int64_t pairs = cosines.size(-1);
   const Tensor a = interleaved ? slice(heads, -1, 0, 2 * pairs, 2) : narrow(heads, -1, 0, pairs);
-  const Tensor b = interleaved ? slice(heads, -1, 1, 2 * pairs, 2) : narrow(heads, -1, pairs, pairs);
+  const Tensor b =
+      interleaved ? slice(heads, -1, 1, 2 * pairs, 2) : narrow(heads, -1, pairs, pairs);
   const Tensor c = unsqueeze(cosines, -3), s = unsqueeze(sines, -3);
   const Tensors turned{a * c - b * s, a * s + b * c};
-  return concat({interleaved ? flatten(stack(turned, -1), -2) : concat(turned, -1), slice(heads, -1, 2 * pairs)}, -1);
+  return concat({interleaved ? flatten(stack(turned, -1), -2) : concat(turned, -1),
+                 slice(heads, -1, 2 * pairs)},
+                -1);
 }
 
 Tensor rotary_embedding(O op, X cosines, X sines, X positions) {
   const Tensor& x = op[0];
-  const int64_t width = op.integer("rotary_embedding_dim", 0) > 0 ? op.count("rotary_embedding_dim") : 2 * cosines.size(-1);
-  const int64_t heads = op.integer("num_heads", 0) > 0 ? op.count("num_heads") : x.size(-1) / std::max<int64_t>(width, 1);
-  const auto angles = [&](X table) { return narrow(positions.defined() ? take(table, positions) : table, -1, 0, width / 2); };
-  const Tensor y = rotate(x.rank() == 3 ? split_heads(x, std::max<int64_t>(heads, 1)) : x, angles(cosines), angles(sines), op.flag("interleaved"));
+  const int64_t width = op.integer("rotary_embedding_dim", 0) > 0 ? op.count("rotary_embedding_dim")
+                                                                  : 2 * cosines.size(-1);
+  const int64_t heads = op.integer("num_heads", 0) > 0 ? op.count("num_heads")
+                                                       : x.size(-1) / std::max<int64_t>(width, 1);
+  const auto angles = [&](X table) {
+    return narrow(positions.defined() ? take(table, positions) : table, -1, 0, width / 2);
+  };
+  const Tensor y = rotate(x.rank() == 3 ? split_heads(x, std::max<int64_t>(heads, 1)) : x,
+                          angles(cosines), angles(sines), op.flag("interleaved"));
   return x.rank() == 3 ? merge_heads(y) : y;
 }
 
@@ -127,7 +140,8 @@ void apply_masks(O op, Heads& h, X mask, X bias) {
 
 /// From queries, keys and values side by side, and a past that stacks keys and values.
 Values attend_to_projection(O op, X projected, X mask, X past, X bias) {
-  const Tensors parts = split(projected, Shape(op.ints("qkv_hidden_sizes", Ints(3, projected.size(-1) / 3))), -1);
+  const Tensors parts =
+      split(projected, Shape(op.ints("qkv_hidden_sizes", Ints(3, projected.size(-1) / 3))), -1);
   if (parts.size() != 3) op.fail("it needs three qkv_hidden_sizes");
   const auto heads = [&](int part) { return split_heads(parts[part], op.count("num_heads")); };
   Heads h{heads(0), heads(1), heads(2)};
@@ -139,12 +153,15 @@ Values attend_to_projection(O op, X projected, X mask, X past, X bias) {
 }
 
 Values packed_attention(O op) {
-  return attend_to_projection(op, plus(matmul(op[0], op[1]), op.optional(2)), op.optional(3), op.optional(4), op.optional(5));
+  return attend_to_projection(op, plus(matmul(op[0], op[1]), op.optional(2)), op.optional(3),
+                              op.optional(4), op.optional(5));
 }
 
 Values quantized_attention(O op) {
-  const Tensor sums = cast(integer_matmul(op[0], op.optional(6), op[1], op.optional(7)), op[2].dtype());
-  return attend_to_projection(op, sums * (op[3] * op[4]) + op[2], op.optional(5), op.optional(8), {});
+  const Tensor sums =
+      cast(integer_matmul(op[0], op.optional(6), op[1], op.optional(7)), op[2].dtype());
+  return attend_to_projection(op, sums * (op[3] * op[4]) + op[2], op.optional(5), op.optional(8),
+                              {});
 }
 
 Values multi_head_attention(O op) {
@@ -154,10 +171,14 @@ Values multi_head_attention(O op) {
   for (int i = 0; i < 3; ++i) {
     // An input of rank 5 is [batch, length, heads, parts, size], and holds the later ones too.
     const int source = op[0].rank() == 5 ? 0 : i > 0 && op[1].rank() == 5 ? 1 : i;
-    const Tensor x = op[source].rank() == 5 ? flatten(select(op[source], 3, i - source), 2) : op[source];
+    const Tensor x =
+        op[source].rank() == 5 ? flatten(select(op[source], 3, i - source), 2) : op[source];
     // Keys and values that come as heads have their bias already.
     const bool takes_bias = op.has(3) && x.rank() == 3;
-    parts.at(i) = x.rank() == 4 ? x : split_heads(takes_bias ? x + narrow(op[3], 0, biased, x.size(2)) : x, count);
+    parts.at(i) =
+        x.rank() == 4
+            ? x
+            : split_heads(takes_bias ? x + narrow(op[3], 0, biased, x.size(2)) : x, count);
     biased += count * parts.at(i).size(3);
   }
   Heads h{parts[0], after_past(op.optional(6), parts[1]), after_past(op.optional(7), parts[2])};
@@ -175,19 +196,25 @@ Tensor cache_with(X past, X fresh, X positions, int64_t total) {
 
 Values group_query_attention(O op) {
   if (!op.flag("causal", true)) op.refuse("GroupQueryAttention that is not causal");
-  const int64_t heads = op.count("num_heads"), shared = op.count("kv_num_heads"), total = op.integer(6);
-  const Tensors parts = op.has(1) ? Tensors{split_heads(op[0], heads), split_heads(op[1], shared), split_heads(op[2], shared)}
-                                  : split(split_heads(op[0], heads + (2 * shared)), {heads, shared, shared}, 1);
+  const int64_t heads = op.count("num_heads"), shared = op.count("kv_num_heads"),
+                total = op.integer(6);
+  const Tensors parts =
+      op.has(1) ? Tensors{split_heads(op[0], heads), split_heads(op[1], shared),
+                          split_heads(op[2], shared)}
+                : split(split_heads(op[0], heads + (2 * shared)), {heads, shared, shared}, 1);
   Heads h{parts[0], parts[1], parts[2]};
   const int64_t length = h.q.size(2);
   const Tensor lengths = reshape(cast(op[5], DType::i64), {-1, 1, 1, 1}) + 1;
   // A first prompt starts at 0, and is padded at its end.
-  const Tensor positions = query_positions(h.q) + (length == total ? zeros_like(lengths) : lengths - length);
+  const Tensor positions =
+      query_positions(h.q) + (length == total ? zeros_like(lengths) : lengths - length);
   if (op.flag("do_rotary")) {
     const Tensor ids = op.has(9) ? op[9] : flatten(positions, 1);
-    for (Tensor* x : {&h.q, &h.k}) *x = rotate(*x, take(op[7], ids), take(op[8], ids), op.flag("rotary_interleaved"));
+    for (Tensor* x : {&h.q, &h.k})
+      *x = rotate(*x, take(op[7], ids), take(op[8], ids), op.flag("rotary_interleaved"));
   }
-  const Tensor keys = cache_with(op.optional(3), h.k, positions, total), values = cache_with(op.optional(4), h.v, positions, total);
+  const Tensor keys = cache_with(op.optional(3), h.k, positions, total),
+               values = cache_with(op.optional(4), h.v, positions, total);
   h.k = narrow(keys, 2, 0, total);
   h.v = narrow(values, 2, 0, total);
   const Tensor age = positions - key_positions(h.k);
@@ -203,13 +230,20 @@ Family attention_operators() {
   const std::vector rare_settings{"do_rotary", "past_present_share_buffer"};
   return {
       {"Attention", standard_attention, {.lacks = {"left_window_size", "right_window_size"}}},
-      {"RotaryEmbedding", [](O op) { return rotary_embedding(op, op[1], op[2], op.optional(3)); }, {.frozen = {1, 2}}},
-      {"com.microsoft.RotaryEmbedding", rotary_embedding_from_offset, {.frozen = {2, 3}, .lacks = {"is_packed_batching"}}},
+      {"RotaryEmbedding",
+       [](O op) { return rotary_embedding(op, op[1], op[2], op.optional(3)); },
+       {.frozen = {1, 2}}},
+      {"com.microsoft.RotaryEmbedding",
+       rotary_embedding_from_offset,
+       {.frozen = {2, 3}, .lacks = {"is_packed_batching"}}},
       {"com.microsoft.Attention", packed_attention, {.most_inputs = 6, .lacks = rare_settings}},
       {"com.microsoft.QAttention", quantized_attention, {.frozen = {3, 4}, .lacks = rare_settings}},
       {"com.microsoft.MultiHeadAttention", multi_head_attention, {.most_inputs = 8}},
-      {"com.microsoft.GroupQueryAttention", group_query_attention,
-       {.reads = {6}, .frozen = {7, 8}, .most_inputs = 11,
+      {"com.microsoft.GroupQueryAttention",
+       group_query_attention,
+       {.reads = {6},
+        .frozen = {7, 8},
+        .most_inputs = 11,
         .lacks = {"smooth_softmax", "kv_cache_bit_width", "sliding_window_cache"}}},
   };
 }

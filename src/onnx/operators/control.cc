@@ -17,14 +17,16 @@ Tensors tensors_in(std::span<const Value> values) {
 }
 
 bool has_bodies_of_one_plan(const Node& node) {
-  return std::ranges::all_of(node.bodies, [](const auto& entry) { return entry.second.program->is_one_plan(); });
+  return std::ranges::all_of(node.bodies,
+                             [](const auto& entry) { return entry.second.program->is_one_plan(); });
 }
 
 /// Whether no shape or branch in the body depends on what changes from step to step.
 bool has_steady_body(const Node& node) {
   if (!node.bodies.contains("body") || !has_bodies_of_one_plan(node)) return false;
   const auto& [program, captures] = node.bodies.at("body");
-  const auto own_inputs = std::span(program->inputs).first(program->inputs.size() - captures.size());
+  const auto own_inputs =
+      std::span(program->inputs).first(program->inputs.size() - captures.size());
   return std::ranges::none_of(own_inputs, [&](Slot slot) { return program->decides_shapes[slot]; });
 }
 
@@ -33,7 +35,8 @@ bool never_stops(const Program& body) {
   if (body.outputs.empty() || body.inputs.size() < 2) return false;
   Slot condition = body.outputs[0];
   for (const Node& node : std::views::reverse(body.nodes)) {
-    if (node.outputs == Slots{condition} && node.op == find_operator("Identity") && !node.inputs.empty())
+    if (node.outputs == Slots{condition} && node.op == find_operator("Identity") &&
+        !node.inputs.empty())
       condition = node.inputs[0];
   }
   const std::optional<Tensor>& constant = body.constants[condition].tensor;
@@ -50,7 +53,8 @@ using Step = std::function<Values(Values carries, const Values& rows)>;
 
 /// Outputs of no rows, with what the file says of their type.
 Tensor no_rows(const proto::Port& port) {
-  const auto known = map_each(port.shape.value_or(Shape()).dims(), [](const Dim& dim) { return dim.is_named() ? 0 : dim; });
+  const auto known = map_each(port.shape.value_or(Shape()).dims(),
+                              [](const Dim& dim) { return dim.is_named() ? 0 : dim; });
   return zeros(Shape{0} + Shape(known), port.dtype.value_or(DType::f32));
 }
 
@@ -69,7 +73,8 @@ class Unrolled {
 
   Values results() const {
     Values all = carries;
-    for (std::size_t i = 0; i < rows_.size(); ++i) all.emplace_back(rows_[i].empty() ? no_rows(ports_[i]) : stack(rows_[i]));
+    for (std::size_t i = 0; i < rows_.size(); ++i)
+      all.emplace_back(rows_[i].empty() ? no_rows(ports_[i]) : stack(rows_[i]));
     return all;
   }
 
@@ -88,11 +93,14 @@ std::span<const proto::Port> stacked_ports(O op, std::size_t others) {
 }
 
 bool keeps_types(const Step& step, const Values& carries, const Tensors& sequences) {
-  if (!std::ranges::all_of(carries, [](const Value& carry) { return carry.tensor.has_value(); })) return false;
-  const Values next = step(carries, map_each(sequences, [](const Tensor& x) { return Value(x[0]); }));
-  return std::equal(carries.begin(), carries.end(), next.begin(), [](const Value& a, const Value& b) {
-    return b.tensor && a.tensor->type() == b.tensor->type();
-  });
+  if (!std::ranges::all_of(carries, [](const Value& carry) { return carry.tensor.has_value(); }))
+    return false;
+  const Values next =
+      step(carries, map_each(sequences, [](const Tensor& x) { return Value(x[0]); }));
+  return std::equal(carries.begin(), carries.end(), next.begin(),
+                    [](const Value& a, const Value& b) {
+                      return b.tensor && a.tensor->type() == b.tensor->type();
+                    });
 }
 
 /// The last carries, and then the stacked outputs.
@@ -102,11 +110,13 @@ Values run_over(O op, const Step& step, const Values& carries, const Tensors& se
   if (steps == 0 || !has_steady_body(op.node()) || !keeps_types(step, carries, sequences)) {
     Unrolled loop(carries, ports);
     for (int64_t i = 0; i < steps; ++i)
-      loop.add(step(loop.carries, map_each(sequences, [&](const Tensor& x) { return Value(x[i]); })));
+      loop.add(
+          step(loop.carries, map_each(sequences, [&](const Tensor& x) { return Value(x[i]); })));
     return loop.results();
   }
   const auto body = [&](const Tensors& state, const Tensors& rows) {
-    const Tensors results = tensors_in(step({state.begin(), state.end()}, {rows.begin(), rows.end()}));
+    const Tensors results =
+        tensors_in(step({state.begin(), state.end()}, {rows.begin(), rows.end()}));
     const auto split = results.begin() + std::ssize(state);
     return std::pair(Tensors(results.begin(), split), Tensors(split, results.end()));
   };
@@ -127,7 +137,8 @@ Values loop(O op) {
     Values results = op.run_body("body", std::move(arguments));
     if (!is_counted) {
       const Tensor condition = tensors_in(std::span(results).first(1))[0];
-      if (!is_known(condition)) op.fail("it ends when its data says, so this model cannot be traced; call it directly");
+      if (!is_known(condition))
+        op.fail("it ends when its data says, so this model cannot be traced; call it directly");
       goes_on = condition.item<bool>();
     }
     results.erase(results.begin());
@@ -135,7 +146,8 @@ Values loop(O op) {
   };
   if (is_counted) return run_over(op, step, carries, {arange(goes_on ? most : 0)}, ports);
   Unrolled unrolled(carries, ports);
-  for (int64_t i = 0; i < most && goes_on; ++i) unrolled.add(step(unrolled.carries, {tensor({i}, {})}));
+  for (int64_t i = 0; i < most && goes_on; ++i)
+    unrolled.add(step(unrolled.carries, {tensor({i}, {})}));
   return unrolled.results();
 }
 
@@ -150,16 +162,20 @@ Values scan_once(O op, const Tensors& inputs) {
   Tensors sequences;
   for (std::size_t i = 0; i < count; ++i) {
     const Tensor x = moved(inputs[carries + i], entry("scan_input_axes", i), 0);
-    sequences.push_back(entry(op.opset() < 9 ? "directions" : "scan_input_directions", i) != 0 ? flip(x, 0) : x);
+    sequences.push_back(
+        entry(op.opset() < 9 ? "directions" : "scan_input_directions", i) != 0 ? flip(x, 0) : x);
   }
   const Step step = [&](Values arguments, const Values& rows) {
     append(arguments, rows);
     return op.run_body("body", std::move(arguments));
   };
-  Tensors results = tensors_in(run_over(op, step, {inputs.begin(), inputs.end() - std::ssize(sequences)}, sequences, stacked_ports(op, carries)));
+  Tensors results =
+      tensors_in(run_over(op, step, {inputs.begin(), inputs.end() - std::ssize(sequences)},
+                          sequences, stacked_ports(op, carries)));
   for (std::size_t i = 0; carries + i < results.size(); ++i) {
     Tensor& y = results[carries + i];
-    y = moved(entry("scan_output_directions", i) != 0 ? flip(y, 0) : y, 0, entry("scan_output_axes", i));
+    y = moved(entry("scan_output_directions", i) != 0 ? flip(y, 0) : y, 0,
+              entry("scan_output_axes", i));
   }
   return {results.begin(), results.end()};
 }
@@ -193,7 +209,8 @@ Values sequence_map(O op) {
 
 Family control_operators() {
   return {
-      {"If", [](O op) { return op.run_body(op.integer(0) != 0 ? "then_branch" : "else_branch"); },
+      {"If",
+       [](O op) { return op.run_body(op.integer(0) != 0 ? "then_branch" : "else_branch"); },
        {.reads = {0}, .can_trace = has_bodies_of_one_plan}},
       {"Loop", loop, {.reads = {0, 1}, .can_trace = is_counted_loop}},
       {"Scan", scan_graph, {.can_trace = has_steady_body}},

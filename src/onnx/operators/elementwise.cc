@@ -7,7 +7,6 @@ namespace weft::onnx {
 namespace {
 
 using X = const Tensor&;
-using Binary = Tensor (*)(const Operand&, const Operand&);
 
 template <Tensor (*apply)(X)>
 Tensor unary(O op) {
@@ -20,12 +19,12 @@ Tensor second_operand(O op) {
   return placed_at(op[1], op.axis(op[0], 0), op[0].rank());
 }
 
-template <Binary apply>
+template <auto apply>
 Tensor binary(O op) {
   return apply(op[0], second_operand(op));
 }
 
-template <Binary apply>
+template <auto apply>
 Tensor folded(O op) {
   Tensor result = op[0];
   for (int i = 1; i < op.input_count(); ++i) result = apply(result, op[i]);
@@ -33,7 +32,8 @@ Tensor folded(O op) {
 }
 
 Tensor divide(O op) {
-  return is_floating(op[0].dtype()) ? op[0] / second_operand(op) : trunc_divide(op[0], second_operand(op));
+  return is_floating(op[0].dtype()) ? op[0] / second_operand(op)
+                                    : trunc_divide(op[0], second_operand(op));
 }
 
 Tensor power(O op) {
@@ -58,7 +58,8 @@ Tensor clip(O op) {
 
 Tensor prelu(O op) {
   const bool is_per_channel = op.opset() < 7 && op[1].rank() == 1 && op[0].rank() > 1;
-  return where(op[0] < 0, op[0] * (is_per_channel ? placed_at(op[1], 1, op[0].rank()) : op[1]), op[0]);
+  return where(op[0] < 0, op[0] * (is_per_channel ? placed_at(op[1], 1, op[0].rank()) : op[1]),
+               op[0]);
 }
 
 Tensor is_inf(O op) {
@@ -74,7 +75,8 @@ Tensor shrink(O op) {
 
 Tensor bit_cast(O op) {
   const DType to = op.dtype("to");
-  if (size_of(to) != size_of(op[0].dtype())) op.fail("{} and {} differ in width", op[0].dtype(), to);
+  if (size_of(to) != size_of(op[0].dtype()))
+    op.fail("{} and {} differ in width", op[0].dtype(), to);
   return from_bytes(op[0].bytes(), op[0].shape(), to);
 }
 
@@ -125,7 +127,8 @@ Tensor activation(O op) {
 
 Tensor Activation::operator()(const Tensor& x) const {
   const Formula& formula = formula_named(name);
-  return formula.apply(x, alpha.value_or(formula.alpha.value_or(0)), beta.value_or(formula.beta.value_or(0)));
+  return formula.apply(x, alpha.value_or(formula.alpha.value_or(0)),
+                       beta.value_or(formula.beta.value_or(0)));
 }
 
 int Activation::settings_of(std::string_view name) {
@@ -163,17 +166,17 @@ Family elementwise_operators() {
       {"Sqrt", unary<sqrt>},
       {"Tan", unary<tan>},
 
-      {"Add", binary<operator+ >},
-      {"Sub", binary<operator- >},
-      {"Mul", binary<operator* >},
+      {"Add", binary<std::plus{}>},
+      {"Sub", binary<std::minus{}>},
+      {"Mul", binary<std::multiplies{}>},
       {"Div", divide},
       {"Pow", power},
       {"Mod", [](O op) { return op.flag("fmod") ? fmod(op[0], op[1]) : remainder(op[0], op[1]); }},
-      {"Equal", binary<operator== >},
-      {"Less", binary<operator< >},
-      {"LessOrEqual", binary<operator<= >},
-      {"Greater", binary<(operator>)>},
-      {"GreaterOrEqual", binary<(operator>=)>},
+      {"Equal", binary<std::equal_to{}>},
+      {"Less", binary<std::less{}>},
+      {"LessOrEqual", binary<std::less_equal{}>},
+      {"Greater", binary<std::greater{}>},
+      {"GreaterOrEqual", binary<std::greater_equal{}>},
       {"And", binary<logical_and>},
       {"Or", binary<logical_or>},
       {"Xor", binary<logical_xor>},
@@ -182,12 +185,13 @@ Family elementwise_operators() {
       {"BitwiseXor", binary<bitwise_xor>},
       {"BitShift",
        [](O op) {
-         return (op.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? shift_left : shift_right)(op[0], op[1]);
+         return (op.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? shift_left : shift_right)(
+             op[0], op[1]);
        }},
       {"Max", folded<maximum>},
       {"Min", folded<minimum>},
-      {"Sum", folded<operator+ >},
-      {"Mean", [](O op) { return folded<operator+ >(op) / op.input_count(); }},
+      {"Sum", folded<std::plus{}>},
+      {"Mean", [](O op) { return folded<std::plus{}>(op) / op.input_count(); }},
       {"Where", [](O op) { return where(op[0], op[1], op[2]); }},
       {"Clip", clip},
 
@@ -206,7 +210,9 @@ Family elementwise_operators() {
       {"ThresholdedRelu", activation},
       {"Celu", [](O op) { return elu(op[0] / op.real("alpha", 1)) * op.real("alpha", 1); }},
       {"Selu",
-       [](O op) { return elu(op[0], op.real("alpha", 1.67326319F)) * op.real("gamma", 1.05070102F); }},
+       [](O op) {
+         return elu(op[0], op.real("alpha", 1.67326319F)) * op.real("gamma", 1.05070102F);
+       }},
       {"Gelu", [](O op) { return gelu_by_attribute(op, op[0]); }},
       {"GeGLU", [](O op) { return gelu_by_attribute(op, op[0]) * op[1]; }},
       {"HardSwish", unary<hardswish>},
@@ -218,7 +224,8 @@ Family elementwise_operators() {
 
       {"com.microsoft.Gelu", [](O op) { return gelu(op[0]); }},
       {"com.microsoft.BiasGelu", [](O op) { return gelu(op[0] + op[1]); }},
-      {"com.microsoft.FastGelu", [](O op) { return gelu(plus(op[0], op.optional(1)), {.tanh = true}); }},
+      {"com.microsoft.FastGelu",
+       [](O op) { return gelu(plus(op[0], op.optional(1)), {.tanh = true}); }},
       {"com.microsoft.QuickGelu", [](O op) { return swish(op[0], op.real("alpha", 1.702F)); }},
   };
 }

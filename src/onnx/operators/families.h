@@ -30,16 +30,18 @@ Family signal_operators();
 Family random_operators();
 
 inline constexpr std::array kFamilies{
-    elementwise_operators, reduction_operators, shape_operators,     indexing_operators,
-    window_operators,      resize_operators,    sampling_operators,  layer_operators,
-    attention_operators,   recurrent_operators, control_operators,   sequence_operators,
-    quantized_operators,   selection_operators, signal_operators,    random_operators};
+    elementwise_operators, reduction_operators, shape_operators,    indexing_operators,
+    window_operators,      resize_operators,    sampling_operators, layer_operators,
+    attention_operators,   recurrent_operators, control_operators,  sequence_operators,
+    quantized_operators,   selection_operators, signal_operators,   random_operators};
 
 /// 16-bit floats as f32, so that a formula rounds only once.
 inline Tensor wide(const Tensor& x) {
   return is_floating(x.dtype()) ? cast(x, std::max(x.dtype(), DType::f32)) : x;
 }
-inline Tensor plus(const Tensor& x, const Tensor& addend) { return addend.defined() ? x + addend : x; }
+inline Tensor plus(const Tensor& x, const Tensor& addend) {
+  return addend.defined() ? x + addend : x;
+}
 inline Tensor times(const Tensor& x, double factor) { return factor == 1 ? x : x * factor; }
 
 /// x with axes of size 1 around it, so that its first is `axis` of `rank`.
@@ -52,7 +54,8 @@ inline Tensor counting_along(int64_t count, int axis, int rank) {
 Ints axes_from(int first, int rank);
 Tensor moved(const Tensor& x, int from_axis, int to_axis);
 /// Pads one axis. Negative amounts crop.
-Tensor pad_axis(const Tensor& x, int axis, int64_t before, int64_t after, const PadOptions& options = {});
+Tensor pad_axis(const Tensor& x, int axis, int64_t before, int64_t after,
+                const PadOptions& options = {});
 
 /// An activation, as recurrent and fused operators name it. Settings left out take their defaults.
 struct Activation {
@@ -86,8 +89,12 @@ Tensor softmax_by_opset(O op, const Tensor& x, int64_t opset, Tensor (*apply)(co
 Tensor integer_matmul(const Tensor& a, const Tensor& a_zero, const Tensor& b, const Tensor& b_zero);
 /// Keys's cubic convolution kernel, of a tensor or a number.
 template <class T>
-T cubic_near(const T& d, double a) { return ((((a + 2) * d) - (a + 3)) * d * d) + 1; }
+T cubic_near(const T& d, double a) {
+  return ((((a + 2) * d) - (a + 3)) * d * d) + 1;
+}
 template <class T>
-T cubic_far(const T& d, double a) { return a * ((((d - 5) * d + 8) * d) - 4); }
+T cubic_far(const T& d, double a) {
+  return a * ((((d - 5) * d + 8) * d) - 4);
+}
 
 }  // namespace weft::onnx

@@ -26,10 +26,15 @@ Tensor scatter_reducing(O op, X x, int axis, X indices, X updates) {
   if (how == "none") return scatter(x, axis, indices, updates);
   if (how == "add") return scatter_add(x, axis, indices, updates);
   const Combine multiply = operator*;
-  return scatter_with(how == "mul" ? multiply : how == "max" ? maximum : minimum, x, axis, indices, updates);
+  return scatter_with(how == "mul"   ? multiply
+                      : how == "max" ? maximum
+                                     : minimum,
+                      x, axis, indices, updates);
 }
 
-Tensor scatter_elements(O op) { return scatter_reducing(op, op[0], op.axis(op[0], 0), op[1], op[2]); }
+Tensor scatter_elements(O op) {
+  return scatter_reducing(op, op[0], op.axis(op[0], 0), op[1], op[2]);
+}
 
 /// The data as rows, and the row that each tuple of indices picks within its batch.
 struct Tuples {
@@ -39,10 +44,13 @@ struct Tuples {
       Op::fail("the indices {} do not fit the data {}", indices.shape(), x.shape());
     const int end = batch_axes + static_cast<int>(length);
     const Shape batches = subshape(x.shape(), 0, batch_axes);
-    rows = reshape(x, Shape{subshape(x.shape(), 0, end).numel()} + subshape(x.shape(), end, x.rank()));
-    picked = broadcast_left(reshape(arange(batches.numel()), batches), subshape(indices.shape(), 0, indices.rank() - 1));
+    rows =
+        reshape(x, Shape{subshape(x.shape(), 0, end).numel()} + subshape(x.shape(), end, x.rank()));
+    picked = broadcast_left(reshape(arange(batches.numel()), batches),
+                            subshape(indices.shape(), 0, indices.rank() - 1));
     for (int axis = batch_axes; axis < end; ++axis)
-      picked = picked * x.size(axis) + checked(select(indices, -1, axis - batch_axes), x.size(axis));
+      picked =
+          picked * x.size(axis) + checked(select(indices, -1, axis - batch_axes), x.size(axis));
   }
 
   Tensor rows, picked;
@@ -56,8 +64,9 @@ Tensor gather_nd(O op) {
 Tensor scatter_nd(O op) {
   const auto [rows, picked] = Tuples(op[0], op[1], 0);
   const Shape shape = with_size(rows.shape(), 0, picked.numel());
-  return reshape(scatter_reducing(op, rows, 0, broadcast_left(flatten(picked), shape), reshape(op[2], shape)),
-                 op[0].shape());
+  return reshape(
+      scatter_reducing(op, rows, 0, broadcast_left(flatten(picked), shape), reshape(op[2], shape)),
+      op[0].shape());
 }
 
 Tensor tensor_scatter(O op) {
@@ -65,7 +74,8 @@ Tensor tensor_scatter(O op) {
   const int axis = op.axis(cache, -2);
   Tensor places = counting_along(update.size(axis), axis, cache.rank());
   if (op.has(2)) places = places + placed_at(op[2], 0, cache.rank());
-  if (op.choice("mode", {"linear", "circular"}) == "circular") places = remainder(places, cache.size(axis));
+  if (op.choice("mode", {"linear", "circular"}) == "circular")
+    places = remainder(places, cache.size(axis));
   return scatter(cache, axis, broadcast_to(places, update.shape()), update);
 }
 

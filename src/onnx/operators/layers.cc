@@ -14,7 +14,8 @@ constexpr ReduceOptions kKeep{.keepdims = true};
 Tensor transposed_if(O op, const char* flag, X x) { return op.flag(flag) ? transpose(x) : x; }
 
 Tensor gemm(O op) {
-  const Tensor product = matmul(transposed_if(op, "transA", op[0]), transposed_if(op, "transB", op[1]));
+  const Tensor product =
+      matmul(transposed_if(op, "transA", op[0]), transposed_if(op, "transB", op[1]));
   const Tensor y = times(product, op.real("alpha", 1));
   const double beta = op.real("beta", 1);
   return cast(op.has(2) && beta != 0 ? y + times(op[2], beta) : y, op[0].dtype());
@@ -24,14 +25,17 @@ Tensor fused_gemm(O op) {
   const auto setting = [&](const char* name) {
     return op.has(name) ? std::optional(op.get<float>(name)) : std::nullopt;
   };
-  return Activation{op.get<std::string>("activation"), setting("activation_alpha"), setting("activation_beta")}(gemm(op));
+  return Activation{op.get<std::string>("activation"), setting("activation_alpha"),
+                    setting("activation_beta")}(gemm(op));
 }
 
 Tensor fused_matmul(O op) {
   const auto operand = [&](int input, const char* moves_first, const char* transposes) {
-    return transposed_if(op, transposes, op.flag(moves_first) ? moved(op[input], 0, -2) : op[input]);
+    return transposed_if(op, transposes,
+                         op.flag(moves_first) ? moved(op[input], 0, -2) : op[input]);
   };
-  return times(matmul(operand(0, "transBatchA", "transA"), operand(1, "transBatchB", "transB")), op.real("alpha", 1));
+  return times(matmul(operand(0, "transBatchA", "transA"), operand(1, "transBatchB", "transB")),
+               op.real("alpha", 1));
 }
 
 double epsilon(O op) { return op.real("epsilon", 1e-5F); }
@@ -39,10 +43,13 @@ double epsilon(O op) { return op.real("epsilon", 1e-5F); }
 Values batch_normalization(O op) {
   const Tensor x = wide(op[0]);
   const int rank = std::max(x.rank(), 2);
-  const auto per_channel = [&](X v) { return x.rank() == 1 ? v : placed_at(cast(v, x.dtype()), 1, rank); };
+  const auto per_channel = [&](X v) {
+    return x.rank() == 1 ? v : placed_at(cast(v, x.dtype()), 1, rank);
+  };
   const auto normalized = [&](X centre, X variance) {
     const Tensor factor = cast(op[1], x.dtype()) * rsqrt(cast(variance, x.dtype()) + epsilon(op));
-    return cast((x - per_channel(centre)) * per_channel(factor) + per_channel(op[2]), op[0].dtype());
+    return cast((x - per_channel(centre)) * per_channel(factor) + per_channel(op[2]),
+                op[0].dtype());
   };
   if (op.opset() < 14 ? !op.wants(1) : !op.flag("training_mode")) return {normalized(op[3], op[4])};
 
@@ -70,7 +77,8 @@ Values normalize_rows(O op, X x, X scale, X bias, bool centres, double eps) {
   const Shape row = subshape(x.shape(), axis, x.rank());
   const bool fits = scale.shape() == row && (!bias.defined() || bias.shape() == row);
   const Tensor weight = fits ? scale : Tensor();
-  Tensor y = centres ? layer_norm(x, row, {weight, fits ? bias : Tensor(), eps}) : rms_norm(x, row, {weight, eps});
+  Tensor y = centres ? layer_norm(x, row, {weight, fits ? bias : Tensor(), eps})
+                     : rms_norm(x, row, {weight, eps});
   if (!fits) y = plus(y * scale, bias);
   if (!op.wants(1) && !op.wants(2)) return {cast(y, scale.dtype())};
 
@@ -90,7 +98,8 @@ Values rms_normalization(O op) {
 template <bool kCentres>
 Values skip_normalization(O op) {
   const Tensor total = plus(op[0] + op[1], op.optional(kCentres ? 4 : 3));
-  Values results = normalize_rows(op, total, op[2], kCentres ? op.optional(3) : Tensor(), kCentres, op.real("epsilon", 1e-12F));
+  Values results = normalize_rows(op, total, op[2], kCentres ? op.optional(3) : Tensor(), kCentres,
+                                  op.real("epsilon", 1e-12F));
   results.resize(3);
   results.emplace_back(total);
   return results;
@@ -98,22 +107,26 @@ Values skip_normalization(O op) {
 
 Values embed_and_normalize(O op) {
   const Tensor& ids = op[0];
-  Tensor total = take(op[2], ids) + (op.has(8) ? take(op[3], op[8]) : narrow(op[3], 0, 0, ids.size(1)));
+  Tensor total =
+      take(op[2], ids) + (op.has(8) ? take(op[3], op[8]) : narrow(op[3], 0, 0, ids.size(1)));
   if (op.has(1)) total = total + take(op[4], op[1]);
   return {layer_norm(total, {total.size(-1)}, {op[5], op[6], op.real("epsilon", 1e-12F)}),
-          op.has(7) ? sum(op[7] == 1, 1, {.dtype = DType::i32}) : zeros({ids.size(0)}, DType::i32), total};
+          op.has(7) ? sum(op[7] == 1, 1, {.dtype = DType::i32}) : zeros({ids.size(0)}, DType::i32),
+          total};
 }
 
 Tensor local_response_normalization(O op) {
-  const Tensor& x = op[0];
+  const Tensor x = wide(op[0]);
   const int64_t size = op.count("size");
   const Tensor squares = pad_axis(unsqueeze(flatten(square(x), 2), 1), 2, (size - 1) / 2, size / 2);
   const Tensor means = reshape(avg_pool2d(squares, {size, 1}, {.stride = 1}), x.shape());
-  return x / pow(means * op.real("alpha", 1e-4F) + op.real("bias", 1), op.real("beta", 0.75));
+  return cast(x / pow(means * op.real("alpha", 1e-4F) + op.real("bias", 1), op.real("beta", 0.75)),
+              op[0].dtype());
 }
 
 Tensor lp_normalization(O op) {
-  const Tensor length = norm(op[0], op.axis(op[0], -1), {.p = static_cast<double>(op.integer("p", 2)), .keepdims = true});
+  const Tensor length = norm(op[0], op.axis(op[0], -1),
+                             {.p = static_cast<double>(op.integer("p", 2)), .keepdims = true});
   return op[0] / where(length == 0, 1, length);
 }
 
@@ -121,19 +134,24 @@ Tensor standardize(O op) {
   const Ints listed = op.ints("axes", {0, 2, 3});
   const Axes axes = listed.empty() ? Axes() : Axes(listed);
   const Tensor x = wide(op[0]);
-  return cast((x - mean(x, axes, kKeep)) / (stddev(x, axes, {.keepdims = true}) + op.real("epsilon", 1e-9F)), op[0].dtype());
+  return cast((x - mean(x, axes, kKeep)) /
+                  (stddev(x, axes, {.keepdims = true}) + op.real("epsilon", 1e-9F)),
+              op[0].dtype());
 }
 
 Tensor negative_log_likelihood(O op, X log_probabilities) {
   const Tensor& labels = op[1];
-  const Tensor counts = op.has("ignore_index") ? cast(labels, DType::i64) != op.integer("ignore_index")
-                                               : ones(labels.shape(), DType::boolean);
+  const Tensor counts = op.has("ignore_index")
+                            ? cast(labels, DType::i64) != op.integer("ignore_index")
+                            : ones(labels.shape(), DType::boolean);
   const Tensor chosen = where(counts, labels, 0);
   const Tensor picked = squeeze(gather(log_probabilities, 1, unsqueeze(chosen, 1)), 1);
   const Tensor weights = where(counts, op.has(2) ? take(op[2], chosen) : ones_like(picked), 0);
   const Tensor losses = where(counts, -picked * weights, 0);
   const std::string_view reduction = op.choice("reduction", {"mean", "sum", "none"});
-  return reduction == "none" ? losses : reduction == "sum" ? sum(losses) : sum(losses) / sum(weights);
+  return reduction == "none"  ? losses
+         : reduction == "sum" ? sum(losses)
+                              : sum(losses) / sum(weights);
 }
 
 Values softmax_cross_entropy(O op) {
@@ -149,14 +167,18 @@ Family layer_operators() {
       {"Gemm", gemm},
       {"Einsum", [](O op) { return einsum(op.get<std::string>("equation"), op.tensors()); }},
       {"BatchNormalization", batch_normalization, {.frozen = {3, 4}}},
-      {"InstanceNormalization", [](O op) { return group_norm(op[0], op[0].size(1), {op[1], op[2], epsilon(op)}); }},
+      {"InstanceNormalization",
+       [](O op) { return group_norm(op[0], op[0].size(1), {op[1], op[2], epsilon(op)}); }},
       {"GroupNormalization", group_normalization},
-      {"LayerNormalization", [](O op) { return normalize_rows(op, op[0], op[1], op.optional(2), true, epsilon(op)); }},
+      {"LayerNormalization",
+       [](O op) { return normalize_rows(op, op[0], op[1], op.optional(2), true, epsilon(op)); }},
       {"RMSNormalization", rms_normalization},
       {"LRN", local_response_normalization},
       {"LpNormalization", lp_normalization},
       {"MeanVarianceNormalization", standardize, {.since = 9}},
-      {"NegativeLogLikelihoodLoss", [](O op) { return negative_log_likelihood(op, op[0]); }, {.frozen = {2}}},
+      {"NegativeLogLikelihoodLoss",
+       [](O op) { return negative_log_likelihood(op, op[0]); },
+       {.frozen = {2}}},
       {"SoftmaxCrossEntropyLoss", softmax_cross_entropy, {.frozen = {2}}},
 
       // ONNX Runtime puts this one in the standard domain.

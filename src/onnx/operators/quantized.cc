@@ -18,7 +18,9 @@ Tensor along(X setting, int axis, int rank) {
 }
 
 Tensor centred(X q, X zero) { return cast(q, DType::f32) - cast(zero, DType::f32); }
-Tensor rounded_to(DType dtype, X steps, X zero) { return cast(round(wide(steps)) + cast(zero, DType::f32), dtype); }
+Tensor rounded_to(DType dtype, X steps, X zero) {
+  return cast(round(wide(steps)) + cast(zero, DType::f32), dtype);
+}
 
 /// The setting of QuantizeLinear or DequantizeLinear, which may also be for each block of an axis.
 Tensor spread(O op, int input) {
@@ -30,13 +32,15 @@ Tensor spread(O op, int input) {
 }
 
 Tensor quantize_linear(O op) {
-  const DType precision = op.dtype("precision", is_floating(op[1].dtype()) ? op[1].dtype() : DType::f32);
+  const DType precision =
+      op.dtype("precision", is_floating(op[1].dtype()) ? op[1].dtype() : DType::f32);
   return rounded_to(op.has(2) ? op[2].dtype() : op.dtype("output_dtype", DType::u8),
                     cast(op[0], precision) / cast(spread(op, 1), precision), spread(op, 2));
 }
 
 Tensor dequantize_linear(O op) {
-  return cast(centred(op[0], spread(op, 2)) * wide(spread(op, 1)), op.dtype("output_dtype", op[1].dtype()));
+  return cast(centred(op[0], spread(op, 2)) * wide(spread(op, 1)),
+              op.dtype("output_dtype", op[1].dtype()));
 }
 
 struct Quantized {
@@ -60,28 +64,39 @@ Tensor in_exact_pieces(int64_t length, int64_t most, const Product& product) {
 }
 
 Tensor integer_conv(O op, X q, X q_zero, X weight, X weight_zero) {
-  const Tensor x = centred(q, along(q_zero, 1, q.rank())), w = centred(weight, along(weight_zero, 0, weight.rank()));
+  const Tensor x = centred(q, along(q_zero, 1, q.rank())),
+               w = centred(weight, along(weight_zero, 0, weight.rank()));
   const int64_t channels = w.size(1), taps = subshape(w.shape(), 2, w.rank()).numel().value();
-  if (taps > kExactTerms || taps == 0) return convolve(op, cast(x, DType::i32), cast(w, DType::i32));
-  const Tensor groups = reshape(x, Shape{x.size(0), op.count("group", 1), channels} + subshape(x.shape(), 2, x.rank()));
+  if (taps > kExactTerms || taps == 0)
+    return convolve(op, cast(x, DType::i32), cast(w, DType::i32));
+  const Tensor groups = reshape(
+      x, Shape{x.size(0), op.count("group", 1), channels} + subshape(x.shape(), 2, x.rank()));
   return in_exact_pieces(channels, kExactTerms / taps, [&](int64_t first, int64_t count) {
     return convolve(op, flatten(narrow(groups, 2, first, count), 1, 2), narrow(w, 1, first, count));
   });
 }
 
-Tensor rescaled(X sums, X a_scale, X b_scale) { return cast(sums, DType::f32) * (wide(a_scale) * wide(b_scale)); }
+Tensor rescaled(X sums, X a_scale, X b_scale) {
+  return cast(sums, DType::f32) * (wide(a_scale) * wide(b_scale));
+}
 
 /// The real values of a quantized input, whose scale and zero point follow it.
-Tensor real_input(O op, int input) { return centred(op[input], along(op.optional(input + 2), -1, 0)) * along(op[input + 1], -1, 0); }
+Tensor real_input(O op, int input) {
+  return centred(op[input], along(op.optional(input + 2), -1, 0)) * along(op[input + 1], -1, 0);
+}
 
 /// By the scale at this input, and the zero point after it.
 Tensor quantized_output(O op, int scale, X y, DType usual) {
-  return rounded_to(op.has(scale + 1) ? op[scale + 1].dtype() : usual, y / wide(along(op[scale], -1, 0)), along(op.optional(scale + 1), -1, 0));
+  return rounded_to(op.has(scale + 1) ? op[scale + 1].dtype() : usual,
+                    y / wide(along(op[scale], -1, 0)), along(op.optional(scale + 1), -1, 0));
 }
 
 /// One multiplication takes the sums to the output's steps, as in the runtimes that made the file.
 Tensor requantized(X sums, X a_scale, X b_scale, X scale, X zero) {
-  return rounded_to(zero.dtype(), cast(sums, DType::f32) * (wide(a_scale) * wide(b_scale) / wide(along(scale, -1, 0))), along(zero, -1, 0));
+  return rounded_to(
+      zero.dtype(),
+      cast(sums, DType::f32) * (wide(a_scale) * wide(b_scale) / wide(along(scale, -1, 0))),
+      along(zero, -1, 0));
 }
 
 Tensor qlinear_conv(O op) {
@@ -91,14 +106,16 @@ Tensor qlinear_conv(O op) {
 }
 
 Tensor qlinear_matmul(O op) {
-  return requantized(integer_matmul(op[0], op[2], op[3], op[5]), along(op[1], 0, 2), along(op[4], -1, 0), op[6], op[7]);
+  return requantized(integer_matmul(op[0], op[2], op[3], op[5]), along(op[1], 0, 2),
+                     along(op[4], -1, 0), op[6], op[7]);
 }
 
 // The rest are ONNX Runtime's.
 
 Tensor dynamic_matmul(O op) {
   const auto [q, scale, zero] = quantize_dynamically(op[0]);
-  return plus(rescaled(integer_matmul(q, zero, op[1], op.optional(3)), scale, op[2]), op.optional(4));
+  return plus(rescaled(integer_matmul(q, zero, op[1], op.optional(3)), scale, op[2]),
+              op.optional(4));
 }
 
 Tensor matmul_to_float(O op) {
@@ -107,8 +124,10 @@ Tensor matmul_to_float(O op) {
 }
 
 Tensor quantized_gemm(O op) {
-  const Tensor a = op.flag("transA") ? transpose(op[0]) : op[0], b = op.flag("transB") ? transpose(op[3]) : op[3];
-  const Tensor sums = plus(integer_matmul(a, op[2], b, op[5]), op.optional(6)), scale = times(op[1], op.real("alpha", 1));
+  const Tensor a = op.flag("transA") ? transpose(op[0]) : op[0],
+               b = op.flag("transB") ? transpose(op[3]) : op[3];
+  const Tensor sums = plus(integer_matmul(a, op[2], b, op[5]), op.optional(6)),
+               scale = times(op[1], op.real("alpha", 1));
   return op.has(7) ? requantized(sums, scale, op[4], op[7], op[8]) : rescaled(sums, scale, op[4]);
 }
 
@@ -119,17 +138,23 @@ Tensor unpacked(X bytes, int64_t bits) {
 }
 
 Tensor matmul_n_bits(O op) {
-  const int64_t bits = op.count("bits", 4), block = op.count("block_size"), depth = op.count("K"), columns = op.count("N");
+  const int64_t bits = op.count("bits", 4), block = op.count("block_size"), depth = op.count("K"),
+                columns = op.count("N");
   if (8 % bits != 0) op.refuse(fmt::format("MatMulNBits with {} bits", bits));
   if (op.has(4)) op.refuse("MatMulNBits with g_idx");
   const Shape blocks{columns, ceil_div(depth, block), 1};
   Tensor zero = full({}, 1 << (bits - 1));
   if (op.has(3)) {
     const Tensor listed = reshape(op[3], {columns, -1});
-    zero = reshape(is_floating(listed.dtype()) ? listed : narrow(unpacked(listed, bits), 1, 0, blocks[1].value()), blocks);
+    zero = reshape(is_floating(listed.dtype())
+                       ? listed
+                       : narrow(unpacked(listed, bits), 1, 0, blocks[1].value()),
+                   blocks);
   }
-  const Tensor weight = centred(unpacked(reshape(op[1], with_size(blocks, 2, -1)), bits), zero) * reshape(op[2], blocks);
-  return linear(op[0], cast(narrow(flatten(weight, 1), 1, 0, depth), op[0].dtype()), op.optional(5));
+  const Tensor weight = centred(unpacked(reshape(op[1], with_size(blocks, 2, -1)), bits), zero) *
+                        reshape(op[2], blocks);
+  return linear(op[0], cast(narrow(flatten(weight, 1), 1, 0, depth), op[0].dtype()),
+                op.optional(5));
 }
 
 template <Tensor (*apply)(O, X)>
@@ -137,7 +162,7 @@ Tensor qlinear_unary(O op) {
   return quantized_output(op, 3, apply(op, real_input(op, 0)), op[0].dtype());
 }
 
-template <Tensor (*apply)(const Operand&, const Operand&)>
+template <auto apply>
 Tensor qlinear_binary(O op) {
   return quantized_output(op, 6, apply(real_input(op, 0), real_input(op, 3)), op[0].dtype());
 }
@@ -175,8 +200,10 @@ Family quantized_operators() {
          const auto [values, scale, zero] = quantize_dynamically(op[0]);
          return Values{values, scale, zero};
        }},
-      {"MatMulInteger", [](O op) { return integer_matmul(op[0], op.optional(2), op[1], op.optional(3)); }},
-      {"ConvInteger", [](O op) { return integer_conv(op, op[0], op.optional(2), op[1], op.optional(3)); }},
+      {"MatMulInteger",
+       [](O op) { return integer_matmul(op[0], op.optional(2), op[1], op.optional(3)); }},
+      {"ConvInteger",
+       [](O op) { return integer_conv(op, op[0], op.optional(2), op[1], op.optional(3)); }},
       {"QLinearMatMul", qlinear_matmul, binary},
       {"QLinearConv", qlinear_conv, binary},
 
@@ -184,10 +211,12 @@ Family quantized_operators() {
       {"com.microsoft.DequantizeLinear", dequantize_linear, linear},
       {"com.microsoft.DynamicQuantizeMatMul", dynamic_matmul, {.frozen = {2}}},
       {"com.microsoft.MatMulIntegerToFloat", matmul_to_float, {.frozen = {2, 3}}},
-      {"com.microsoft.MatMulNBits", matmul_n_bits, {.frozen = {2, 3}, .lacks = {"weight_prepacked"}}},
+      {"com.microsoft.MatMulNBits",
+       matmul_n_bits,
+       {.frozen = {2, 3}, .lacks = {"weight_prepacked"}}},
       {"com.microsoft.QGemm", quantized_gemm, {.frozen = {1, 4, 7}}},
-      {"com.microsoft.QLinearAdd", qlinear_binary<operator+ >, binary},
-      {"com.microsoft.QLinearMul", qlinear_binary<operator* >, binary},
+      {"com.microsoft.QLinearAdd", qlinear_binary<std::plus{}>, binary},
+      {"com.microsoft.QLinearMul", qlinear_binary<std::multiplies{}>, binary},
       {"com.microsoft.QLinearConcat", qlinear_concat},
       {"com.microsoft.QLinearSigmoid", qlinear_unary<sigmoid_of>, unary},
       {"com.microsoft.QLinearLeakyRelu", qlinear_unary<leaky_relu_of>, unary},

@@ -24,7 +24,8 @@ Tensor draw_normal(O op) {
 
 Tensor multinomial(O op) {
   const Shape each{op[0].size(0), op.count("sample_size", 1), op[0].size(1)};
-  return categorical(broadcast_to(unsqueeze(op[0], 1), each), {.dtype = op.dtype("dtype", DType::i32)});
+  return categorical(broadcast_to(unsqueeze(op[0], 1), each),
+                     {.dtype = op.dtype("dtype", DType::i32)});
 }
 
 Values drop_out(O op) {

@@ -9,7 +9,15 @@ namespace {
 
 using X = const Tensor&;
 
-enum Input : std::uint8_t { kSteps, kWeights, kRecurrences, kBiases, kLengths, kFirstState, kPeepholes = 7 };
+enum Input : std::uint8_t {
+  kSteps,
+  kWeights,
+  kRecurrences,
+  kBiases,
+  kLengths,
+  kFirstState,
+  kPeepholes = 7
+};
 
 /// One direction of a layer.
 struct Cell {
@@ -40,21 +48,27 @@ Tensors gru_step(const Cell& cell, X projected, const Tensors& state) {
                   narrow(cell.recurrent_bias, 0, first * size, count * size));
   };
   const bool resets_last = cell.op.flag("linear_before_reset");
-  const Tensors given = split(projected, size, -1), carried = split(recur(h, 0, resets_last ? 3 : 2), size, -1);
-  const Tensor update = cell.activate(0, given[0] + carried[0]), reset = cell.activate(0, given[1] + carried[1]);
-  const Tensor fresh = cell.activate(1, given[2] + (resets_last ? reset * carried[2] : recur(reset * h, 2, 1)));
+  const Tensors given = split(projected, size, -1),
+                carried = split(recur(h, 0, resets_last ? 3 : 2), size, -1);
+  const Tensor update = cell.activate(0, given[0] + carried[0]),
+               reset = cell.activate(0, given[1] + carried[1]);
+  const Tensor fresh =
+      cell.activate(1, given[2] + (resets_last ? reset * carried[2] : recur(reset * h, 2, 1)));
   return {(1 - update) * fresh + update * h};
 }
 
 Tensors lstm_step(const Cell& cell, X projected, const Tensors& state) {
   const int64_t size = state[0].size(-1);
   // Input, output, forget, cell.
-  const Tensors sums = split(projected + linear(state[0], cell.recurrence, cell.recurrent_bias), size, -1);
+  const Tensors sums =
+      split(projected + linear(state[0], cell.recurrence, cell.recurrent_bias), size, -1);
   const auto gate = [&](int i, X memory) {
     if (!cell.op.has(kPeepholes)) return cell.activate(0, sums[i]);
-    return cell.activate(0, sums[i] + narrow(cell.op[kPeepholes][cell.direction], 0, i * size, size) * memory);
+    return cell.activate(
+        0, sums[i] + narrow(cell.op[kPeepholes][cell.direction], 0, i * size, size) * memory);
   };
-  const Tensor input = gate(0, state[1]), forget = cell.op.flag("input_forget") ? 1 - input : gate(2, state[1]);
+  const Tensor input = gate(0, state[1]),
+               forget = cell.op.flag("input_forget") ? 1 - input : gate(2, state[1]);
   const Tensor memory = forget * state[1] + input * cell.activate(1, sums[3]);
   return {gate(1, memory) * cell.activations[2](memory), memory};
 }
@@ -97,7 +111,8 @@ class Layer {
     const Shape recurrences{directions_, kind.gates * size_, size_};
     if (size_ == 0 || steps_.rank() != 3 || op[kRecurrences].shape() != recurrences ||
         op[kWeights].shape() != with_size(recurrences, 2, steps_.size(2)))
-      op.fail("the input {} does not fit the weights {} and {}", op[kSteps].shape(), op[kWeights].shape(), op[kRecurrences].shape());
+      op.fail("the input {} does not fit the weights {} and {}", op[kSteps].shape(),
+              op[kWeights].shape(), op[kRecurrences].shape());
   }
 
   Values run() const {
@@ -120,17 +135,20 @@ class Layer {
   Tensors first_state(int direction) const {
     Tensors state;
     for (int i = kFirstState; i < kFirstState + kind_.states; ++i)
-      state.push_back(op_.has(i) ? in_layout(op_[i])[direction] : zeros({steps_.size(1), size_}, steps_.dtype()));
+      state.push_back(op_.has(i) ? in_layout(op_[i])[direction]
+                                 : zeros({steps_.size(1), size_}, steps_.dtype()));
     return state;
   }
 
   std::pair<Tensors, Tensor> run(int direction) const {
     const int64_t width = kind_.gates * size_;
-    const Tensor biases = op_.has(kBiases) ? reshape(op_[kBiases][direction], {2, width}) : zeros({2, width}, steps_.dtype());
+    const Tensor biases = op_.has(kBiases) ? reshape(op_[kBiases][direction], {2, width})
+                                           : zeros({2, width}, steps_.dtype());
     const Cell cell{op_, direction, op_[kRecurrences][direction], biases[1],
                     std::span(activations_).subspan(direction * kind_.activations.size())};
     Tensors rows{linear(steps_, op_[kWeights][direction], biases[0])};
-    if (op_.has(kLengths)) rows.push_back(counting_along(steps_.size(0), 0, 3) < placed_at(op_[kLengths], 1, 3));
+    if (op_.has(kLengths))
+      rows.push_back(counting_along(steps_.size(0), 0, 3) < placed_at(op_[kLengths], 1, 3));
     const auto body = [&](const Tensors& state, const Tensors& row) {
       Tensors next = kind_.step(cell, row[0], state);
       if (row.size() == 1) return std::pair(next, next[0]);
@@ -139,7 +157,8 @@ class Layer {
       for (std::size_t i = 0; i < next.size(); ++i) next[i] = where(row[1], next[i], state[i]);
       return std::pair(next, output);
     };
-    return scan(body, first_state(direction), rows, {.reverse = way_ == "reverse" || direction == 1});
+    return scan(body, first_state(direction), rows,
+                {.reverse = way_ == "reverse" || direction == 1});
   }
 
   O op_;
@@ -157,7 +176,8 @@ Family recurrent_operators() {
   return {
       {"RNN", [](O op) { return Layer(op, {rnn_step, 1, 1, {"Tanh"}}).run(); }},
       {"GRU", [](O op) { return Layer(op, {gru_step, 3, 1, {"Sigmoid", "Tanh"}}).run(); }},
-      {"LSTM", [](O op) { return Layer(op, {lstm_step, 4, 2, {"Sigmoid", "Tanh", "Tanh"}}).run(); }},
+      {"LSTM",
+       [](O op) { return Layer(op, {lstm_step, 4, 2, {"Sigmoid", "Tanh", "Tanh"}}).run(); }},
   };
 }
 

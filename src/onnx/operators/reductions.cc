@@ -46,7 +46,9 @@ Tensor running(O op) {
 
 Tensor hardmax(X x, Axis axis) {
   const int along = resolve_axis("axis", axis, x.shape());
-  return cast(argmax(x, along, {.keepdims = true}) == counting_along(x.size(along), along, x.rank()), x.dtype());
+  return cast(
+      argmax(x, along, {.keepdims = true}) == counting_along(x.size(along), along, x.rank()),
+      x.dtype());
 }
 
 template <Tensor (*apply)(X, Axis)>

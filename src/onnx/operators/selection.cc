@@ -25,9 +25,8 @@ std::vector<Ints> equal_rows(const std::vector<T>& elements, int64_t rows) {
   const auto less = [&](int64_t a, int64_t b) {
     const auto row = [&](int64_t i) { return std::span(elements).subspan(i * width, width); };
     // NaN is the largest.
-    return std::ranges::lexicographical_compare(row(a), row(b), [](T x, T y) {
-      return x < y || (std::isnan(y) && !std::isnan(x));
-    });
+    return std::ranges::lexicographical_compare(
+        row(a), row(b), [](T x, T y) { return x < y || (std::isnan(y) && !std::isnan(x)); });
   };
   Ints order(rows);
   std::iota(order.begin(), order.end(), 0);
@@ -44,9 +43,10 @@ Values unique(O op) {
   const Tensor x = op.has("axis") ? op[0] : flatten(op[0]);
   const int axis = op.axis(x, 0);
   const Tensor rows = moved(x, axis, 0);
-  std::vector<Ints> sets = is_floating(x.dtype()) ? equal_rows(rows.to_vector<double>(), rows.size(0))
-                           : x.dtype() == DType::u64 ? equal_rows(rows.to_vector<std::uint64_t>(), rows.size(0))
-                                                     : equal_rows(rows.to_vector<int64_t>(), rows.size(0));
+  std::vector<Ints> sets =
+      is_floating(x.dtype())    ? equal_rows(rows.to_vector<double>(), rows.size(0))
+      : x.dtype() == DType::u64 ? equal_rows(rows.to_vector<std::uint64_t>(), rows.size(0))
+                                : equal_rows(rows.to_vector<int64_t>(), rows.size(0));
   if (!op.flag("sorted", true)) std::ranges::sort(sets);
   Ints inverse(rows.size(0));
   for (int64_t i = 0; i < std::ssize(sets); ++i) {
@@ -70,7 +70,8 @@ struct Box {
   float intersection_over_union(const Box& other) const {
     float shared = 1;
     for (int i = 0; i < 2; ++i)
-      shared *= std::max(std::min(high.at(i), other.high.at(i)) - std::max(low.at(i), other.low.at(i)), 0.F);
+      shared *= std::max(
+          std::min(high.at(i), other.high.at(i)) - std::max(low.at(i), other.low.at(i)), 0.F);
     return shared > 0 ? shared / (area() + other.area() - shared) : 0;
   }
 
@@ -79,7 +80,8 @@ struct Box {
 
 Ints best_boxes(O op, std::span<const float> corners, std::span<const float> scores) {
   const int64_t most = op.has(2) ? op.integer(2) : 0;
-  const double most_overlap = op.has(3) ? op.real(3) : 0, least_score = op.has(4) ? op.real(4) : -kInfinity;
+  const double most_overlap = op.has(3) ? op.real(3) : 0,
+               least_score = op.has(4) ? op.real(4) : -kInfinity;
   const bool by_centre = op.flag("center_point_box");
   Ints candidates, chosen;
   for (int64_t i = 0; i < std::ssize(scores); ++i) {
@@ -90,7 +92,9 @@ Ints best_boxes(O op, std::span<const float> corners, std::span<const float> sco
   for (const int64_t i : candidates) {
     if (std::ssize(kept) >= most) break;
     const Box box(corners.subspan(4 * i, 4), by_centre);
-    const auto hides = [&](const Box& better) { return box.intersection_over_union(better) > most_overlap; };
+    const auto hides = [&](const Box& better) {
+      return box.intersection_over_union(better) > most_overlap;
+    };
     if (std::ranges::any_of(kept, hides)) continue;
     kept.push_back(box);
     chosen.push_back(i);

@@ -31,7 +31,8 @@ Tensor reshaped(O op) {
 Tensor flattened(O op) {
   const Tensor& x = op[0];
   const int axis = op.integer("axis", 1) == x.rank() ? x.rank() : op.axis(x, 1);
-  return reshape(x, {subshape(x.shape(), 0, axis).numel(), subshape(x.shape(), axis, x.rank()).numel()});
+  return reshape(
+      x, {subshape(x.shape(), 0, axis).numel(), subshape(x.shape(), axis, x.rank()).numel()});
 }
 
 Tensor squeezed(O op) {
@@ -41,7 +42,8 @@ Tensor squeezed(O op) {
 
 Tensor unsqueezed(O op) {
   const Ints listed = op.has(1) ? op.ints(1) : op.get<Ints>("axes");
-  std::vector<int> axes = resolve_axes("axes", listed, std::vector<Dim>(op[0].rank() + listed.size(), 1));
+  std::vector<int> axes =
+      resolve_axes("axes", listed, std::vector<Dim>(op[0].rank() + listed.size(), 1));
   std::ranges::sort(axes);
   std::vector<Dim> dims = op[0].shape().dims();
   for (const int axis : axes) dims.insert(dims.begin() + axis, 1);
@@ -66,7 +68,8 @@ Tensor sliced(O op) {
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const int64_t size = x.size(axes[i]);
     // Going backwards from before the first entry gives that entry, where Python gives none.
-    x = slice(x, axes[i], std::max(starts[i], -size), ends[i], std::clamp(steps[i], -size - 1, size + 1));
+    x = slice(x, axes[i], std::max(starts[i], -size), ends[i],
+              std::clamp(steps[i], -size - 1, size + 1));
   }
   return x;
 }
@@ -76,7 +79,8 @@ Values split_up(O op) {
   Ints sizes = op.setting("split", 1).value_or(Ints());
   if (sizes.empty()) {
     const int64_t whole = op[0].size(axis), each = ceil_div(whole, op.output_count());
-    for (int i = 0; i < op.output_count(); ++i) sizes.push_back(std::clamp<int64_t>(whole - (i * each), 0, each));
+    for (int i = 0; i < op.output_count(); ++i)
+      sizes.push_back(std::clamp<int64_t>(whole - (i * each), 0, each));
   }
   const Tensors pieces = split(op[0], Shape(sizes), axis);
   return {pieces.begin(), pieces.end()};
@@ -84,28 +88,38 @@ Values split_up(O op) {
 
 /// Reflects or wraps round, as often as it takes.
 Tensor pad_periodically(X x, int axis, int64_t before, int64_t after, bool reflects) {
-  const int64_t size = x.size(axis), period = std::max<int64_t>(reflects ? 2 * (size - 1) : size, 1);
+  const int64_t size = x.size(axis),
+                period = std::max<int64_t>(reflects ? 2 * (size - 1) : size, 1);
   const Tensor place = remainder(arange(-before, size + after), period);
   return take(x, reflects ? minimum(place, period - place) : place, axis);
+}
+
+Tensor pad_in_mode(X x, int axis, int64_t before, int64_t after, std::string_view mode,
+                   Scalar value) {
+  const int64_t front = std::max<int64_t>(before, 0), back = std::max<int64_t>(after, 0);
+  if (std::max(front, back) > kMaxElements)
+    Op::fail("the pads {} and {} are too large", before, after);
+  const auto cropped = [&](X whole) { return pad_axis(whole, axis, before - front, after - back); };
+  // A crop may reach into constant padding, but the other modes repeat only what it leaves.
+  if (mode == "constant") return cropped(pad_axis(x, axis, front, back, {.value = value}));
+  const Tensor rest = cropped(x);
+  if (mode == "edge") return pad_axis(rest, axis, front, back, {.mode = PadMode::edge});
+  if (front + back == 0 || (mode == "reflect" && std::max(front, back) < rest.size(axis)))
+    return pad_axis(rest, axis, front, back, {.mode = PadMode::reflect});
+  return pad_periodically(rest, axis, front, back, mode == "reflect");
 }
 
 Tensor padded(O op) {
   Tensor x = op[0];
   const Ints amounts = op.has(1) ? op.ints(1) : op.get<Ints>("pads");
-  const std::vector<int> axes = resolve_axes("axes", op.has(3) ? op.ints(3) : axes_from(0, x.rank()), x.shape());
-  if (amounts.size() != 2 * axes.size()) op.fail("{} pads do not fit {} axes", amounts.size(), axes.size());
+  const std::vector<int> axes =
+      resolve_axes("axes", op.has(3) ? op.ints(3) : axes_from(0, x.rank()), x.shape());
+  if (amounts.size() != 2 * axes.size())
+    op.fail("{} pads do not fit {} axes", amounts.size(), axes.size());
   const std::string_view mode = op.choice("mode", {"constant", "reflect", "edge", "wrap"});
   const Scalar value = op.has(2) && op[2].numel() > 0 ? op.scalar(2) : op.real("value", 0);
   for (std::size_t i = 0; i < axes.size(); ++i) {
-    const int64_t before = amounts[i], after = amounts[axes.size() + i];
-    if (std::max(before, after) > kMaxElements) op.fail("the pads {} and {} are too large", before, after);
-    if (mode == "constant" || std::max(before, after) <= 0) {
-      x = pad_axis(x, axes[i], before, after, {.value = value});
-    } else if (mode == "edge" || (mode == "reflect" && std::max(before, after) < x.size(axes[i]))) {
-      x = pad_axis(x, axes[i], before, after, {.mode = mode == "edge" ? PadMode::edge : PadMode::reflect});
-    } else {
-      x = pad_periodically(x, axes[i], before, after, mode == "reflect");
-    }
+    x = pad_in_mode(x, axes[i], amounts[i], amounts[axes.size() + i], mode, value);
   }
   return x;
 }
@@ -113,7 +127,8 @@ Tensor padded(O op) {
 Tensor center_crop_pad(O op) {
   Tensor x = op[0];
   const Ints sizes = op.ints(1), axes = op.ints("axes", axes_from(0, x.rank()));
-  if (sizes.size() != axes.size()) op.fail("{} sizes do not fit {} axes", sizes.size(), axes.size());
+  if (sizes.size() != axes.size())
+    op.fail("{} sizes do not fit {} axes", sizes.size(), axes.size());
   check_shape("shape", sizes);
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const int64_t gain = sizes[i] - x.size(axes[i]);
@@ -137,8 +152,11 @@ Tensor depth_to_space(O op) {
 Tensor space_to_depth(O op) {
   const Tensor& x = op[0];
   const int64_t side = op.count("blocksize");
-  const Tensor blocks = reshape(x, {x.size(0), x.size(1), x.size(2) / side, side, x.size(3) / side, side});
-  return flatten(permute(blocks, has_channels_outermost(op) ? Ints{0, 1, 3, 5, 2, 4} : Ints{0, 3, 5, 1, 2, 4}), 1, 3);
+  const Tensor blocks =
+      reshape(x, {x.size(0), x.size(1), x.size(2) / side, side, x.size(3) / side, side});
+  return flatten(
+      permute(blocks, has_channels_outermost(op) ? Ints{0, 1, 3, 5, 2, 4} : Ints{0, 3, 5, 1, 2, 4}),
+      1, 3);
 }
 
 Tensor filled(O op) {
@@ -159,7 +177,8 @@ Tensor triangle(O op) {
 
 Tensor placed_at(const Tensor& x, int axis, int rank) {
   if (axis + x.rank() > rank) Op::fail("{} does not fit from axis {} of {}", x.shape(), axis, rank);
-  return reshape(x, Shape(std::vector<Dim>(axis, 1)) + x.shape() + Shape(std::vector<Dim>(rank - axis - x.rank(), 1)));
+  return reshape(x, Shape(std::vector<Dim>(axis, 1)) + x.shape() +
+                        Shape(std::vector<Dim>(rank - axis - x.rank(), 1)));
 }
 
 Ints axes_from(int first, int rank) {
@@ -170,13 +189,15 @@ Ints axes_from(int first, int rank) {
 
 Tensor moved(const Tensor& x, int from_axis, int to_axis) {
   Ints order = axes_from(0, x.rank());
-  const int from = resolve_axis("axis", from_axis, x.shape()), to = resolve_axis("axis", to_axis, x.shape());
+  const int from = resolve_axis("axis", from_axis, x.shape()),
+            to = resolve_axis("axis", to_axis, x.shape());
   order.erase(order.begin() + from);
   order.insert(order.begin() + to, from);
   return permute(x, order);
 }
 
-Tensor pad_axis(const Tensor& x, int axis, int64_t before, int64_t after, const PadOptions& options) {
+Tensor pad_axis(const Tensor& x, int axis, int64_t before, int64_t after,
+                const PadOptions& options) {
   if (before == 0 && after == 0) return x;
   Ints amounts(2 * static_cast<std::size_t>(x.rank() - 1 - resolve_axis("axis", axis, x.shape())));
   append(amounts, std::array{before, after});
@@ -195,7 +216,9 @@ Family shape_operators() {
       {"Unsqueeze", unsqueezed, reads_second},
       {"Transpose", transposed},
       {"Expand",
-       [](O op) { return broadcast_to(op[0], broadcast_shapes("shape", op[0].shape(), op.ints(1))); },
+       [](O op) {
+         return broadcast_to(op[0], broadcast_shapes("shape", op[0].shape(), op.ints(1)));
+       },
        reads_second},
       {"Tile", [](O op) { return tile(op[0], op.ints(1)); }, {.reads = {1}, .since = 6}},
       {"Concat", [](O op) { return concat(op.tensors(), op.integer("axis")); }, {.since = 4}},
@@ -208,7 +231,8 @@ Family shape_operators() {
       {"Trilu", triangle, reads_second},
       {"ConstantOfShape", filled, {.reads = {0}}},
       {"EyeLike", eye_like, {.only_type_of = 0}},
-      {"Range", [](O op) { return arange(op.scalar(0), op.scalar(1), op.scalar(2), op[0].dtype()); },
+      {"Range",
+       [](O op) { return arange(op.scalar(0), op.scalar(1), op.scalar(2), op[0].dtype()); },
        {.reads = {0, 1, 2}}},
   };
 }

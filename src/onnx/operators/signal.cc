@@ -36,14 +36,19 @@ Complex transform(const Complex& x) {
   auto rows = static_cast<int64_t>(std::sqrt(length));
   while (length % rows != 0) --rows;
   if (length <= kShort || rows == 1) {
-    if (length > kLargestPrime) Op::refuse(fmt::format("Fourier transforms with a prime factor as large as {}", length));
+    if (length > kLargestPrime)
+      Op::refuse(fmt::format("Fourier transforms with a prime factor as large as {}", length));
     return x.times(roots(length, length, length, x.re.dtype()), matmul);
   }
   const int64_t columns = length / rows;
   const auto turned = [](X part) { return transpose(part); };
-  const Complex down = transform(x.each([&](X part) { return transpose(reshape(part, {-1, rows, columns})); }));
-  const Complex twisted = down.times(roots(columns, rows, length, x.re.dtype()), [](X a, X b) { return a * b; });
-  return transform(twisted.each(turned)).each([&](X part) { return reshape(transpose(part), x.re.shape()); });
+  const Complex down =
+      transform(x.each([&](X part) { return transpose(reshape(part, {-1, rows, columns})); }));
+  const Complex twisted =
+      down.times(roots(columns, rows, length, x.re.dtype()), [](X a, X b) { return a * b; });
+  return transform(twisted.each(turned)).each([&](X part) {
+    return reshape(transpose(part), x.re.shape());
+  });
 }
 
 /// From a last axis of 1 or 2.
@@ -61,19 +66,24 @@ Tensor dft(O op) {
   const int axis = resolve_axis("axis", given, op[0].shape());
   const bool inverse = op.flag("inverse"), one_sided = op.flag("onesided");
   Complex x = as_complex(moved(op[0], axis, -2));
-  const int64_t length = op.has(1) ? op.integer(1) : inverse && one_sided ? 2 * (x.re.size(-1) - 1) : x.re.size(-1);
+  const int64_t length = op.has(1)              ? op.integer(1)
+                         : inverse && one_sided ? 2 * (x.re.size(-1) - 1)
+                                                : x.re.size(-1);
   if (length < 1) op.fail("its length is {}", length);
   if (inverse && one_sided) {
     // The real part is the same if each mirrored frequency counts twice.
     const Tensor frequency = arange((length / 2) + 1);
-    x = resized(x, frequency.size(0)).each([&](X part) { return where(remainder(2 * frequency, length) == 0, part, 2 * part); });
+    x = resized(x, frequency.size(0)).each([&](X part) {
+      return where(remainder(2 * frequency, length) == 0, part, 2 * part);
+    });
   }
   x = resized(x, length);
   // Swapping the parts before and after makes the transform its own inverse.
   Complex y = transform(inverse ? Complex{x.im, x.re} : x);
   if (inverse) y = {y.im / length, y.re / length};
   if (one_sided && !inverse) y = resized(y, (length / 2) + 1);
-  return cast(moved(inverse && one_sided ? unsqueeze(y.re, -1) : stack({y.re, y.im}, -1), -2, axis), op[0].dtype());
+  return cast(moved(inverse && one_sided ? unsqueeze(y.re, -1) : stack({y.re, y.im}, -1), -2, axis),
+              op[0].dtype());
 }
 
 Tensor stft(O op) {
@@ -89,8 +99,10 @@ Tensor stft(O op) {
 
 Tensor cosine_window(O op, double a0, double a1, double a2 = 0) {
   const int64_t size = op.integer(0);
-  const Tensor angles = arange(size, DType::f64) * kTurn / std::max<int64_t>(size - (op.flag("periodic", true) ? 0 : 1), 1);
-  return cast(a0 - a1 * cos(angles) + a2 * cos(2 * angles), op.dtype("output_datatype", DType::f32));
+  const Tensor angles = arange(size, DType::f64) * kTurn /
+                        std::max<int64_t>(size - (op.flag("periodic", true) ? 0 : 1), 1);
+  return cast(a0 - a1 * cos(angles) + a2 * cos(2 * angles),
+              op.dtype("output_datatype", DType::f32));
 }
 
 Tensor hamming_window(O op) {
@@ -101,12 +113,16 @@ Tensor hamming_window(O op) {
 Tensor mel_filters(O op) {
   constexpr double kCornerHertz = 700;
   const int64_t filters = op.integer(0), length = op.integer(1);
-  const double low = std::log1p(op.real(3) / kCornerHertz), high = std::log1p(op.real(4) / kCornerHertz);
-  const Tensor hertz = kCornerHertz * expm1(arange(filters + 2, DType::f64) * (high - low) / (filters + 2) + low);
+  const double low = std::log1p(op.real(3) / kCornerHertz),
+               high = std::log1p(op.real(4) / kCornerHertz);
+  const Tensor hertz =
+      kCornerHertz * expm1(arange(filters + 2, DType::f64) * (high - low) / (filters + 2) + low);
   const Tensor edges = floor(hertz * (length + 1) / op.real(2));
-  const Tensor left = narrow(edges, 0, 0, filters), peak = narrow(edges, 0, 1, filters), right = slice(edges, 0, 2);
+  const Tensor left = narrow(edges, 0, 0, filters), peak = narrow(edges, 0, 1, filters),
+               right = slice(edges, 0, 2);
   const Tensor bin = unsqueeze(arange((length / 2) + 1, DType::f64), 1);
-  const Tensor slope = where(bin < peak, (bin - left) / maximum(peak - left, 1), (right - bin) / maximum(right - peak, 1));
+  const Tensor slope = where(bin < peak, (bin - left) / maximum(peak - left, 1),
+                             (right - bin) / maximum(right - peak, 1));
   return cast(where(bin == peak, 1, relu(slope)), op.dtype("output_datatype", DType::f32));
 }
 

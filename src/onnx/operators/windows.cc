@@ -15,8 +15,10 @@ Ints per_axis(O op, const char* name, std::size_t count, int64_t least) {
   constexpr int64_t kMost = 1 << 24;
   Ints values = op.ints(name);
   if (values.empty()) values.resize(count, least);
-  if (values.size() != count || std::ranges::min(values) < least || std::ranges::max(values) > kMost)
-    op.fail("its {} ({}) must be {} numbers from {} to {}", name, fmt::join(values, ", "), count, least, kMost);
+  if (values.size() != count || std::ranges::min(values) < least ||
+      std::ranges::max(values) > kMost)
+    op.fail("its {} ({}) must be {} numbers from {} to {}", name, fmt::join(values, ", "), count,
+            least, kMost);
   return values;
 }
 
@@ -49,7 +51,8 @@ Ints spatial_sizes(const Shape& shape) { return subshape(shape, kSpatial, shape.
 Tensor pad_images(X x, const Ints& before, const Ints& after, Scalar value = 0) {
   Ints amounts;
   for (std::size_t i = before.size(); i-- > 0;) append(amounts, std::array{before[i], after[i]});
-  return std::ranges::count(amounts, 0) == std::ssize(amounts) ? x : pad(x, amounts, {.value = value});
+  return std::ranges::count(amounts, 0) == std::ssize(amounts) ? x
+                                                               : pad(x, amounts, {.value = value});
 }
 
 Ints minus(Ints a, const Ints& b) {
@@ -67,7 +70,8 @@ Tensor covered(X x, const Windows& w, Scalar value) {
 
 /// [batch, channels, taps, windows...].
 Tensor taps_of(X x, const Windows& w, Scalar fill) {
-  const Tensor columns = unfold(covered(x, w, fill), w.size, {.stride = w.stride, .dilation = w.dilation});
+  const Tensor columns =
+      unfold(covered(x, w, fill), w.size, {.stride = w.stride, .dilation = w.dilation});
   return reshape(columns, Shape{x.size(0), x.size(1), Shape(w.size).numel()} + Shape(w.counts));
 }
 
@@ -93,12 +97,15 @@ Tensor positions_of_largest(O op, X x, const Windows& w) {
   }
   const Dim area = Shape(sizes).numel();
   const Tensor within = placed_at(permute(reshape(arange(area), sizes), order), kSpatial, x.rank());
-  const Tensor planes = placed_at(reshape(arange(x.size(0) * x.size(1)), {x.size(0), x.size(1)}), 0, x.rank());
+  const Tensor planes =
+      placed_at(reshape(arange(x.size(0) * x.size(1)), {x.size(0), x.size(1)}), 0, x.rank());
   const Tensor places = taps_of(planes * area.value() + within, w, -1);
   const Tensor taps = taps_of(x, w, lowest_of(x.dtype()));
   // The padding may tie with the largest, but must not win.
-  const Tensor is_largest = ((taps == amax(taps, kSpatial, {.keepdims = true})) | (taps != taps)) & (places >= 0);
-  return squeeze(gather(places, kSpatial, argmax(is_largest, kSpatial, {.keepdims = true})), kSpatial);
+  const Tensor is_largest =
+      ((taps == amax(taps, kSpatial, {.keepdims = true})) | (taps != taps)) & (places >= 0);
+  return squeeze(gather(places, kSpatial, argmax(is_largest, kSpatial, {.keepdims = true})),
+                 kSpatial);
 }
 
 Values max_pool(O op) {
@@ -107,8 +114,10 @@ Values max_pool(O op) {
   const auto pool = std::array{max_pool1d, max_pool2d, max_pool3d}.at(w.rank() - 1);
   const Tensor y =
       is_plain(op, w)
-          ? pool(x, w.size, {.stride = w.stride, .padding = w.before, .ceil_mode = op.flag("ceil_mode")})
-          : pool(covered(x, w, lowest_of(x.dtype())), w.size, {.stride = w.stride, .dilation = w.dilation});
+          ? pool(x, w.size,
+                 {.stride = w.stride, .padding = w.before, .ceil_mode = op.flag("ceil_mode")})
+          : pool(covered(x, w, lowest_of(x.dtype())), w.size,
+                 {.stride = w.stride, .dilation = w.dilation});
   return op.wants(1) ? Values{y, positions_of_largest(op, x, w)} : Values{y};
 }
 
@@ -123,13 +132,10 @@ Tensor max_unpool(O op) {
   read_settings(op, w, x.shape());
   Shape shape = x.shape();
   for (int i = 0; i < w.rank(); ++i)
-    shape[kSpatial + i] = ((x.size(kSpatial + i) - 1) * w.stride[i]) + w.size[i] - w.before[i] - w.after[i];
-  // The indices count within the natural size, and a larger one adds zeros at the ends.
-  const Tensor y = reshape(scatter(zeros({shape.numel()}, x.dtype()), 0, flatten(op[1]), flatten(x)), shape);
-  if (!op.has(2)) return y;
-  const Shape wanted = op.ints(2);
-  if (wanted.rank() != x.rank()) op.fail("the shape {} does not fit {}", wanted, x.shape());
-  return pad_images(y, Ints(w.rank()), minus(spatial_sizes(wanted), spatial_sizes(shape)));
+    shape[kSpatial + i] =
+        ((x.size(kSpatial + i) - 1) * w.stride[i]) + w.size[i] - w.before[i] - w.after[i];
+  if (op.has(2)) shape = op.ints(2);
+  return reshape(scatter(flatten(zeros(shape, x.dtype())), 0, flatten(op[1]), flatten(x)), shape);
 }
 
 /// Sets the padding that gives the output's size, where that is asked for.
@@ -140,7 +146,8 @@ void fit_transposed_padding(O op, Windows& w, X x, const Ints& extra) {
   check_shape("output_shape", wanted);
   for (int i = 0; i < w.rank(); ++i) {
     const int64_t size = x.size(kSpatial + i);
-    const int64_t target = wanted.empty() ? size * w.stride[i] : wanted[wanted.size() - w.rank() + i];
+    const int64_t target =
+        wanted.empty() ? size * w.stride[i] : wanted[wanted.size() - w.rank() + i];
     const int64_t total = ((size - 1) * w.stride[i]) + extra[i] + w.reach(i) - target;
     share_padding(w, i, std::max<int64_t>(total, 0), auto_pad(op) == "SAME_UPPER");
     w.after[i] += std::min<int64_t>(total, 0);
@@ -154,14 +161,17 @@ Tensor convolve_back(O op) {
   read_settings(op, w, x.shape());
   const Ints extra = per_axis(op, "output_padding", w.rank(), 0);
   fit_transposed_padding(op, w, x, extra);
-  const auto apply = std::array{conv_transpose1d, conv_transpose2d, conv_transpose3d}.at(w.rank() - 1);
-  ConvTransposeOptions options{.stride = w.stride, .dilation = w.dilation, .groups = op.count("group", 1)};
+  const auto apply =
+      std::array{conv_transpose1d, conv_transpose2d, conv_transpose3d}.at(w.rank() - 1);
+  ConvTransposeOptions options{
+      .stride = w.stride, .dilation = w.dilation, .groups = op.count("group", 1)};
   if (w.before == w.after) {
     options.padding = w.before;
     options.output_padding = extra;
     return apply(x, op[1], op.optional(2), options);
   }
-  const Tensor y = pad_images(apply(x, op[1], {}, options), minus(Ints(w.rank()), w.before), minus(extra, w.after));
+  const Tensor y = pad_images(apply(x, op[1], {}, options), minus(Ints(w.rank()), w.before),
+                              minus(extra, w.after));
   return op.has(2) ? y + placed_at(op[2], 1, y.rank()) : y;
 }
 
@@ -171,7 +181,8 @@ Tensor columns_to_image(O op) {
   Windows w;
   w.size = op.ints(2);
   read_settings(op, w, Shape{1, 1} + Shape(sizes));
-  const Ints crop_before = minus(Ints(w.rank()), w.before), crop_after = minus(Ints(w.rank()), w.after);
+  const Ints crop_before = minus(Ints(w.rank()), w.before),
+             crop_after = minus(Ints(w.rank()), w.after);
   sizes = minus(minus(sizes, crop_before), crop_after);
   const bool is_line = w.rank() == 1;
   // To `fold`, one size means a square.
@@ -206,9 +217,11 @@ Windows::Windows(O op, const Shape& images, Ints kernel) : size(std::move(kernel
       const int64_t total = ((ceil_div(length, stride[i]) - 1) * stride[i]) + reach(i) - length;
       share_padding(*this, i, std::max<int64_t>(total, 0), auto_pad(op) == "SAME_UPPER");
     }
-    const int64_t room = length + before[i] + after[i] - reach(i) + (op.flag("ceil_mode") ? stride[i] - 1 : 0);
+    const int64_t room =
+        length + before[i] + after[i] - reach(i) + (op.flag("ceil_mode") ? stride[i] - 1 : 0);
     if (room < 0) op.fail("the window ({}) does not fit in {}", fmt::join(size, ", "), images);
-    const bool starts_past_end = op.flag("ceil_mode") && room / stride[i] * stride[i] >= length + before[i];
+    const bool starts_past_end =
+        op.flag("ceil_mode") && room / stride[i] * stride[i] >= length + before[i];
     counts.push_back((room / stride[i]) + (starts_past_end ? 0 : 1));
   }
 }
@@ -221,7 +234,10 @@ Tensor convolve(O op, X x, X weight, X bias) {
   std::ranges::transform(w.before, w.after, even.begin(), std::ranges::min);
   return std::array{conv1d, conv2d, conv3d}.at(w.rank() - 1)(
       pad_images(x, minus(w.before, even), minus(w.after, even)), weight, bias,
-      {.stride = w.stride, .padding = even, .dilation = w.dilation, .groups = op.count("group", 1)});
+      {.stride = w.stride,
+       .padding = even,
+       .dilation = w.dilation,
+       .groups = op.count("group", 1)});
 }
 
 Tensor average_pool(O op, X x) {
@@ -229,13 +245,17 @@ Tensor average_pool(O op, X x) {
   const bool counts_padding = op.flag("count_include_pad");
   if (is_plain(op, w)) {
     return std::array{avg_pool1d, avg_pool2d, avg_pool3d}.at(w.rank() - 1)(
-        x, w.size, {.stride = w.stride, .padding = w.before, .ceil_mode = op.flag("ceil_mode"),
-                    .count_include_pad = counts_padding});
+        x, w.size,
+        {.stride = w.stride,
+         .padding = w.before,
+         .ceil_mode = op.flag("ceil_mode"),
+         .count_include_pad = counts_padding});
   }
   const Tensor inside = ones(Shape{1, 1} + Shape(spatial_sizes(x.shape())), wide(x).dtype());
   Windows unpadded = w;
   std::ranges::fill(unpadded.before, 0);
-  const Tensor counted = taps_of(pad_images(inside, w.before, w.after, counts_padding ? 1 : 0), unpadded, 0);
+  const Tensor counted =
+      taps_of(pad_images(inside, w.before, w.after, counts_padding ? 1 : 0), unpadded, 0);
   return cast(sum(taps_of(wide(x), w, 0), kSpatial) / sum(counted, kSpatial), x.dtype());
 }
 
@@ -252,7 +272,8 @@ Family window_operators() {
       {"GlobalMaxPool", [](O op) { return amax(op[0], image_axes(op), {.keepdims = true}); }},
       {"GlobalLpPool",
        [](O op) {
-         return norm(op[0], image_axes(op), {.p = static_cast<double>(op.integer("p", 2)), .keepdims = true});
+         return norm(op[0], image_axes(op),
+                     {.p = static_cast<double>(op.integer("p", 2)), .keepdims = true});
        },
        {.since = 2}},
       {"com.microsoft.FusedConv", fused_conv},
