@@ -11,7 +11,7 @@ Feed = dict[str, Any]
 """NumPy arrays by input name."""
 
 
-def open_session(model: Path, optimize: bool = False) -> Any:
+def open_session(model: Path, optimize: bool = False) -> onnxruntime.InferenceSession:
     """Its rewrites are off by default, so that it computes what the file says."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4

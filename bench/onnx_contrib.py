@@ -24,23 +24,23 @@ class Node:
     domain: str = "com.microsoft"
 
 
-def f(*shape: int) -> Any:
+def f(*shape: int) -> np.ndarray:
     return RANDOM.standard_normal(shape).astype(np.float32)
 
 
-def u8(*shape: int) -> Any:
+def u8(*shape: int) -> np.ndarray:
     return np.asarray(RANDOM.integers(0, 128, shape), np.uint8)
 
 
-def i32(*values: Any) -> Any:
+def i32(*values: int | list[int]) -> np.ndarray:
     return np.array(values, np.int32)
 
 
-def scale(value: float = 0.0213) -> Any:
+def scale(value: float = 0.0213) -> np.ndarray:
     return np.array(value, np.float32)
 
 
-def quantized(*shape: int) -> list[Any]:
+def quantized(*shape: int) -> list[np.ndarray]:
     return [u8(*shape), scale(), u8()]
 
 
@@ -172,7 +172,7 @@ def write_node(folder: Path, node: Node) -> None:
     onnx.save(model, model_path(folder))
 
 
-def port(name: str, x: Any) -> Any:
+def port(name: str, x: np.ndarray) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
 
 

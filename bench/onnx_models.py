@@ -11,13 +11,15 @@ import torchvision
 import transformers
 from huggingface_hub import hf_hub_download
 from onnxruntime.transformers.optimizer import optimize_model
+from torch import Tensor
+from torch.nn import Module
 
 from onnx_cases import Feed, add_data_sets, model_path
 
 RANDOM = np.random.default_rng(0)
 Varying = dict[str, list[int]]
 """Each input's axes whose sizes may change."""
-Network = tuple[str, Any, list[Feed], Varying]
+Network = tuple[str, Module, list[Feed], Varying]
 
 
 def text(batch: int, length: int) -> Feed:
@@ -54,15 +56,15 @@ def write_public(folder: Path) -> None:
 class Wrapped(torch.nn.Module):  # type: ignore[misc]
     """A network as a function of plain tensors."""
 
-    def __init__(self, network: Any, call: Callable[..., Any]) -> None:
+    def __init__(self, network: Module, call: Callable[..., Any]) -> None:
         super().__init__()
         self.network, self.call = network, call
 
-    def forward(self, *inputs: Any) -> Any:
+    def forward(self, *inputs: Tensor) -> object:
         return self.call(self.network, *inputs)
 
 
-def floats(*shape: int) -> Any:
+def floats(*shape: int) -> np.ndarray:
     return RANDOM.standard_normal(shape).astype(np.float32)
 
 
@@ -78,7 +80,7 @@ def vision() -> Iterator[Network]:
     yield "vit", Wrapped(vit, lambda net, x: net(x)), feeds, varying
 
 
-def decode(network: Any, ids: Any, mask: Any, keys: Any, values: Any) -> Any:
+def decode(network: Module, ids: Tensor, mask: Tensor, keys: Tensor, values: Tensor) -> object:
     cache = transformers.DynamicCache()
     cache.update(keys, values, 0)
     result = network(ids, attention_mask=mask, past_key_values=cache, use_cache=True)
@@ -104,7 +106,7 @@ def language() -> Iterator[Network]:
     bert = transformers.BertModel(transformers.BertConfig(num_hidden_layers=2, **sizes))
     texts = [text(2, 9), text(3, 14)]
     encoder = Wrapped(bert, lambda net, *x: net(*x).last_hidden_state)
-    yield "bert", encoder, texts, dict.fromkeys(texts[0], [0, 1])
+    yield "bert", encoder, texts, {name: [0, 1] for name in texts[0]}
 
     config = transformers.LlamaConfig(num_hidden_layers=1, num_key_value_heads=2, **sizes)
     feeds = [with_past(2, 3, 4), with_past(1, 1, 7), with_past(3, 5, 0)]
@@ -115,7 +117,7 @@ def language() -> Iterator[Network]:
     yield "lstm", lstm, [{"x": floats(5, 2, 3)}], {"x": []}
 
 
-def export(path: Path, network: Any, example: Feed, varying: Varying, dynamo: bool) -> None:
+def export(path: Path, network: Module, example: Feed, varying: Varying, dynamo: bool) -> None:
     if dynamo:
         axes = [dict.fromkeys(each, torch.export.Dim.DYNAMIC) for each in varying.values()]
         settings: dict[str, Any] = {"dynamic_shapes": (tuple(axes),), "verbose": False}

@@ -73,7 +73,7 @@ void refuse_lfs_pointer(std::string_view where, std::string_view start) {
 
 void refuse_lookalikes(std::string_view where, std::string_view start) {
   start = start.substr(0, InputFile::kStartBytes);
-  if (start.empty()) fail(where, "the file is empty");
+  if (start.empty()) fail(where, "the file is empty: it was cut off, or never written");
   if (is_safetensors(start)) return;
   refuse_lfs_pointer(where, start);
   const bool is_pickle = start.size() > 1 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5;

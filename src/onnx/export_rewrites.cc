@@ -37,6 +37,24 @@ AxisOrder taps_first(int axes) {
   return order;
 }
 
+/// True of -0 too.
+Tensor has_sign_bit(X x) { return (x < 0) | (1 / x < 0); }
+
+Tensor angle_of(X y, X x) {
+  // Two zeros and two infinities have no quotient.
+  const Tensor slope = where(abs(y) == abs(x), cast(y != 0, y.dtype()), abs(y) / abs(x));
+  const Tensor upper = where(has_sign_bit(x), std::numbers::pi - atan(slope), atan(slope));
+  return where(has_sign_bit(y), -upper, upper);
+}
+
+/// Powers that wrap at 2^64 repeat every 2^62, which brings any exponent within i64.
+Tensor unsigned_power(X base, X exponent) {
+  constexpr int64_t kPeriod = int64_t{1} << 62;
+  const Tensor bits = cast(exponent, DType::i64);
+  const Tensor reduced = where(bits < 0, (bits & (kPeriod - 1)) + kPeriod, bits);
+  return cast(pow(cast(base, DType::i64), reduced), DType::u64);
+}
+
 /// Gives an undefined tensor for a node that can stay.
 struct Rewriter {
   Tensor operator()(const auto& /*op*/) const { return {}; }
@@ -78,10 +96,10 @@ struct Rewriter {
     if (op.kind == Binary::shift_left || op.kind == Binary::shift_right)
       return shifted(op.kind == Binary::shift_left);
     if (op.kind >= Binary::bitwise_and && op.kind <= Binary::bitwise_xor) return {};
+    if (op.kind == Binary::pow && a.dtype() == DType::u64) return unsigned_power(a, b);
     if (op.kind == Binary::pow && is_integer(a.dtype())) return in_dtype(DType::i64);
     if (op.kind != Binary::atan2 || a.dtype() == DType::bf16) return in_dtype(usual_for(a.dtype()));
-    const Tensor angle = where(a == 0, 0, atan(a / b));
-    return where(b < 0, where(a < 0, angle - std::numbers::pi, angle + std::numbers::pi), angle);
+    return angle_of(a, b);
   }
 
   /// BitShift takes only unsigned numbers.
@@ -155,8 +173,10 @@ struct Rewriter {
 
   Tensor operator()(const Fused& op) const {
     const bool is_usual = is_floating(in[0].dtype()) && in[0].dtype() != DType::bf16;
-    const bool stays = op.kind <= Fused::argmin ||
-                       (op.kind == Fused::layer_norm && made_by<Constant>(in[1]) != nullptr);
+    // LayerNormalization has its eps as an f32 attribute.
+    const bool stays =
+        op.kind <= Fused::argmin || (op.kind == Fused::layer_norm && in[0].dtype() != DType::f64 &&
+                                     made_by<Constant>(in[1]) != nullptr);
     return stays && is_usual ? Tensor() : op.expand(op, in);
   }
 

@@ -81,7 +81,8 @@ TEST_P(OnnxExportOfCases, GivesTheSameValues) {
 
 std::vector<std::string> families_without_effects() {
   std::vector<std::string> families = case_families();
-  for (const char* has_effects : {"batch_norm", "callback"}) std::erase(families, has_effects);
+  for (const char* has_effects : {"batch_norm", "callback", "dropout"})
+    std::erase(families, has_effects);
   return families;
 }
 
