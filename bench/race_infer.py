@@ -1,0 +1,165 @@
+"""Races `weft bench` against ONNX Runtime and OpenVINO, on the same files. Prints Markdown."""
+
+import argparse
+import json
+import subprocess
+import sys
+from pathlib import Path
+from statistics import geometric_mean, median
+
+import numpy as np
+
+from harness import CORES, HERE, PROGRAMS, peer_command, print_header, print_row, print_table
+from peer import Json
+
+MODELS = HERE.parent / "build" / "models"
+PEERS = ["onnxruntime", "openvino"]
+TARGETS = {
+    "mlp-b1": 2.5,
+    "lenet5-b1": 2.5,
+    "lenet5-b1000": 3,
+    "tower8x64-b1": 2,
+    "tower16x128-b64": 3,
+    "resnet18-b1": 1.7,
+    "resnet18-b16": 2,
+    "resnet50-b1": 1.35,
+    "mobilenetv2-b1": 1.7,
+    "minilm-s16": 2,
+    "minilm-b8-s128": 1.3,
+    "lstm40-s64": 2,
+}
+OTHERS = [
+    "tower6x96-b7-9x9",
+    "resnet34-b3-160",
+    "mobilenetv3-b2-192",
+    "efficientnet-b1",
+    "detector-b1-320",
+    "unet16-b1-176",
+    "audio-encoder-1s",
+    "gru96-b3-s100",
+    "vit-tiny-b1",
+    "bert4x256-b3-s50",
+]
+PYTHON_MS = 0.003
+"""What calling from Python adds to a peer's time."""
+TOLERANCE = 1e-4
+"""Of the largest output."""
+
+Figures = dict[str, Json]
+"""By runner."""
+
+
+def export_missing(names: list[str]) -> None:
+    MODELS.mkdir(parents=True, exist_ok=True)
+    if missing := [name for name in names if not (MODELS / f"{name}.onnx").exists()]:
+        subprocess.check_call(peer_command("infer_models.py", str(MODELS), *missing), stdout=2)
+
+
+def measure(runner: str, name: str, options: argparse.Namespace) -> Json:
+    """In a process of its own, which also leaves its output beside the model."""
+    model = [
+        f"{MODELS / name}.onnx",
+        f"--input={MODELS / name}.npz",
+        f"--threads={options.threads}",
+    ]
+    output, seconds = f"--output={MODELS / runner}.npy", f"--seconds={options.seconds}"
+    if runner == "weft":
+        subprocess.check_call([PROGRAMS / "weft", "run", *model, output])
+        command = [str(PROGRAMS / "weft"), "bench", *model, seconds, "--json"]
+    else:
+        command = peer_command("peer_onnx.py", runner, *model, output, seconds)
+    figures = dict(json.loads(subprocess.check_output(command)))
+    overhead = 0 if runner == "weft" else PYTHON_MS
+    return {
+        "median_ms": figures["median_ms"] - overhead,
+        "p99_ms": figures["p99_ms"] - overhead,
+        "start_ms": figures["load_ms"] + figures["first_run_ms"],
+        "peak_mb": figures["peak_bytes"] / 1e6,
+    }
+
+
+def difference(runner: str) -> float:
+    """From ONNX Runtime's output, over the largest of that."""
+    got, want = (np.load(MODELS / f"{each}.npy") for each in (runner, PEERS[0]))
+    return float(np.abs(got - want).max() / np.abs(want).max())
+
+
+def race(name: str, options: argparse.Namespace) -> Figures:
+    runners = ["weft", *PEERS]
+    rounds = [{x: measure(x, name, options) for x in runners} for _ in range(options.rounds)]
+    if not difference("weft") <= max(TOLERANCE, 2 * difference(PEERS[1])):
+        sys.exit(f"{name}: weft's output differs by {difference('weft'):.1e} of the largest")
+    return {
+        runner: {key: median(each[runner][key] for each in rounds) for key in rounds[0][runner]}
+        for runner in runners
+    }
+
+
+def ratio_of(figures: Figures) -> float:
+    return float(min(figures[x]["median_ms"] for x in PEERS) / figures["weft"]["median_ms"])
+
+
+def race_all(names: list[str], options: argparse.Namespace) -> dict[str, Figures]:
+    """Prints each row as soon as it is timed."""
+    print_header(["Network", "weft", "ONNX Runtime", "OpenVINO", "Ratio", "Target", "Difference"])
+    results = {}
+    for name in names:
+        figures = results[name] = race(name, options)
+        times = [f"{each['median_ms']:.3g}" for each in figures.values()]
+        ratios = [f"{ratio_of(figures):.2f}", str(TARGETS.get(name, ""))]
+        print_row([name, *times, *ratios, f"{difference('weft'):.0e}"])
+    print()
+    return results
+
+
+def print_summary(results: dict[str, Figures]) -> None:
+    for title, group in ("targets", TARGETS), ("others", OTHERS):
+        if ratios := [ratio_of(results[name]) for name in group if name in results]:
+            print(f"Geometric mean of {len(ratios)} {title}: {geometric_mean(ratios):.2f}\n")
+    columns = {"start_ms": "Load and first run, ms", "peak_mb": "Peak MB", "p99_ms": "99th, ms"}
+    rows = [
+        [name, *(" / ".join(f"{x[key]:.3g}" for x in figures.values()) for key in columns)]
+        for name, figures in results.items()
+    ]
+    print_table(["weft / ONNX Runtime / OpenVINO", *columns.values()], rows)
+
+
+def write_chart(path: Path, ratios: dict[str, float]) -> None:
+    left, unit, step = 150, 120, 18
+    width, height = left + unit * max(2.0, *ratios.values()) + 50, step * len(ratios) + 4
+    parts = [f'<rect width="{width:.0f}" height="{height}" fill="white"/>']
+    for i, (name, ratio) in enumerate(ratios.items()):
+        y, length, colour = step * i + 4, unit * ratio, "#369" if name in TARGETS else "#9ac"
+        parts += [
+            f'<text x="{left - 6}" y="{y + 11}" text-anchor="end">{name}</text>',
+            f'<rect x="{left}" y="{y}" width="{length:.0f}" height="14" fill="{colour}"/>',
+            f'<text x="{left + length + 4:.0f}" y="{y + 11}">{ratio:.2f}</text>',
+        ]
+    parts.append(f'<path d="M{left + unit} 0v{height}" stroke="black" stroke-dasharray="3"/>')
+    svg = f'xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height}"'
+    path.write_text(
+        "\n".join([f'<svg {svg} font-family="sans-serif" font-size="12">', *parts, "</svg>\n"])
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench infer", description=__doc__)
+    parser.add_argument("names", nargs="*", help="how the networks' names begin")
+    parser.add_argument("--threads", type=int, default=CORES)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=0.5, help="for each runner in a round")
+    parser.add_argument("--chart", type=Path, help="an SVG file for the ratios")
+    options = parser.parse_args()
+    known = [*TARGETS, *OTHERS]
+    names = [name for name in known if name.startswith(tuple(options.names or [""]))]
+    if not names:
+        parser.error(f"the names are: {', '.join(known)}")
+    export_missing(names)
+    results = race_all(names, options)
+    print_summary(results)
+    if options.chart:
+        write_chart(options.chart, {name: ratio_of(each) for name, each in results.items()})
+
+
+if __name__ == "__main__":
+    main()
