@@ -136,7 +136,8 @@ def calibrate(network: nn.Module, feed: Feed) -> None:
     for layer in network.modules():
         if isinstance(layer, nn.BatchNorm2d):
             layer.momentum = None
-            nn.init.uniform_(layer.bias, -0.2, 0.2)
+    for bias in (x for x in network.parameters() if not x.any()):
+        nn.init.uniform_(bias, -0.1, 0.1)  # Or the exporter merges them.
     with torch.no_grad():
         network.train()(*map(torch.from_numpy, feed.values()))
 

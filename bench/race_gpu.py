@@ -118,6 +118,13 @@ def race_workload(workload: Json, workers: list[Worker], settings: Settings) -> 
     return entries
 
 
+def compare(workloads: list[Json], workers: list[Worker]) -> list[Entry]:
+    entries = [entry for worker in workers for entry in worker.entries]
+    for workload in workloads:
+        check_results([entry for entry in entries if entry.workload is workload])
+    return entries
+
+
 def best_times(entries: list[Entry]) -> dict[str, float]:
     times: dict[str, float] = {}
     for entry in entries:
@@ -188,6 +195,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument("--peers", choices=PEERS, help="all by default, if PyTorch can run")
     parser.add_argument("--deadline", type=float, default=170, help="seconds to get ready in")
     parser.add_argument("--logs", type=Path, help="a folder for each process's messages")
+    parser.add_argument("--untimed", action="store_true", help="only compare the results")
     add_settings(parser, rounds=3, seconds=0.1)
     return parser
 
@@ -221,7 +229,10 @@ def main() -> int:
     with ExitStack() as cleanup:
         workers = prepare(workloads, options, cleanup)
         print(f"Ready after {time.monotonic() - began:.0f} s. ", end="")
-        failed = [entry for entry in race(workloads, workers, options) if entry.failure]
+        entries = (
+            compare(workloads, workers) if options.untimed else race(workloads, workers, options)
+        )
+    failed = [entry for entry in entries if entry.failure]
     for entry in failed:
         print(f"{entry.workload['name']}, {entry.runner}: {entry.failure}")
     return int(any(entry.runner in options.devices for entry in failed))

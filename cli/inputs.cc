@@ -111,13 +111,14 @@ class Matcher {
 /// Those that the files show, and then those that the options give.
 Sizes named_sizes(const OnnxModel& model, const std::vector<Tensor>& given,
                   const std::vector<std::string>& dims) {
-  Sizes sizes;
+  Sizes sizes, from_files;
   for (std::size_t i = 0; i < given.size(); ++i) {
     const Shape declared = model.inputs()[i].shape.value_or(Shape());
     for (int axis = 0; axis < declared.rank(); ++axis) {
       if (!declared[axis].is_named()) continue;
       std::int64_t& size = sizes.try_emplace(to_string(declared[axis]), 1).first->second;
-      if (given[i].defined() && axis < given[i].rank()) size = given[i].size(axis);
+      if (given[i].defined() && axis < given[i].rank())
+        size = from_files[to_string(declared[axis])] = given[i].size(axis);
     }
   }
   for (const std::string& dim : dims) {
@@ -133,6 +134,9 @@ Sizes named_sizes(const OnnxModel& model, const std::vector<Tensor>& given,
         std::from_chars(&dim[std::min(equals + 1, dim.size())], &dim[dim.size()], known->second);
     if (error != std::errc() || *end != '\0' || known->second < 0)
       fail("--dim {}: that is not NAME=N", dim);
+    if (const auto shown = from_files.find(known->first);
+        shown != from_files.end() && shown->second != known->second)
+      fail("--dim {}: an input file has {} there", dim, shown->second);
   }
   return sizes;
 }

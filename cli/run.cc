@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <weft/ops.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <sstream>
 
@@ -25,11 +26,19 @@ std::string summary_of(const Tensor& x) {
                      mean(cast(x, DType::f64)).item<double>());
 }
 
+/// Any other name is likelier a mistake, such as the model's own external weights.
+void check_ending(const std::string& path) {
+  constexpr std::array kEndings{".npy", ".npz", ".pb", ".safetensors"};
+  if (std::ranges::none_of(kEndings, [&](const char* ending) { return path.ends_with(ending); }))
+    throw Error(fmt::format("--output {} must end in one of {}", path, fmt::join(kEndings, " ")));
+}
+
 }  // namespace
 
 void run(const RunOptions& options) {
   if (std::error_code ignored; std::filesystem::equivalent(options.model, options.output, ignored))
     throw Error("--output would overwrite the model " + options.model);
+  if (!options.output.empty()) check_ending(options.output);
   const OnnxModel model = load_onnx(options.model);
   const std::vector<Tensor> results = model.run(read_inputs(model, options.inputs));
   TensorMap named;

@@ -36,7 +36,9 @@ std::vector<fs::path> cases_in(const std::vector<std::string>& folders) {
   for (const std::string& folder : folders) {
     std::vector<fs::path> inner =
         has_model(folder) ? std::vector<fs::path>() : entries_in(folder, "");
-    std::erase_if(inner, [](const fs::path& path) { return !has_model(path); });
+    std::erase_if(inner, [](const fs::path& path) {
+      return !has_model(path) && entries_in(path, "test_data_set_").empty();
+    });
     std::ranges::sort(inner);
     if (inner.empty()) inner.emplace_back(folder);
     cases.insert(cases.end(), inner.begin(), inner.end());
@@ -44,16 +46,23 @@ std::vector<fs::path> cases_in(const std::vector<std::string>& folders) {
   return cases;
 }
 
+/// In the order of the ports if the files name them all, and otherwise in the files' own.
 std::vector<Tensor> tensors_in(const fs::path& set, const std::string& prefix,
                                const std::vector<OnnxPort>& ports) {
   std::vector<Tensor> tensors;
+  TensorMap named;
   for (const fs::path& file : entries_in(set, prefix)) {
     if (file.extension() != ".pb") continue;
-    const Tensor x = load_tensor(file);
+    for (const auto& [name, x] : load_tensors(file)) tensors.push_back(named[name] = x);
+  }
+  if (tensors.size() != ports.size()) return tensors;
+  const bool by_name =
+      std::ranges::all_of(ports, [&](const OnnxPort& port) { return named.contains(port.name); });
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    const Tensor x = by_name ? named.at(ports[i].name) : tensors[i];
     // Older suites, made before NumPy could hold bf16, keep its bits as u16.
-    const bool is_bits = tensors.size() < ports.size() &&
-                         ports[tensors.size()].dtype == DType::bf16 && x.dtype() == DType::u16;
-    tensors.push_back(is_bits ? from_bytes(x.bytes(), x.shape(), DType::bf16) : x);
+    const bool is_bits = ports[i].dtype == DType::bf16 && x.dtype() == DType::u16;
+    tensors[i] = is_bits ? from_bytes(x.bytes(), x.shape(), DType::bf16) : x;
   }
   return tensors;
 }

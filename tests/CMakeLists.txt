@@ -71,7 +71,7 @@ if(TARGET weft_glslang)
   if(TARGET bench_train)
     add_test(NAME Vulkan.TrainingFollowsTheCpu
       COMMAND python3 -B ${PROJECT_SOURCE_DIR}/bench/race_gpu.py --devices=cpu,vulkan:0 --peers=none
-        --rounds=1 --seconds=0.001 --deadline=900 lenet5-b100 mlp-b128 tower8x64-b64 gpt4x128-b16)
+        --untimed --deadline=1800 lenet5-b100 mlp-b128 tower8x64-b64 gpt4x128-b16)
     set_property(TEST Vulkan.TrainingFollowsTheCpu PROPERTY ENVIRONMENT ${on_vulkan}
       WEFT_PROGRAMS=$<TARGET_FILE_DIR:bench_train>)
   endif()

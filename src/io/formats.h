@@ -35,6 +35,8 @@ void add_shards(const std::string& where, Drafts& drafts, const std::string& ind
                 const TensorMap& tensors, std::uint64_t shard_bytes);
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
+/// Fails unless the header in `start` calls for a file of this size.
+void check_npy_size(std::string_view where, std::span<std::byte> start, std::size_t file_bytes);
 Tensor parse_npy(const std::string& where, std::span<std::byte> file);
 /// What comes before the elements.
 std::string npy_header(const std::string& where, const TensorType& type);

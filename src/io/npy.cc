@@ -65,15 +65,24 @@ std::string_view take_header(std::string_view where, std::span<std::byte>& file)
   return as_text(take(length));
 }
 
+TensorType type_in(std::string_view where, std::string_view header) {
+  return {parse_dtype(where, value_of(where, header, "descr")),
+          parse_sizes(where, value_of(where, header, "shape"))};
+}
+
 }  // namespace
+
+void check_npy_size(std::string_view where, std::span<std::byte> start, std::size_t file_bytes) {
+  const std::size_t unread = file_bytes - start.size();
+  const TensorType type = type_in(where, take_header(where, start));
+  expect_bytes(where, type, start.size() + unread);
+}
 
 Tensor parse_npy(const std::string& where, std::span<std::byte> file) {
   const std::string_view header = take_header(where, file);
-  const std::string_view description = value_of(where, header, "descr");
-  const TensorType type{parse_dtype(where, description),
-                        parse_sizes(where, value_of(where, header, "shape"))};
+  const TensorType type = type_in(where, header);
   expect_bytes(where, type, file.size());
-  if (description[1] == '>') swap_byte_order(file, size_of(type.dtype));
+  if (value_of(where, header, "descr")[1] == '>') swap_byte_order(file, size_of(type.dtype));
   if (!value_of(where, header, "fortran_order").starts_with("True"))
     return from_bytes(file, type.shape, type.dtype);
 

@@ -46,6 +46,7 @@ std::vector<std::byte> read_member(std::string_view where, zip_t* archive, zip_u
     got = zip_fread(member.get(), &bytes[done], bytes.size() - done);
     if (got < 0) fail(where, "{}", zip_file_strerror(member.get()));
     bytes.resize(done + got);
+    if (done == 0 && bytes.size() < stated.size) check_npy_size(where, bytes, stated.size);
   }
   return bytes;
 }

@@ -136,6 +136,8 @@ std::vector<std::string> what_is_lacking(const std::string& name, const Node& no
   for (int i = traits.most_inputs; i < std::ssize(node.inputs); ++i) {
     if (node.inputs[i] != kAbsent) lacking.push_back(fmt::format("{} with input {}", name, i));
   }
+  if (const char* setting = traits.lacks_setting != nullptr ? traits.lacks_setting(node) : nullptr)
+    lacking.push_back(fmt::format("{} with {}", name, setting));
   for (const auto& [attribute, value] : node.attributes) {
     const auto* number = std::get_if<int64_t>(&value);
     const bool is_set = number != nullptr && *number != 0;

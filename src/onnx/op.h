@@ -107,6 +107,8 @@ struct Traits {
   /// Any input from this one on, and any of these attributes but as 0, is not implemented.
   int most_inputs = kNone;
   std::vector<const char*> lacks = {};
+  /// Names any other setting of the node that is not implemented, or gives null.
+  const char* (*lacks_setting)(const Node&) = nullptr;
   bool is_random = false;
   /// Null if it always can be. If not, the node runs uncompiled, and may read any input.
   bool (*can_trace)(const Node&) = nullptr;

@@ -47,6 +47,7 @@ struct Body {
 struct Node {
   /// The explicit inputs, and those of its bodies.
   Slots all_inputs() const;
+  bool has_input(std::size_t i) const { return i < inputs.size() && inputs[i] != kAbsent; }
 
   const Operator* op;
   std::string name;

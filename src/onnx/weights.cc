@@ -1,6 +1,7 @@
 #include "onnx/weights.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "onnx/op.h"
@@ -8,15 +9,35 @@
 namespace weft::onnx {
 namespace {
 
-/// Finds the values that are used, and those that some node takes as a statistic.
-void classify_inputs(const Program& program, std::set<Slot>& used, std::set<Slot>& frozen) {
-  used.insert(program.outputs.begin(), program.outputs.end());
+std::set<Slot> used_in(const Program& program) {
+  std::set<Slot> used(program.outputs.begin(), program.outputs.end());
   for (const Node& node : program.nodes) {
     for (const Slot slot : node.all_inputs()) used.insert(slot);
+  }
+  return used;
+}
+
+/// The values that some node takes as a statistic or scale, directly or passed along.
+std::set<Slot> statistics_in(const Program& program) {
+  std::set<Slot> found;
+  for (const Node& node : std::views::reverse(program.nodes)) {
     for (const int input : node.op->traits.frozen) {
-      if (input < std::ssize(node.inputs)) frozen.insert(node.inputs[input]);
+      if (input < std::ssize(node.inputs)) found.insert(node.inputs[input]);
+    }
+    const std::string_view kind = node.op->name;
+    const bool passes_along = kind == "Identity" || kind == "Cast";
+    if (passes_along && !node.inputs.empty() && !node.outputs.empty() &&
+        found.contains(node.outputs[0]))
+      found.insert(node.inputs[0]);
+    for (const auto& [name, body] : node.bodies) {
+      const std::set<Slot> inside = statistics_in(*body.program);
+      const auto captured = std::span(body.program->inputs).last(body.captures.size());
+      for (std::size_t i = 0; i < captured.size(); ++i) {
+        if (inside.contains(captured[i])) found.insert(body.captures[i]);
+      }
     }
   }
+  return found;
 }
 
 }  // namespace
@@ -26,8 +47,7 @@ std::vector<NamedVariable> take_weights(Linked& linked) {
   std::vector<bool> is_data(program.inputs.size());
   std::fill_n(is_data.begin(), linked.inputs.size(), true);
   divide_into_segments(program, is_data);
-  std::set<Slot> used, frozen;
-  classify_inputs(program, used, frozen);
+  const std::set<Slot> used = used_in(program), frozen = statistics_in(program);
 
   const Slots candidates(program.inputs.begin() + std::ssize(linked.inputs), program.inputs.end());
   program.inputs.resize(linked.inputs.size());

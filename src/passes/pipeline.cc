@@ -53,7 +53,6 @@ Function run_pipeline(Function function, const Target& target) {
   if (!census.has<Fused, Reduce, Cumulate, Sort, Matmul, Conv, MaxPool, Unpool, Scatter>())
     return function;
   function = expand_fused(std::move(function), target);
-  if (target.pads_separately && census.has<Conv>()) function = separate_padding(function);
   if (target.computes_wide) function = widen_kernels(function);
   if (!target.optimizes) return function;
   function = tidy(function);

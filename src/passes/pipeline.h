@@ -10,8 +10,6 @@ struct Target {
   bool (*implements)(const ir::Fused& op, std::span<const Tensor> inputs);
   /// False keeps the function as written, so that the oracle does not depend on any rewrite.
   bool optimizes = true;
-  /// Whether convolutions are to get their padding from a separate operation.
-  bool pads_separately = false;
   /// Whether its kernels, maps aside, compute in f32, f64, i32 and i64 only.
   bool computes_wide = false;
 };
@@ -40,8 +38,6 @@ ir::Function gate_before_unpool(const ir::Function& function);
 
 /// Writes out each fused operation that the target lacks.
 ir::Function expand_fused(ir::Function function, const Target& target);
-/// Leaves no convolution with padding.
-ir::Function separate_padding(const ir::Function& function);
 /// Writes a sum over a small window as additions, which fuse with their neighbours.
 ir::Function unroll_window_sums(const ir::Function& function);
 /// Writes a matrix product that is all dot products as a sum, whose vectors run along them.

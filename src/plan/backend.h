@@ -27,7 +27,14 @@ class Executable {
   /// are complete when it returns; buffers may still be being computed.
   virtual void run(std::span<const External> externals, std::byte* memory, int threads) const = 0;
 
-  /// The same, with memory from the pool and the default number of threads.
+  /// For a caller that must neither lock nor allocate: what it prepares from the steady inputs,
+  /// and the executable that takes those buffers after the other inputs.
+  virtual std::vector<Buffer> prepared_from(std::span<const External> /*inputs*/) const {
+    return {};
+  }
+  virtual const Executable& after_preparation() const { return *this; }
+
+  /// The same as `run`, with memory from the pool and the default number of threads.
   void run(std::span<const External> externals) const;
 };
 
@@ -53,9 +60,13 @@ class Backend {
   virtual std::int64_t cache_bytes() const { return 0; }
   /// Asked of each kernel but maps and reductions, which take any strides, before it has outputs.
   virtual Orders orders_for(const Kernel& /*kernel*/) const { return {}; }
+  /// Asked first, of each matmul and convolution whose weights can be prepared once.
+  virtual Packing packing_for(const Kernel& /*product*/) const { return {}; }
+  /// Whether a convolution is to get its padding from a copy, unless it is packed for Winograd.
+  virtual bool pads_separately() const { return false; }
   /// Whether it can run this matmul or convolution with the program and output that it has.
   virtual bool takes_epilogue(const Kernel& /*kernel*/) const { return false; }
-  /// Asked of each convolution that Winograd's transforms could compute.
+  /// Asked of each convolution that Winograd's separate stages could compute.
   virtual bool wants_winograd(const Kernel& /*conv*/) const { return false; }
 
   virtual std::unique_ptr<Executable> prepare(const Plan& plan) const = 0;

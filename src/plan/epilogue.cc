@@ -1,6 +1,8 @@
 #include "plan/epilogue.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 namespace weft::plan {
 namespace {
@@ -14,6 +16,7 @@ class Matcher {
   std::optional<Epilogue> match() {
     Epilogue epilogue;
     epilogue.gate = peel_gate();
+    epilogue.ceiling = peel_ceiling();
     epilogue.relu = peel_relu();
     epilogue.addend = peel_add(&Matcher::lies_as_output);
     epilogue.bias = peel_add(&Matcher::is_bias);
@@ -65,8 +68,21 @@ class Matcher {
     return gate;
   }
 
+  std::optional<float> peel_ceiling() {
+    if (!is_kind<ir::Binary>(value_, ir::Binary::minimum) || at(value_).dtype != DType::f32)
+      return std::nullopt;
+    const auto* literal = std::get_if<Literal>(&at(at(value_).arguments[1]).op);
+    const float bound =
+        literal != nullptr ? std::bit_cast<float>(static_cast<std::uint32_t>(literal->bits)) : NAN;
+    if (std::isnan(bound)) return std::nullopt;
+    value_ = at(value_).arguments[0];
+    return bound;
+  }
+
   bool peel_relu() {
-    if (!is_kind<ir::Unary>(value_, ir::Unary::relu)) return false;
+    const bool is_floor_at_zero =
+        is_kind<ir::Binary>(value_, ir::Binary::maximum) && is_zero(at(value_).arguments[1]);
+    if (!is_floor_at_zero && !is_kind<ir::Unary>(value_, ir::Unary::relu)) return false;
     value_ = at(value_).arguments[0];
     return true;
   }

@@ -14,6 +14,8 @@ struct Epilogue {
   /// This and the gate are laid out as the output is.
   std::optional<int> addend;
   bool relu = false;
+  /// An upper bound, as in relu6.
+  std::optional<float> ceiling;
   /// The result is 0 wherever this is at most 0, as in relu's gradient.
   std::optional<int> gate;
 };

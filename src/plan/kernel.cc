@@ -75,7 +75,9 @@ double Kernel::cost() const {
         return total;
       },
   };
-  return std::visit(costs, op);
+  // With few rows, the time goes to reading the weights.
+  const bool streams = is_product() && packing.panel > 0;
+  return std::max(std::visit(costs, op), streams ? kPerElementTouched * count(inputs[1]) : 0);
 }
 
 int Kernel::load(const View& view) {

@@ -77,6 +77,9 @@ struct Map {
 struct Winograd {
   /// The side of a tile of results, and of the pixels that it is made from.
   static constexpr std::int64_t kTile = 4, kPatch = 6;
+  /// Its polynomials are evaluated at 0, infinity, and plus and minus these, which round far less
+  /// than 1 and 2.
+  static constexpr double kNear = 0.625, kFar = 1.5;
 
   enum Stage : std::uint8_t {
     weights,  ///< w to [6, 6, filters, channels]
@@ -90,6 +93,19 @@ struct Winograd {
   const char* name() const {
     return std::array{"winograd_weights", "winograd_patches", "winograd_results"}.at(stage);
   }
+};
+
+/// A form for a product's weights that strides cannot say: [panels, taps, depth, panel].
+struct Packing {
+  /// The columns, or filters, in a panel. 0 leaves the weights as they are.
+  std::int64_t panel = 0;
+  /// If not 0, the taps are the (tile + 2)^2 of Winograd's F(tile x tile, 3 x 3).
+  std::int64_t tile = 0;
+};
+
+/// From [depth, taps..., columns] to the kernel's packing. Zeros fill the last panel.
+struct Pack {
+  const char* name() const { return "pack"; }
 };
 
 struct Plan;
@@ -106,7 +122,7 @@ struct Loop {
 
 using KernelOp = std::variant<Map, ir::Reduce, ir::Cumulate, ir::Sort, ir::Matmul, ir::Conv,
                               ir::MaxPool, ir::Unpool, ir::Gather, ir::Scatter, ir::Check, ir::Iota,
-                              ir::Fused, ir::Callback, Winograd, Loop>;
+                              ir::Fused, ir::Callback, Winograd, Pack, Loop>;
 
 /// Shapes come from the views, never from `op`, and no output but a Loop's is empty.
 ///
@@ -114,12 +130,15 @@ using KernelOp = std::variant<Map, ir::Reduce, ir::Cumulate, ir::Sort, ir::Matmu
 /// walked alike, so an element must be read from all inputs before it is written to any output.
 /// A Reduce reduces its program's result. A Matmul or Conv multiplies its first two inputs and
 /// passes the product through its program, whose other inputs have the output's shape.
-/// A Scatter takes (values, indices), and changes an output that an earlier kernel has filled.
+/// With a packing, the second input keeps only its shape. For Winograd, the third is the plain
+/// weights. A Scatter takes (values, indices), and changes an output that an earlier kernel has
+/// filled.
 struct Kernel {
   KernelOp op;
   std::vector<View> inputs;
   std::vector<View> outputs;
   Program program = {};
+  Packing packing = {};
 
   bool is_map() const { return ir::is<Map>(op); }
   bool is_copy() const { return is_map() && program.code.size() == 1 && inputs.size() == 1; }
@@ -142,6 +161,9 @@ struct Kernel {
     for (View& view : outputs) visit(view);
   }
 };
+
+/// Whether it is a convolution that Winograd's transforms could compute.
+bool suits_winograd(const Kernel& kernel);
 
 /// How far a loop's operand, counting inputs and then outputs, moves with each step.
 std::int64_t bytes_in_row(const Kernel& loop, std::size_t operand);

@@ -4,6 +4,7 @@
 #include "core/error.h"
 #include "core/util.h"
 #include "ir/key.h"
+#include "ops/windows.h"
 #include "plan/planner.h"
 
 namespace weft::plan {
@@ -12,6 +13,8 @@ namespace {
 /// A node's output: a view of a storage, or with kNoStorage, `bits` everywhere.
 struct Value : View {
   ElementBits bits = 0;
+  /// Whether it depends only on steady inputs. It is set only on a node's outputs.
+  bool is_steady = false;
   bool is_constant() const { return storage == kNoStorage; }
 };
 
@@ -63,8 +66,8 @@ class Lowering {
  public:
   explicit Lowering(const Backend& backend) : backend_(backend) {}
 
-  void add_input(const Tensor& input, const Layout* layout) {
-    values_[&ir::Node::of(input)] = {{external(input.type(), layout)}};
+  void add_input(const Tensor& input, const Layout* layout, bool is_steady) {
+    values_[&ir::Node::of(input)] = {{external(input.type(), layout), 0, is_steady}};
   }
 
   void add_node(const ir::Node& node) {
@@ -78,6 +81,8 @@ class Lowering {
     } else {
       outputs = std::visit([&](const auto& op) { return lower(op, inputs, node.types); }, node.op);
     }
+    const bool is_steady = std::ranges::all_of(inputs, &Value::is_steady);
+    for (Value& output : outputs) output.is_steady = is_steady;
   }
 
   /// Returns the output's storage: the one that the value has, if it is laid out as callers expect.
@@ -135,21 +140,24 @@ class Lowering {
     return {result};
   }
 
-  /// Kernels that want one value in one order read the same copy.
-  View shared_copy(const Value& value, const AxisOrder& order) {
+  /// Kernels that want one value in one form read the same copy.
+  View shared(const Value& value, const auto& form, const auto& make) {
     ir::Key key;
     key.add(value.storage);
+    key.add(value.bits);
+    key.add(value.dtype);
     key.add(value.layout.offset);
     key.add(std::array{value.layout.shape, value.layout.strides});
-    key.add(order);
+    key.add(form);
     const auto known = copies_.find(key.bytes());
-    return known != copies_.end() ? known->second : copies_[key.bytes()] = copy(value, order);
+    return known != copies_.end() ? known->second : copies_[key.bytes()] = make();
   }
 
   /// The value in memory, and dense in `order` if there is one.
   View in_memory(const Value& value, const std::optional<AxisOrder>& order) {
     if (!value.is_constant()) {
-      if (order && !value.layout.is_dense_in(*order)) return shared_copy(value, *order);
+      if (order && !value.layout.is_dense_in(*order))
+        return shared(value, *order, [&] { return copy(value, *order); });
       return value;
     }
     if (order) return copy(value, *order);
@@ -268,7 +276,7 @@ class Lowering {
   Values lower(const ir::Scatter& op, const Values& in, const Types&) {
     const Value result = copy(in[0], row_major_order(in[0].layout.rank()));
     if (is_empty(in[2])) return {result};
-    Kernel kernel = with_inputs_as_asked(op, {in[2], in[1]}).first;
+    Kernel kernel = with_inputs_as_asked({op, {in[2], in[1]}, {}}, {in[2], in[1]}).first;
     kernel.outputs = {result};
     draft.kernels.push_back(std::move(kernel));
     return {result};
@@ -311,8 +319,8 @@ class Lowering {
   }
 
   /// A kernel with no outputs yet, and the order that the back end wants them in.
-  std::pair<Kernel, std::optional<AxisOrder>> with_inputs_as_asked(KernelOp op, const Values& in) {
-    Kernel kernel{std::move(op), {in.begin(), in.end()}, {}};
+  std::pair<Kernel, std::optional<AxisOrder>> with_inputs_as_asked(Kernel kernel,
+                                                                   const Values& in) {
     Orders orders = backend_.orders_for(kernel);
     orders.inputs.resize(in.size());
     for (std::size_t i = 0; i < in.size(); ++i)
@@ -331,17 +339,92 @@ class Lowering {
                       in[0].layout.memory_order());
   }
 
-  template <OneOf<ir::Matmul, ir::Conv, ir::MaxPool, ir::Unpool, ir::Gather, ir::Cumulate, ir::Sort,
-                  ir::Iota, ir::Fused>
-                Op>
+  template <
+      OneOf<ir::MaxPool, ir::Unpool, ir::Gather, ir::Cumulate, ir::Sort, ir::Iota, ir::Fused> Op>
   Values lower(const Op& op, const Values& in, const Types& types) {
     // These sum over their inputs. A gather from nothing must still run, to report its indices.
     if (!std::same_as<Op, ir::Gather> && std::ranges::any_of(in, is_empty))
       return {constant(types[0], 0)};
-    auto [kernel, order] = with_inputs_as_asked(op, in);
-    if (kernel.is_product()) kernel.program = {{{Product{}, types[0].dtype}}, {0}};
+    auto [kernel, order] = with_inputs_as_asked({op, {in.begin(), in.end()}, {}}, in);
     return add_kernel(std::move(kernel), types,
                       order.value_or(row_major_order(types[0].shape.rank())));
+  }
+
+  /// Images with zeros around them.
+  View padded(const Value& images, const Extents& padding) {
+    const Extents& shape = images.shape();
+    const View whole =
+        temporary({images.dtype, ops::padded_shape(shape, padding)}, order_following({images}));
+    View inside = whole;
+    for (int axis = 2; axis < std::ssize(shape); ++axis) {
+      const std::int64_t size = padding[axis - 2];
+      View borders = part_of(inside, axis, 0, size);
+      borders.layout.shape.push_back(2);
+      borders.layout.strides.push_back((size + shape[axis]) * whole.layout.strides[axis]);
+      write(constant({images.dtype, borders.shape()}, 0), borders);
+      inside = part_of(inside, axis, size, shape[axis]);
+    }
+    write(images, inside);
+    return whole;
+  }
+
+  View packed(const View& weights, const Packing& packing, bool are_filters) {
+    View source = weights;
+    AxisOrder filters_last = row_major_order(source.layout.rank());
+    std::ranges::rotate(filters_last, filters_last.begin() + 1);
+    if (are_filters) source.layout = source.layout.with_axes(filters_last);
+    const Extents& shape = source.shape();
+    const std::int64_t taps = packing.tile > 0
+                                  ? (packing.tile + 2) * (packing.tile + 2)
+                                  : source.layout.axes(1, source.layout.rank() - 1).numel();
+    const View panels = draft.add_temporary(
+        source.dtype,
+        Layout::row_major({ceil_div(shape.back(), packing.panel), taps, shape[0], packing.panel}));
+    draft.kernels.push_back({Pack{}, {source}, {panels}, {}, packing});
+    return {panels.storage, panels.dtype, Layout::row_major(weights.shape())};
+  }
+
+  Values add_product(KernelOp op, const Packing& packing, const Values& in,
+                     const TensorType& type) {
+    auto [kernel, order] = with_inputs_as_asked(
+        {std::move(op), {in[0], in[1]}, {}, {{{Product{}, type.dtype}}, {0}}, packing}, in);
+    if (packing.panel > 0) {
+      const View weights = kernel.inputs[1];
+      kernel.inputs[1] = shared({weights}, packing, [&, is_conv = ir::is<ir::Conv>(kernel.op)] {
+        return packed(weights, packing, is_conv);
+      });
+      if (packing.tile > 0) kernel.inputs.push_back(weights);
+    }
+    return add_kernel(std::move(kernel), {type},
+                      order.value_or(row_major_order(type.shape.rank())));
+  }
+
+  Packing packing_for(KernelOp op, const Values& in) const {
+    const bool is_weight = in[1].is_steady && !in[1].is_constant();
+    return is_weight ? backend_.packing_for({std::move(op), {in[0], in[1]}, {}}) : Packing();
+  }
+
+  Values lower(const ir::Matmul& op, const Values& in, const Types& types) {
+    if (std::ranges::any_of(in, is_empty)) return {constant(types[0], 0)};
+    return add_product(op, packing_for(op, in), in, types[0]);
+  }
+
+  Values lower(ir::Conv op, const Values& in, const Types& types) {
+    if (std::ranges::any_of(in, is_empty)) return {constant(types[0], 0)};
+    const Packing packing = packing_for(op, in);
+    const Extents padding = op.window.padding;
+    if (!backend_.pads_separately() || packing.tile > 0 || std::ranges::max(padding) == 0)
+      return add_product(op, packing, in, types[0]);
+    std::ranges::fill(op.window.padding, 0);
+    if (op.role != ir::Conv::input_grad) {
+      const View images = shared(in[0], padding, [&] { return padded(in[0], padding); });
+      return add_product(op, packing, {{images}, in[1]}, types[0]);
+    }
+    op.shape = ops::padded_shape(op.shape, padding);
+    View images = add_product(op, packing, in, {types[0].dtype, op.shape})[0];
+    for (int axis = 2; axis < images.layout.rank(); ++axis)
+      images = part_of(images, axis, padding[axis - 2], types[0].shape[axis].value());
+    return {{images}};
   }
 
   const Backend& backend_;
@@ -359,7 +442,8 @@ Draft lower(const ir::Function& function, const Interface& interface, const Back
   };
   Lowering lowering(backend);
   for (int i = 0; i < std::ssize(function.inputs); ++i)
-    lowering.add_input(function.inputs[i], layout_of(interface.input_layouts, i));
+    lowering.add_input(function.inputs[i], layout_of(interface.input_layouts, i),
+                       interface.steady_inputs.contains(i));
   for (const ir::Node* node : ir::sorted_nodes(function.outputs)) lowering.add_node(*node);
   std::vector<int> outputs;
   for (int i = 0; i < std::ssize(function.outputs); ++i)

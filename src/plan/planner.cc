@@ -30,6 +30,8 @@ Draft draft_of(const ir::Function& function, const Interface& interface, const B
   return draft;
 }
 
+}  // namespace
+
 Plan plan_of(Draft draft, const Backend& backend) {
   const std::size_t before_writes = order_writes(draft);
   Plan plan;
@@ -40,8 +42,6 @@ Plan plan_of(Draft draft, const Backend& backend) {
   lay_out_memory(plan);
   return plan;
 }
-
-}  // namespace
 
 View Draft::add_temporary(DType dtype, Layout dense_layout) {
   View view{static_cast<int>(storages.size()), dtype, std::move(dense_layout)};
@@ -56,10 +56,9 @@ Plan make_plan(const ir::Function& function, const Interface& interface, const B
 SplitPlan make_split_plan(const ir::Function& function, const Interface& interface,
                           const Backend& backend) {
   Draft draft = draft_of(function, interface, backend);
-  std::optional<Hoisted> hoisted = hoist(draft, interface.steady_inputs);
-  if (!hoisted) return {plan_of(std::move(draft), backend)};
-  return {plan_of(std::move(draft), backend), plan_of(std::move(hoisted->draft), backend),
-          std::move(hoisted->sources)};
+  // A GPU compiles one plan's kernels side by side.
+  std::vector<Preparation> preparations = hoist(draft, interface, !backend.is_on_host());
+  return {plan_of(std::move(draft), backend), std::move(preparations)};
 }
 
 }  // namespace weft::plan

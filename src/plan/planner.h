@@ -19,25 +19,13 @@ struct Interface {
   std::vector<Donation> donations = {};
   /// The inputs and outputs that are not row-major, by their number. An output has no repeats.
   std::map<int, Layout> input_layouts = {}, output_layouts = {};
-  /// Inputs that seldom change from call to call: weights, and constants.
-  std::vector<int> steady_inputs = {};
+  /// Inputs that seldom change from call to call: weights, and constants. Each has an address that
+  /// stands for it in every function that reads it.
+  std::map<int, const void*> steady_inputs = {};
 };
 
 /// Runs the passes and plans the result. No size may be named.
 Plan make_plan(const ir::Function& function, const Interface& interface, const Backend& backend);
-
-/// A plan for what depends only on steady inputs, and one that takes its results as further inputs.
-struct SplitPlan {
-  Plan plan;
-  std::optional<Plan> preparation = {};
-  /// The function's inputs that the preparation takes.
-  std::vector<int> sources = {};
-};
-
-SplitPlan make_split_plan(const ir::Function& function, const Interface& interface,
-                          const Backend& backend);
-
-// The stages, one to a file.
 
 /// Kernels in an order that they can run in. Each comes after all writers of what it reads.
 struct Draft {
@@ -49,18 +37,37 @@ struct Draft {
   View add_temporary(DType dtype, Layout dense_layout);
 };
 
+Plan plan_of(Draft draft, const Backend& backend);
+
+/// Kernels that depend only on steady inputs.
+struct Preparation {
+  Draft draft;
+  /// The function's inputs that it takes.
+  std::vector<int> sources;
+};
+
+/// A plan that takes each preparation's results, in turn, as further inputs.
+struct SplitPlan {
+  Plan plan;
+  std::vector<Preparation> preparations;
+};
+
+SplitPlan make_split_plan(const ir::Function& function, const Interface& interface,
+                          const Backend& backend);
+/// Equal for two drafts exactly when they compute the same in the same way.
+std::string key_of(const Draft& draft);
+
+// The stages, one to a file.
+
 /// One kernel for each node that is not a view, with the copies that layouts require.
 Draft lower(const ir::Function& function, const Interface& interface, const Backend& backend);
 /// Merges maps with each other, with the reductions after them and with the products before them.
 void fuse(Draft& draft, const Backend& backend);
 /// Splits each convolution that the back end wants that for into Winograd's stages and a matmul.
 void use_winograd(Draft& draft, const Backend& backend);
-struct Hoisted {
-  Draft draft;
-  std::vector<int> sources;
-};
-/// Moves the kernels that depend only on steady inputs, if any, to a draft of their own.
-std::optional<Hoisted> hoist(Draft& draft, const std::vector<int>& steady_inputs);
+/// Moves the kernels that depend only on steady inputs to drafts of their own: all to one, or else
+/// to as many as can be, so that other plans can share them.
+std::vector<Preparation> hoist(Draft& draft, const Interface& interface, bool as_one);
 /// Makes it safe for outputs to share their donors' memory. Returns the number of kernels that
 /// come before the first write to such an output.
 std::size_t order_writes(Draft& draft);

@@ -40,7 +40,9 @@ std::optional<Kernel> cut_along_batch(Kernel kernel, std::int64_t cache_bytes) {
   };
   const Overloaded can_cut{
       [](const OneOf<Map, ir::Iota, ir::MaxPool, ir::Unpool> auto&) { return true; },
-      [](const OneOf<ir::Scatter, ir::Check, ir::Callback, Winograd, Loop> auto&) { return false; },
+      [](const OneOf<ir::Scatter, ir::Check, ir::Callback, Winograd, Pack, Loop> auto&) {
+        return false;
+      },
       [](const OneOf<ir::Cumulate, ir::Sort> auto& op) { return op.axis != 0; },
       [&](const ir::Gather& op) {
         if (!op.indexing.per_element) kernel.inputs[1].cut = Cut::none;
@@ -61,6 +63,7 @@ std::optional<Kernel> cut_along_batch(Kernel kernel, std::int64_t cache_bytes) {
         return kernel.inputs[1].layout.rank() > 2 || keep_whole(kernel.inputs[1], Cut::none);
       },
       [&](const ir::Conv& op) {
+        if (kernel.packing.tile > 0) return false;  // It keeps its own blocks in the cache.
         if (op.role != ir::Conv::weight_grad) return keep_whole(kernel.inputs[1], Cut::none);
         return kernel.program.code.size() == 1 && leave_partial();
       },

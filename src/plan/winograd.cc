@@ -6,15 +6,6 @@
 namespace weft::plan {
 namespace {
 
-bool suits_winograd(const Kernel& kernel) {
-  const auto* conv = std::get_if<ir::Conv>(&kernel.op);
-  if (conv == nullptr || conv->role == ir::Conv::weight_grad) return false;
-  const auto& [size, stride, dilation, padding] = conv->window;
-  const Extents ones{1, 1};
-  return kernel.inputs[0].dtype == DType::f32 && conv->groups == 1 && size == Extents{3, 3} &&
-         stride == ones && dilation == ones;
-}
-
 /// An input gradient is a convolution too, with the weights transposed and turned upside down.
 Kernel as_results_stage(Kernel kernel) {
   const auto conv = std::get<ir::Conv>(kernel.op);
@@ -64,6 +55,15 @@ void add_stages(Draft& draft, Kernel results) {
 }
 
 }  // namespace
+
+bool suits_winograd(const Kernel& kernel) {
+  const auto* conv = std::get_if<ir::Conv>(&kernel.op);
+  if (conv == nullptr || conv->role == ir::Conv::weight_grad) return false;
+  const auto& [size, stride, dilation, padding] = conv->window;
+  const Extents ones{1, 1};
+  return kernel.inputs[0].dtype == DType::f32 && conv->groups == 1 && size == Extents{3, 3} &&
+         stride == ones && dilation == ones;
+}
 
 void use_winograd(Draft& draft, const Backend& backend) {
   for (Kernel& kernel : std::exchange(draft.kernels, {})) {

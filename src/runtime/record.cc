@@ -78,13 +78,14 @@ std::vector<plan::Donation> donations_of(const ir::Trace& trace) {
   return writes;
 }
 
-std::vector<int> steady_inputs_of(const ir::Trace& trace) {
-  std::vector<int> steady;
-  for (std::size_t input = trace.argument_count(); input < trace.function.inputs.size(); ++input) {
-    const std::size_t variable = input - trace.argument_count();
-    if (variable >= trace.variables.size() || !trace.variables[variable].written)
-      steady.push_back(static_cast<int>(input));
+std::map<int, const void*> steady_inputs_of(const ir::Trace& trace) {
+  std::map<int, const void*> steady;
+  auto input = static_cast<int>(trace.argument_count());
+  for (const ir::Trace::UsedVariable& variable : trace.variables) {
+    if (!variable.written && !variable.cell->borrowed) steady[input] = variable.cell.get();
+    ++input;
   }
+  for (const Tensor& data : trace.captured) steady[input++] = ir::buffer_of(data).get();
   return steady;
 }
 

@@ -17,7 +17,7 @@ std::vector<plan::Donation> writes_of(const ir::Trace& trace);
 /// The same, for those that have memory to give.
 std::vector<plan::Donation> donations_of(const ir::Trace& trace);
 /// The inputs that are variables which the trace only reads, or data that it has captured.
-std::vector<int> steady_inputs_of(const ir::Trace& trace);
+std::map<int, const void*> steady_inputs_of(const ir::Trace& trace);
 /// The trace's function for arguments of these types, which give any named sizes their numbers.
 ir::Function with_arguments(const ir::Trace& trace, const std::vector<TensorType>& types);
 /// Says how a view lies, unless that is row-major.

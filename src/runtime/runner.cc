@@ -16,7 +16,10 @@ namespace {
 /// Hands sets of weights to one reader, which never waits and never frees one.
 class Handover {
  public:
-  using Weights = std::vector<Tensor>;
+  struct Weights {
+    std::vector<Tensor> values;
+    std::vector<Buffer> prepared = {};
+  };
 
   void publish(detail::FunctionRef<Weights()> take) {
     const std::scoped_lock lock(mutex_);
@@ -62,10 +65,11 @@ class Runner::Prepared {
       op.fail("threads must be from 1 to 1024, but is {}", threads);
     prepare_plan();
     for (const MemoryView& input : inputs) staging_.push_back(touched(extent_of(input).size()));
-    externals_.resize(trace_->function.inputs.size() + trace_->function.outputs.size());
     bring_within_reach(trace_->captured);
     take_state();
     refresh_weights();
+    externals_.resize(trace_->function.inputs.size() + weights_.acquire().prepared.size() +
+                      trace_->function.outputs.size());
   }
 
   void run(std::span<const MemoryView> inputs, std::span<const MemoryView> outputs) {
@@ -76,14 +80,11 @@ class Runner::Prepared {
     for (std::size_t i = 0; i < inputs.size(); ++i)
       *next++ =
           overlaps(inputs[i], outputs) ? stage(inputs[i], staging_[i].get()) : inputs[i].data();
-    auto weight = weights_.acquire().begin();
-    auto state = states_.begin();
-    for (const ir::Trace::UsedVariable& variable : trace_->variables)
-      *next++ = variable.written ? (state++)->memory : ir::buffer_of(*weight++);
-    for (const Tensor& data : trace_->captured) *next++ = ir::buffer_of(data);
+    const Handover::Weights& weights = weights_.acquire();
+    next = std::ranges::copy(weights.prepared, list_held(weights.values, next)).out;
     for (const MemoryView& output : outputs) *next++ = output.data();
     for (const State& written : states_) *next++ = written.memory;
-    executable_->run(externals_, memory_.get(), threads_);
+    executable_->after_preparation().run(externals_, memory_.get(), threads_);
   }
 
   void reset() {
@@ -94,9 +95,12 @@ class Runner::Prepared {
 
   void refresh_weights() {
     weights_.publish([&] {
-      std::vector<Tensor> values = values_of(false);
-      bring_within_reach(values);
-      return values;
+      Handover::Weights weights{values_of(false)};
+      bring_within_reach(weights.values);
+      std::vector<External> inputs(trace_->function.inputs.size());
+      list_held(weights.values, inputs.begin() + std::ssize(inputs_));
+      weights.prepared = executable_->prepared_from(inputs);
+      return weights;
     });
   }
 
@@ -105,6 +109,18 @@ class Runner::Prepared {
     Tensor initial;
     Buffer memory;
   };
+
+  using Cursor = std::vector<External>::iterator;
+
+  /// The inputs that follow the arguments.
+  Cursor list_held(const std::vector<Tensor>& weights, Cursor next) const {
+    auto weight = weights.begin();
+    auto state = states_.begin();
+    for (const ir::Trace::UsedVariable& variable : trace_->variables)
+      *next++ = variable.written ? (state++)->memory : ir::buffer_of(*weight++);
+    for (const Tensor& data : trace_->captured) *next++ = ir::buffer_of(data);
+    return next;
+  }
 
   /// A first touch of a page would be a trip to the system.
   static Block touched(std::size_t bytes) {

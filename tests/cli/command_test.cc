@@ -58,6 +58,10 @@ TEST_F(Command, RunNamesWhatIsWrong) {
                  "there are 2");
   expect_failure({"--input", path("x.npy"), path("n.npy"), "--output", path("model.onnx")},
                  "overwrite");
+  expect_failure({"--input", path("x.npy"), path("n.npy"), "--output", path("model.onnx.data")},
+                 "must end in");
+  EXPECT_THAT(on_model("bench", {"--input", path("x.npy"), "--dim", "batch=9"}).text,
+              HasSubstr("an input file has 2"));
   expect_failure({"--device", "abacus"}, "no device \"abacus\"");
 }
 
@@ -95,8 +99,16 @@ TEST_F(Command, VerifyFailsAWrongValueAndAFolderWithNoData) {
   put("output_0", floats({6.001}));
   put("output_1", tensor<std::uint8_t>({4}));
   EXPECT_EQ(verdict().status, 0);
+  save_tensors(path("test_data_set_0/input_0.pb"), {{"n", tensor<std::uint8_t>({3})}});
+  save_tensors(path("test_data_set_0/input_1.pb"), {{"x", floats({2})}});
+  EXPECT_EQ(verdict().status, 0);
   put("output_0", floats({6.01}));
   EXPECT_EQ(verdict().status, 1);
+}
+
+TEST_F(Command, VerifyFailsACaseWhoseModelIsMissing) {
+  std::filesystem::create_directories(path("cases/lost/test_data_set_0"));
+  EXPECT_THAT(run_weft({"verify", path("cases")}).text, HasSubstr("FAIL lost"));
 }
 
 TEST(CommandHelp, ListsTheCommandsAndDevices) {

@@ -37,6 +37,8 @@ TEST_F(OnnxLoading, ListsEverythingThatIsMissing) {
       fails([&] { model_of(graph); }, {"lacks: Frobnicate, the dtype float8e4m3fn, vendor.Thing"}));
   EXPECT_TRUE(
       fails([] { model_of(from_x_to_y({{"Relu", {"x"}, {"y"}}}), 99); }, {"Relu of opset 99"}));
+  const proto::Node grouped{"MatMulNBits", {"x", "x", "x", "", "x"}, {"y"}, {}, "com.microsoft"};
+  EXPECT_TRUE(fails([&] { model_of(from_x_to_y({grouped})); }, {"MatMulNBits with g_idx"}));
 }
 
 TEST_F(OnnxLoading, SortsNodesAndRefusesBrokenGraphs) {

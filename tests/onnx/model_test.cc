@@ -60,7 +60,8 @@ TEST_P(OnnxModels, CanBeDifferentiatedAndFineTuned) {
 TEST(OnnxWeights, LeaveOutSettingsAndFreezeStatistics) {
   const Tensor one = ones({1});
   const OnnxModel model =
-      model_of(from_x_to_y({{"BatchNormalization", {"x", "scale", "bias", "mean", "var"}, {"n"}},
+      model_of(from_x_to_y({{"Identity", {"var"}, {"spread"}},
+                            {"BatchNormalization", {"x", "scale", "bias", "mean", "spread"}, {"n"}},
                             {"Mul", {"n", "half"}, {"m"}},
                             {"Resize", {"m", "", "scales"}, {"y"}}},
                            {{"scale", one},

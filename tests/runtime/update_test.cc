@@ -41,6 +41,7 @@ TEST_P(AddUpdate, KeepsEveryBitOfAWideInteger) {
 }
 
 TEST_P(AddUpdate, StaysAtItsAddress) {
+  if (!chosen_gpus().empty()) GTEST_SKIP() << "the host sees only copies of a GPU's memory";
   Variable dest(counting({1000}));
   const void* address = address_of(dest);
   const auto step = [&](X delta) { add_update(dest, delta, {.alpha = 2}); };

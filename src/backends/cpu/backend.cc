@@ -28,7 +28,7 @@ Orders orders_for_matmul(const Kernel& kernel) {
       b.shape().back() >= kColumnsToPayForACopy)
     orders.inputs[0] = row_major_order(rank);
   // A small right operand is turned once, where each slice of the batch would do so again.
-  if (rank == 2 && is_turned(b) && b.bytes() <= os::l2_bytes() / 4 &&
+  if (kernel.packing.panel == 0 && rank == 2 && is_turned(b) && b.bytes() <= os::l2_bytes() / 4 &&
       a.shape()[0] >= kRowsToShareACopy)
     orders.inputs[1] = row_major_order(rank);
   return orders;
@@ -40,7 +40,9 @@ Orders orders_for_conv(const Kernel& kernel, const ir::Conv& conv) {
   AxisOrder filters_last = channels_last;
   std::ranges::rotate(filters_last, filters_last.begin() + 1);
   const bool depthwise = is_depthwise(kernel);
-  const std::optional<AxisOrder> first = depthwise ? std::optional(channels_last) : std::nullopt;
+  const std::optional<AxisOrder> first =
+      depthwise || kernel.packing.tile > 0 ? std::optional(channels_last) : std::nullopt;
+  if (kernel.packing.panel > 0) return {{first, std::nullopt}, channels_last};
   if (conv.role == ir::Conv::weight_grad) return {{first, channels_last}, filters_last};
   return {{first, conv.role == ir::Conv::forward || depthwise ? filters_last : channels_last},
           channels_last};
@@ -64,13 +66,14 @@ Runnable prepare_kernel(const Kernel& kernel) {
       [](const ir::Cumulate&) { return &prepare_cumulate; },
       [](const ir::Sort&) { return &prepare_sort; },
       [](const ir::Matmul&) { return &prepare_matmul; },
-      [](const ir::Conv&) { return &prepare_conv; },
+      [&](const ir::Conv&) { return kernel.packing.tile > 0 ? &prepare_winograd : &prepare_conv; },
+      [](const plan::Pack&) { return &prepare_pack; },
       [](const ir::Fused&) { return &prepare_fused; },
       [&](const OneOf<ir::MaxPool, ir::Unpool> auto&) {
         return kernel.outputs[0].dtype == DType::f32 ? &prepare_pooling
                                                      : &reference::prepare_kernel;
       },
-      // The host runs these itself, and this back end never asks for Winograd.
+      // The host runs these itself, and this back end never asks for Winograd's separate stages.
       [](const OneOf<ir::Check, ir::Callback, plan::Loop, plan::Winograd> auto&) {
         return Prepare{};
       },
@@ -93,10 +96,15 @@ class Cpu final : public plan::Backend {
   }
 
   passes::Target target() const override {
-    return {.implements = implements, .pads_separately = true, .computes_wide = true};
+    return {.implements = implements, .computes_wide = true};
   }
 
   int64_t cache_bytes() const override { return os::l2_bytes(); }
+
+  plan::Packing packing_for(const Kernel& product) const override {
+    return choose_packing(product);
+  }
+  bool pads_separately() const override { return true; }
 
   Orders orders_for(const Kernel& kernel) const override {
     if (!kernel.is_product() && !ir::is<ir::MaxPool, ir::Unpool>(kernel.op))

@@ -1,5 +1,5 @@
 // A convolution and its two gradients as matrix products that read windows in place. None has
-// padding: a pass has made that a separate operation.
+// padding: the planner has made that a separate copy.
 
 #include <algorithm>
 
@@ -79,7 +79,8 @@ Runnable prepare_forward(const Kernel& kernel, const ir::Conv& conv) {
                         y.shape[kChannels],
                         1,
                         false,
-                        grouping.depthwise};
+                        grouping.depthwise,
+                        kernel.packing.panel};
   return product_for_each_group(kernel, grouping, shape, match_epilogue(kernel).value());
 }
 

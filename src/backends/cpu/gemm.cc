@@ -16,12 +16,6 @@ constexpr int64_t kBlockColumns = 128;
 constexpr int64_t kTilesInABlock = 8;
 constexpr int64_t kMostBlockRows = kTilesInABlock * GemmTiles::kMostRows;
 
-/// Panels are as even as can be: six vectors are two threes rather than a four and a two.
-int64_t panel_width_for(int64_t columns, const GemmTiles& tiles) {
-  const int64_t vectors = ceil_div(columns, tiles.lanes);
-  return ceil_div(vectors, ceil_div(vectors, tiles.vectors)) * tiles.lanes;
-}
-
 int64_t bytes_each(const GemmShape& shape) { return static_cast<int64_t>(size_of(shape.dtype)); }
 
 int64_t block_depth(const GemmShape& shape) {
@@ -33,6 +27,7 @@ int64_t b_bytes(const GemmShape& shape) {
 }
 
 bool needs_packing(const GemmShape& shape, int64_t panel_width, int64_t tile_rows) {
+  if (shape.panel > 0) return false;
   if (shape.b_column_stride != 1 && shape.columns > 1) return true;
   if (shape.per_column) return false;
   const bool is_one_panel = std::abs(shape.b_depth_stride) <= panel_width;
@@ -42,10 +37,12 @@ bool needs_packing(const GemmShape& shape, int64_t panel_width, int64_t tile_row
              os::l2_bytes() / 4;
 }
 
-/// Tasks that share columns each pack them, so a task needs enough rows to pay for that.
+/// Tasks that share columns each pack or fetch them, so a task needs enough rows to pay for that.
 int64_t most_row_tasks(const GemmShape& shape, bool packs_b, int64_t wanted_tasks) {
-  if (!packs_b) return wanted_tasks;
-  const int64_t fewest_rows = b_bytes(shape) <= os::l2_bytes() / 2 ? 128
+  const bool stays_in_cache = b_bytes(shape) <= os::l2_bytes() / 2;
+  if (!packs_b && shape.panel == 0) return wanted_tasks;
+  const int64_t fewest_rows = shape.panel > 0                      ? (stays_in_cache ? 24 : 192)
+                              : stays_in_cache                     ? 128
                               : shape.columns < 8 * kBlockColumns  ? 512
                               : shape.columns < 12 * kBlockColumns ? 1024
                                                                    : 2048;
@@ -74,10 +71,12 @@ Gemm::Gemm(const GemmShape& shape, int64_t wanted_tasks)
       b_column_stride_(shape.b_column_stride),
       scatters_(shape.scatters),
       per_column_(shape.per_column),
-      panel_width_(panel_width_for(shape.columns, *tiles_)),
+      panel_width_(shape.panel > 0 ? shape.panel : tiles_->panel_width_for(shape.columns)),
       tile_rows_(tiles_->rows[panel_width_ / tiles_->lanes]),
+      is_prepacked_(shape.panel > 0),
       packs_b_(needs_packing(shape, panel_width_, tile_rows_)),
-      streams_a_(packs_b_ && shape.a_depth.is_row_major()),
+      streams_a_((packs_b_ || (is_prepacked_ && b_bytes(shape) > os::l2_bytes() / 4)) &&
+                 shape.a_depth.is_row_major()),
       depth_(a_depth_.size(), ceil_div(a_depth_.size(), block_depth(shape))),
       block_columns_(
           ceil_div(kBlockColumns * block_depth(shape) / ceil_div(depth_.count, depth_.tasks),
@@ -111,10 +110,14 @@ Gemm::Operands Gemm::moved(Operands operands, int64_t a, int64_t b, int64_t c, i
   operands.a += a * element_;
   operands.b += b * element_;
   operands.c += c * element_;
-  if (operands.bias != nullptr) operands.bias += bias;
-  if (operands.addend != nullptr) operands.addend += c;
-  if (operands.gate != nullptr) operands.gate += c;
+  operands.finish = operands.finish.moved(c, bias);
   return operands;
+}
+
+/// If B is packed already, the column is the first of a panel.
+const std::byte* Gemm::place_in_b(const std::byte* b, int64_t depth, int64_t column) const {
+  return b + (element_ * (is_prepacked_ ? (column * depth_.count) + (depth * panel_width_)
+                                        : (depth * b_depth_stride_) + (column * b_column_stride_)));
 }
 
 void Gemm::pack(const std::byte* b, int64_t depth, int64_t columns, std::byte* packed) const {
@@ -134,28 +137,26 @@ void Gemm::pack(const std::byte* b, int64_t depth, int64_t columns, std::byte* p
 
 void Gemm::run_block(Range rows, Range columns, Range depth, const Operands& operands,
                      Scratch& scratch) const {
-  const std::byte* b =
-      operands.b +
-      (((depth.begin * b_depth_stride_) + (columns.begin * b_column_stride_)) * element_);
-  if (packs_b_) pack(b, depth.size(), columns.size(), scratch.packed());
+  const auto b_at = [&](int64_t column) { return place_in_b(operands.b, depth.begin, column); };
+  if (packs_b_) pack(b_at(columns.begin), depth.size(), columns.size(), scratch.packed());
   const bool is_last = depth.end == depth_.count;
   Panel panel{.a = operands.a,
               .a_depth = a_depth_.get(depth.begin, depth.size(), scratch.a_depth.data()),
               .depth = depth.size(),
               .b = nullptr,
-              .b_stride = packs_b_ ? panel_width_ : b_depth_stride_,
+              .b_stride = packs_b_ || is_prepacked_ ? panel_width_ : b_depth_stride_,
               .c = nullptr,
               .last_lanes = 0,
               .adds_c = depth.begin > 0 && !scatters_,
-              .relu = is_last && operands.relu,
               .scatters = scatters_};
   const int64_t block_rows = kTilesInABlock * tile_rows_;
   for (int64_t row = rows.begin; row < rows.end; row += block_rows) {
     const int64_t count = std::min(block_rows, rows.end - row);
     const int64_t* a_rows = a_rows_.get(row, count, scratch.a_rows.data());
     const int64_t* c_rows = c_rows_.get(row, count, scratch.c_rows.data());
+    const bool fetches_b = is_prepacked_ && row == rows.begin;
     const int64_t* upcoming =
-        streams_a_ && row + (2 * block_rows) <= rows.end
+        streams_a_ && !fetches_b && row + (2 * block_rows) <= rows.end
             ? a_rows_.get(row + block_rows, block_rows, scratch.upcoming_a_rows.data())
             : nullptr;
     int64_t fetched = 0;
@@ -166,41 +167,30 @@ void Gemm::run_block(Range rows, Range columns, Range depth, const Operands& ope
       panel.upcoming_a_rows = upcoming == nullptr
                                   ? nullptr
                                   : upcoming + std::min(fetched, block_rows) - kFetchedByAPanel;
-      const auto if_last = [&](const float* operand) {
-        return is_last && operand != nullptr ? operand + column : nullptr;
-      };
-      const int64_t width = std::min(panel_width_, columns.end - column);
-      const int64_t vectors = ceil_div(width, tiles_->lanes);
-      const int64_t skipped = (column - columns.begin) * element_;
+      const int64_t next = column + panel_width_;
+      panel.upcoming_b = !fetches_b           ? nullptr
+                         : next < columns.end ? b_at(next)
+                         : is_last            ? place_in_b(operands.b, 0, next)
+                                              : place_in_b(operands.b, depth.end, columns.begin);
       if (per_column_) panel.a = operands.a + (column * element_);
-      panel.b = packs_b_ ? scratch.packed() + (skipped * depth.size()) : b + skipped;
+      panel.b = packs_b_ ? scratch.packed() + ((column - columns.begin) * element_ * depth.size())
+                         : b_at(column);
       panel.c = operands.c + (column * element_);
-      panel.last_lanes = width - ((vectors - 1) * tiles_->lanes);
-      panel.bias = if_last(operands.bias);
-      panel.addend = if_last(operands.addend);
-      panel.gate = if_last(operands.gate);
-      run_panel(panel, vectors, a_rows, c_rows, count);
+      if (is_last) panel.finish = operands.finish.moved(column, column);
+      tiles_->run(panel, std::min(panel_width_, columns.end - column), a_rows, c_rows, count);
     }
   }
-}
-
-// Tiles are as even as can be too, since a short one cannot keep the multipliers busy.
-void Gemm::run_panel(const Panel& panel, int64_t vectors, const int64_t* a_rows,
-                     const int64_t* c_rows, int64_t rows) const {
-  const auto& multiply = tiles_->multiply[vectors];
-  const int64_t tiles = ceil_div(rows, tiles_->rows[vectors]);
-  const int64_t height = rows / tiles, taller = rows % tiles;
-  if (taller > 0) multiply[height + 1](panel, a_rows, c_rows, taller);
-  const int64_t done = taller * (height + 1);
-  multiply[height](panel, a_rows + done, c_rows + done, tiles - taller);
 }
 
 Gemm::Operands operands_of(const Task& task, std::size_t output, const Epilogue& epilogue) {
   const auto if_any = [&](std::optional<int> input) {
     return input ? task.operand<const float>(*input) : nullptr;
   };
-  return {task.operands[0],        task.operands[1], task.operands[output], if_any(epilogue.bias),
-          if_any(epilogue.addend), epilogue.relu,    if_any(epilogue.gate)};
+  return {task.operands[0],
+          task.operands[1],
+          task.operands[output],
+          {if_any(epilogue.bias), if_any(epilogue.addend), epilogue.relu,
+           epilogue.ceiling.has_value(), epilogue.ceiling.value_or(0), if_any(epilogue.gate)}};
 }
 
 }  // namespace weft::cpu

@@ -23,6 +23,8 @@ struct GemmShape {
   bool scatters = false;
   /// Each column has its own elements of A, which are adjacent.
   bool per_column = false;
+  /// If not 0, B is packed already, in panels this wide, and its strides mean nothing.
+  int64_t panel = 0;
 };
 
 class Gemm {
@@ -31,10 +33,7 @@ class Gemm {
     const std::byte* a;
     const std::byte* b;
     std::byte* c;
-    const float* bias = nullptr;
-    const float* addend = nullptr;
-    bool relu = false;
-    const float* gate = nullptr;
+    Finish finish = {};
   };
 
   Gemm(const GemmShape& shape, int64_t wanted_tasks);
@@ -53,11 +52,10 @@ class Gemm {
  private:
   struct Scratch;
 
+  const std::byte* place_in_b(const std::byte* b, int64_t depth, int64_t column) const;
   void pack(const std::byte* b, int64_t depth, int64_t columns, std::byte* packed) const;
   void run_block(Range rows, Range columns, Range depth, const Operands& operands,
                  Scratch& scratch) const;
-  void run_panel(const Panel& panel, int64_t vectors, const int64_t* a_rows, const int64_t* c_rows,
-                 int64_t rows) const;
 
   const GemmTiles* tiles_;
   /// In bytes.
@@ -68,7 +66,7 @@ class Gemm {
   bool scatters_, per_column_;
   /// The columns and rows of a tile.
   int64_t panel_width_, tile_rows_;
-  bool packs_b_;
+  bool is_prepacked_, packs_b_;
   /// Whether A is large, and read along its rows.
   bool streams_a_;
   Split depth_;

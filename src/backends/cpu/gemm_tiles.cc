@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "backends/cpu/gemm_tiles.cc"
 #include <hwy/foreach_target.h>
 
-#include "backends/cpu/simd-inl.h"
+#include "backends/cpu/finish-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
@@ -35,9 +35,6 @@ HWY_INLINE const T* opaque(const T* address) {
   return address;
 }
 
-#define WEFT_FOR_EACH_SUM \
-  WEFT_UNROLL for (int r = 0; r < kRows; ++r) WEFT_UNROLL for (int v = 0; v < kWidth; ++v)
-
 template <class Kind, int kRows, int kWidth>
 class Tile {
  public:
@@ -45,6 +42,7 @@ class Tile {
                        int64_t tiles) {
     const Part<T> last(panel.last_lanes);
     const int64_t* upcoming = panel.upcoming_a_rows;
+    const std::byte* upcoming_b = panel.upcoming_b != nullptr ? panel.upcoming_b : panel.b;
     for (; tiles > 0; --tiles, a_rows += kRows, c_rows += kRows) {
       Sums sums;
       Rows a;
@@ -52,13 +50,13 @@ class Tile {
           opaque(reinterpret_cast<const T*>(panel.a) + a_rows[r]);
       WEFT_FOR_EACH_SUM sums[r][v] = zero<T>();
       if (!Kind::kIsMain || panel.last_lanes != kStep) {
-        sum_products(sums, panel, a, last);
+        sum_products(sums, panel, a, last, upcoming_b);
       } else if (kIsLargest && upcoming != nullptr) {
         WEFT_FOR_EACH_SUM prefetch(reinterpret_cast<T*>(panel.c) + c_rows[r] + (v * kStep));
         sum_streaming(sums, panel, a, upcoming);
         upcoming += Panel::kUpcomingPerTile;
       } else {
-        sum_products(sums, panel, a, Whole<T>());
+        sum_products(sums, panel, a, Whole<T>(), upcoming_b);
       }
       finish(sums, panel, c_rows, last);
     }
@@ -71,34 +69,44 @@ class Tile {
   static constexpr int kStep = kLanesOf<T>;
   /// Products that outgrow the cache spend nearly all their time in this one.
   static constexpr bool kIsLargest = kWidth == Kind::kVectors && kRows == Kind::most_rows(kWidth);
-
-  template <class Last>
-  static HWY_INLINE VecOf<T> load_vector(const T* row, int v, const Last& last) {
-    return v + 1 < kWidth ? load(row + (v * kStep)) : last.load(row + (v * kStep));
-  }
+  /// A tile with few sums takes turns among several sets, or each would wait for its last step.
+  static constexpr int kChains = Kind::kIsMain ? std::clamp(8 / (kRows * kWidth), 1, 4) : 1;
+  /// A taller tile has no general registers to spare.
+  static constexpr bool kPrefetchesB = Kind::kIsMain && kChains == 1 && kRows <= 6;
 
   template <class Last>
   static HWY_INLINE void add_products(Sums& sums, const Rows& a, int64_t offset, const T* b,
                                       const Last& last) {
     VecOf<T> b_row[kWidth];
-    WEFT_UNROLL for (int v = 0; v < kWidth; ++v) b_row[v] = load_vector(b, v, last);
+    WEFT_UNROLL for (int v = 0; v < kWidth; ++v) b_row[v] = load_vector<kWidth>(b, v, last);
     WEFT_FOR_EACH_SUM {
       const VecOf<T> factor =
-          Kind::kPerColumn ? load_vector(a[r] + offset, v, last) : splat<T>(a[r][offset]);
+          Kind::kPerColumn ? load_vector<kWidth>(a[r] + offset, v, last) : splat<T>(a[r][offset]);
       sums[r][v] = multiply_add(factor, b_row[v], sums[r][v]);
     }
   }
 
   template <class Last>
   static HWY_INLINE void sum_products(Sums& sums, const Panel& panel, const Rows& a,
-                                      const Last& last) {
+                                      const Last& last, const std::byte*& upcoming_b) {
     const auto* b = reinterpret_cast<const T*>(panel.b);
-    const int64_t b_stride = panel.b_stride;
+    const int64_t b_stride = panel.b_stride, upcoming_step = panel.upcoming_b_step;
     const int64_t* offset = panel.a_depth;
     const int64_t* const end = offset + panel.depth;
+    if constexpr (kChains > 1) {
+      Sums chains[kChains];
+      WEFT_UNROLL for (Sums& chain : chains) WEFT_FOR_EACH_SUM chain[r][v] = zero<T>();
+      for (; end - offset > kChains; offset += kChains) {
+        WEFT_UNROLL for (int i = 0; i < kChains; ++i, b += b_stride)
+            add_products(chains[i], a, offset[i], b, last);
+      }
+      WEFT_UNROLL for (const Sums& chain : chains) WEFT_FOR_EACH_SUM sums[r][v] =
+          hn::Add(sums[r][v], chain[r][v]);
+    }
     do {
       add_products(sums, a, *offset, b, last);
       b += b_stride;
+      if constexpr (kPrefetchesB) prefetch(upcoming_b += upcoming_step);
     } while (++offset != end);
   }
 
@@ -120,44 +128,26 @@ class Tile {
     }
   }
 
-  static HWY_INLINE void apply_epilogue(Sums& sums, const Panel& panel, const int64_t* c_rows,
-                                        const Part<T>& last) {
-    if (const float* bias = panel.bias) {
-      WEFT_FOR_EACH_SUM sums[r][v] = hn::Add(sums[r][v], load_vector(bias, v, last));
-    }
-    if (const float* addend = panel.addend) {
-      WEFT_FOR_EACH_SUM sums[r][v] = hn::Add(sums[r][v], load_vector(addend + c_rows[r], v, last));
-    }
-    if (panel.relu) {
-      WEFT_FOR_EACH_SUM sums[r][v] = relu(sums[r][v]);
-    }
-    if (const float* gate = panel.gate) {
-      WEFT_FOR_EACH_SUM sums[r][v] =
-          hn::IfThenZeroElse(hn::Le(load_vector(gate + c_rows[r], v, last), zero()), sums[r][v]);
-    }
-  }
-
   static HWY_INLINE void finish(Sums& sums, const Panel& panel, const int64_t* c_rows,
                                 const Part<T>& last) {
     auto* const c = reinterpret_cast<T*>(panel.c);
     if (panel.adds_c) {
-      WEFT_FOR_EACH_SUM sums[r][v] = hn::Add(sums[r][v], load_vector(c + c_rows[r], v, last));
+      WEFT_FOR_EACH_SUM sums[r][v] =
+          hn::Add(sums[r][v], load_vector<kWidth>(c + c_rows[r], v, last));
     }
-    if constexpr (std::same_as<T, float>) apply_epilogue(sums, panel, c_rows, last);
+    if constexpr (std::same_as<T, float>) apply(panel.finish, sums, c_rows, last);
     const bool scatters = panel.scatters;
     WEFT_UNROLL for (int r = 0; r < kRows; ++r) {
       T* const row = c + c_rows[r];
       if (scatters) {
         WEFT_UNROLL for (int v = 0; v < kWidth; ++v) sums[r][v] =
-            hn::Add(sums[r][v], load_vector(row, v, last));
+            hn::Add(sums[r][v], load_vector<kWidth>(row, v, last));
       }
       WEFT_UNROLL for (int v = 0; v + 1 < kWidth; ++v) store(sums[r][v], row + (v * kStep));
       last.store(sums[r][kWidth - 1], row + ((kWidth - 1) * kStep));
     }
   }
 };
-
-#undef WEFT_FOR_EACH_SUM
 
 template <class Kind, int kWidth, int kRows = Kind::most_rows(kWidth)>
 constexpr void list_tiles(GemmTiles& tiles) {
@@ -191,6 +181,30 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace weft::cpu {
+
+int64_t GemmTiles::panel_width_for(int64_t columns) const {
+  const int64_t needed = ceil_div(columns, lanes);
+  return ceil_div(needed, ceil_div(needed, vectors)) * lanes;
+}
+
+// Tiles are as even as can be too, since a short one cannot keep the multipliers busy. Sizes are
+// small, and narrow divisions are quicker.
+void GemmTiles::run(Panel& panel, int64_t columns, const int64_t* a_rows, const int64_t* c_rows,
+                    int64_t count) const {
+  const auto over = [](int64_t a, int64_t b) {
+    return static_cast<std::uint32_t>(a) / static_cast<std::uint32_t>(b);
+  };
+  const int64_t width = over(columns + lanes - 1, lanes);
+  const int64_t tiles = over(count + rows[width] - 1, rows[width]);
+  const int64_t height = over(count, tiles), taller = count - (height * tiles);
+  panel.last_lanes = columns - ((width - 1) * lanes);
+  panel.upcoming_b_step =
+      panel.upcoming_b != nullptr ? over((panel.b_stride * 4) + tiles - 1, tiles) : 0;
+  if (taller > 0) multiply[width][height + 1](panel, a_rows, c_rows, taller);
+  if (panel.upcoming_b != nullptr) panel.upcoming_b += taller * panel.depth * panel.upcoming_b_step;
+  const int64_t done = taller * (height + 1);
+  multiply[width][height](panel, a_rows + done, c_rows + done, tiles - taller);
+}
 
 HWY_EXPORT(find_tiles);
 const GemmTiles& gemm_tiles(DType dtype, bool per_column) {

@@ -10,6 +10,24 @@
 
 namespace weft::cpu {
 
+/// The steps after an f32 product, in order. The addend and the gate are indexed as its result is.
+struct Finish {
+  const float* bias = nullptr;
+  const float* addend = nullptr;
+  bool relu = false, is_capped = false;
+  float ceiling = 0;
+  const float* gate = nullptr;
+
+  /// For a result that starts this many elements, and columns, further on.
+  Finish moved(std::int64_t elements, std::int64_t columns) const {
+    const auto past = [](const float* first, std::int64_t count) {
+      return first != nullptr ? first + count : nullptr;
+    };
+    return {past(bias, columns), past(addend, elements), relu, is_capped, ceiling,
+            past(gate, elements)};
+  }
+};
+
 /// c[c_rows[r] + n] = the sum over k of a[a_rows[r] + a_depth[k]] * b[k * b_stride + n], in
 /// elements. Reading A through two tables lets a convolution take its windows straight from the
 /// image.
@@ -23,13 +41,8 @@ struct Panel {
   /// The lanes of the last vector that are in use.
   std::int64_t last_lanes;
 
-  // The steps after the product, in order. The addend and the gate are indexed as c is. Only f32
-  // has those between the first and the last.
   bool adds_c = false;
-  const float* bias = nullptr;
-  const float* addend = nullptr;
-  bool relu = false;
-  const float* gate = nullptr;
+  Finish finish = {};
   /// Adds each row into c before it reads the next, since they may overlap.
   bool scatters = false;
 
@@ -37,6 +50,9 @@ struct Panel {
   /// prefetches the next few.
   const std::int64_t* upcoming_a_rows = nullptr;
   static constexpr int kUpcomingPerTile = 3;
+  /// Where the next panel of B starts, and the bytes of it to prefetch for each step of each tile.
+  const std::byte* upcoming_b = nullptr;
+  std::int64_t upcoming_b_step = 0;
 };
 
 struct GemmTiles {
@@ -51,6 +67,12 @@ struct GemmTiles {
   std::array<std::int64_t, kMostVectors + 1> rows;
   /// By vectors, then rows.
   std::array<std::array<Multiply, kMostRows + 1>, kMostVectors + 1> multiply;
+
+  /// Panels are as even as can be: six vectors are two threes rather than a four and a two.
+  std::int64_t panel_width_for(std::int64_t columns) const;
+  /// A panel of this many columns and rows. If `upcoming_b` is not null, it is prefetched.
+  void run(Panel& panel, std::int64_t columns, const std::int64_t* a_rows,
+           const std::int64_t* c_rows, std::int64_t count) const;
 };
 
 /// For f32, f64, i32 or i64. With `per_column`, which is for f32, column n reads a[... + n]: a

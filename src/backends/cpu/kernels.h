@@ -34,6 +34,11 @@ Runnable prepare_scatter(const Kernel& kernel);
 // For f32.
 Runnable prepare_pooling(const Kernel& kernel);
 Runnable prepare_fused(const Kernel& kernel);
+Runnable prepare_pack(const Kernel& kernel);
+Runnable prepare_winograd(const Kernel& kernel);
+
+/// Which algorithm a product with steady weights gets.
+plan::Packing choose_packing(const Kernel& product);
 
 /// Whether a convolution is f32, with one channel and one filter in each group. Its vectors then
 /// run along the channels of all three tensors.

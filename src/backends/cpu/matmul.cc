@@ -14,7 +14,8 @@ Runnable prepare_matmul(const Kernel& kernel) {
                    .c_rows = c.with_axes({row}),
                    .columns = c.shape[column],
                    .b_depth_stride = b.strides[row],
-                   .b_column_stride = b.strides[column]},
+                   .b_column_stride = b.strides[column],
+                   .panel = kernel.packing.panel},
                   tasks_for(kernel) / matrices.tasks);
 
   const auto run = [=, epilogue = match_epilogue(kernel).value(),

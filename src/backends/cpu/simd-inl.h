@@ -154,7 +154,15 @@ HWY_INLINE V minimum(V a, V b) {
   }
 }
 
-HWY_INLINE Vec relu(Vec x) { return hn::IfThenZeroElse(hn::Lt(x, zero()), x); }
+/// These keep a NaN in x. The bound must be a number.
+HWY_INLINE Vec at_least(Vec bound, Vec x) {
+  return kMaxGivesSecondOnNan ? hn::Max(bound, x) : hn::IfThenElse(hn::Lt(x, bound), bound, x);
+}
+HWY_INLINE Vec at_most(Vec bound, Vec x) {
+  return kMaxGivesSecondOnNan ? hn::Min(bound, x) : hn::IfThenElse(hn::Gt(x, bound), bound, x);
+}
+
+HWY_INLINE Vec relu(Vec x) { return at_least(zero(), x); }
 
 /// a * b + c, which wraps for integers.
 template <class V>

@@ -101,7 +101,7 @@ class Driver {
 
   virtual const Capabilities& capabilities() const = 0;
 
-  /// None if there is not enough memory, or the device allows no block so large.
+  /// None if there is not enough memory.
   virtual std::optional<Allocation> allocate(std::size_t bytes) = 0;
   /// The host sees what kernels have written there after `wait` or `download`.
   virtual Allocation allocate_on_host(std::size_t bytes) = 0;

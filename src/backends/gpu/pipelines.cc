@@ -24,7 +24,7 @@ std::vector<PipelinePtr> Pipelines::load(const std::vector<const Shader*>& shade
   lock.unlock();
 
   if (is_crowded) release_unused();
-  host::parallel_for(std::ssize(missing), num_threads(), [&](std::int64_t i, int /*thread*/) {
+  host::parallel_for(std::ssize(missing), num_threads(), [&](std::int64_t i, auto... /*thread*/) {
     const Shader& shader = *missing[i];
     const std::string binary = cached_on_disk(driver_.compiler_identity() + shader.source,
                                               [&] { return driver_.compile(shader.source); });

@@ -12,8 +12,6 @@ namespace {
 using plan::Kernel;
 using plan::View;
 
-constexpr std::int64_t kScratchAlignment = 256;
-
 void check_dtypes(const Kernel& kernel, const Script::Target& target) {
   bool uses_f64 =
       std::ranges::count(kernel.program.code, DType::f64, &plan::Instruction::dtype) > 0;
@@ -60,6 +58,7 @@ std::int64_t write_job(Job& job, const std::vector<StorageTraits>& traits,
                                    : std::nullopt;
   if (call) {
     job.actions.push_back(*std::move(call));
+    job.name += " by library";
   } else {
     routine.generate(job.kernel);
   }

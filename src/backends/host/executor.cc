@@ -53,14 +53,14 @@ class Operand {
 };
 
 struct BoundKernel : Runnable {
-  void run_tasks(std::int64_t first, std::int64_t last, const Cursor& at) const {
+  void run_tasks(std::int64_t first, std::int64_t last, const Cursor& at, bool follows) const {
     std::array<std::byte*, plan::kMaxOperands> addresses;
     std::ranges::transform(operands, addresses.begin(),
                            [&](const Operand& operand) { return operand.address(at); });
     const auto start =
         at.timeline != nullptr ? plan::Timeline::Clock::now() : plan::Timeline::Clock::time_point();
-    for (Task task{first, addresses.data(), at.scratch, at.first_row}; task.index < last;
-         ++task.index)
+    for (Task task{first, addresses.data(), at.scratch, at.first_row, follows}; task.index < last;
+         ++task.index, task.follows = true)
       run(task);
     if (at.timeline != nullptr)
       at.timeline->record(name, at.thread, start, plan::Timeline::Clock::now());
@@ -77,14 +77,17 @@ struct Stage {
     std::int64_t task;
   };
 
-  void run_job(std::int64_t index, Cursor at) const {
-    if (!step.is_region())
-      return kernels[jobs[index].kernel].run_tasks(jobs[index].task, jobs[index].task + 1, at);
+  void run_job(std::int64_t index, Cursor at, bool follows) const {
+    if (!step.is_region()) {
+      const auto [kernel, task] = jobs[index];
+      return kernels[kernel].run_tasks(task, task + 1, at,
+                                       follows && jobs[index - 1].kernel == kernel);
+    }
     at.slice = index;
     at.first_row = step.first_row(index);
     const bool longer = step.first_row(index + 1) - at.first_row > step.batch / step.slices;
     for (const BoundKernel& kernel : longer ? longer_kernels : kernels)
-      kernel.run_tasks(0, kernel.tasks, at);
+      kernel.run_tasks(0, kernel.tasks, at, false);
   }
 
   std::int64_t job_count() const { return step.is_region() ? step.slices : std::ssize(jobs); }
@@ -161,11 +164,15 @@ class PlanRoutine final : public Routine {
     for (const Stage& stage : stages_) {
       if (stage.loop) {
         run_loop(stage, cursor(0), threads);
-      } else if (stage.parallel && threads > 1) {
-        parallel_for(stage.job_count(), threads,
-                     [&](std::int64_t job, int thread) { stage.run_job(job, cursor(thread)); });
+        continue;
+      }
+      const auto run_job = [&](std::int64_t job, int thread, bool follows) {
+        stage.run_job(job, cursor(thread), follows);
+      };
+      if (stage.parallel) {
+        parallel_for(stage.job_count(), threads, run_job);
       } else {
-        for (std::int64_t job = 0; job < stage.job_count(); ++job) stage.run_job(job, cursor(0));
+        for (std::int64_t job = 0; job < stage.job_count(); ++job) run_job(job, 0, job > 0);
       }
     }
   }

@@ -19,6 +19,8 @@ struct Task {
   std::byte* scratch;
   /// In a region, where the slice starts along the leading axis.
   std::int64_t first_row;
+  /// Whether the scratch is as the task before left it.
+  bool follows;
 
   template <class T>
   T* operand(std::size_t number) const {

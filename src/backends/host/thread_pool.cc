@@ -68,11 +68,12 @@ class Pool {
   };
 
   void work(int thread, int threads) noexcept {
+    std::int64_t successor = -1;
     try {
       for (int i = 0; i < threads; ++i) {
         Share& share = shares_[(thread + i) % threads];
         for (std::int64_t task = share.next++; task < share.end; task = share.next++)
-          (*run_task_)(task, thread);
+          (*run_task_)(task, thread, std::exchange(successor, task + 1) == task);
       }
     } catch (...) {
       const std::scoped_lock lock(mutex_);
@@ -138,7 +139,7 @@ void host::parallel_for(std::int64_t count, int threads, TaskFn run_task) {
   static auto* const pool = new Pool;  // Never destroyed: its workers sleep until the process ends.
   threads = static_cast<int>(std::min<std::int64_t>(threads, count));
   if (threads > 1 && pool->try_to_run(count, threads, run_task)) return;
-  for (std::int64_t task = 0; task < count; ++task) run_task(task, 0);
+  for (std::int64_t task = 0; task < count; ++task) run_task(task, 0, task > 0);
 }
 
 int num_threads() {

@@ -183,7 +183,6 @@ Values scan_once(O op, const Tensors& inputs) {
 Values scan_graph(O op) {
   if (op.opset() >= 9) return scan_once(op, op.tensors());
   // In opset 8, everything has a batch axis in front.
-  if (op.has(0)) op.refuse("Scan with sequence_lens");
   Unrolled batches({}, stacked_ports(op, 0));
   for (int64_t i = 0; i < op[1].size(0); ++i)
     batches.add(scan_once(op, map_each(op.tensors(1), [&](const Tensor& x) { return x[i]; })));
@@ -213,7 +212,13 @@ Family control_operators() {
        [](O op) { return op.run_body(op.integer(0) != 0 ? "then_branch" : "else_branch"); },
        {.reads = {0}, .can_trace = has_bodies_of_one_plan}},
       {"Loop", loop, {.reads = {0, 1}, .can_trace = is_counted_loop}},
-      {"Scan", scan_graph, {.can_trace = has_steady_body}},
+      {"Scan",
+       scan_graph,
+       {.lacks_setting =
+            [](const Node& node) {
+              return node.opset < 9 && node.has_input(0) ? "sequence_lens" : nullptr;
+            },
+        .can_trace = has_steady_body}},
       {"SequenceMap", sequence_map, {.can_trace = has_steady_body}},
   };
 }

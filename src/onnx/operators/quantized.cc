@@ -141,7 +141,6 @@ Tensor matmul_n_bits(O op) {
   const int64_t bits = op.count("bits", 4), block = op.count("block_size"), depth = op.count("K"),
                 columns = op.count("N");
   if (8 % bits != 0) op.refuse(fmt::format("MatMulNBits with {} bits", bits));
-  if (op.has(4)) op.refuse("MatMulNBits with g_idx");
   const Shape blocks{columns, ceil_div(depth, block), 1};
   Tensor zero = full({}, 1 << (bits - 1));
   if (op.has(3)) {
@@ -213,7 +212,9 @@ Family quantized_operators() {
       {"com.microsoft.MatMulIntegerToFloat", matmul_to_float, {.frozen = {2, 3}}},
       {"com.microsoft.MatMulNBits",
        matmul_n_bits,
-       {.frozen = {2, 3}, .lacks = {"weight_prepacked"}}},
+       {.frozen = {2, 3},
+        .lacks = {"weight_prepacked"},
+        .lacks_setting = [](const Node& node) { return node.has_input(4) ? "g_idx" : nullptr; }}},
       {"com.microsoft.QGemm", quantized_gemm, {.frozen = {1, 4, 7}}},
       {"com.microsoft.QLinearAdd", qlinear_binary<std::plus{}>, binary},
       {"com.microsoft.QLinearMul", qlinear_binary<std::multiplies{}>, binary},

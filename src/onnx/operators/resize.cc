@@ -128,7 +128,9 @@ std::vector<Stretch> stretches_of(O op) {
     const int64_t from = x.size(axes[i]);
     const double to =
         has_sizes ? given[i] : static_cast<float>(from) * static_cast<float>(given[i]);
-    if (!(to >= 0 && to <= std::numeric_limits<int>::max()) || (from == 0 && to > 0))
+    constexpr double kLongestAxis = 1 << 25;  // Tracing makes tables of this length.
+    if (!(to >= 0 && (to <= kLongestAxis || to == static_cast<double>(from))) ||
+        (from == 0 && to > 0))
       op.fail("cannot resize {} entries to {}", from, to);
     stretches.push_back({axes[i], from, static_cast<int64_t>(to), given[i],
                          has_sizes ? static_cast<double>(from) : 1, crops ? region[i] : 0,

@@ -1,5 +1,6 @@
 #include <weft/compile.h>
 #include <weft/device.h>
+#include <weft/profile.h>
 
 #include "backends/gpu/large_cases.h"
 #include "support/gpus.h"
@@ -178,6 +179,19 @@ TEST_P(GpuHardware, F32KeepsAllItsBitsUnlessTf32IsAllowed) {
   const bool same = same_bits(matmul(x, identity), x);
   set_allows_tf32(false);
   EXPECT_FALSE(same) << "is cuBLASLt installed?";
+}
+
+TEST_P(GpuHardware, ALargeConvolutionKeepsAllItsBitsAndCanUseCudnn) {
+  const Tensor x = noise({32, 256, 40, 40}), identity = reshape(eye(256), {256, 256, 1, 1});
+  eval(identity);
+  EXPECT_TRUE(same_bits(conv2d(x, identity), x));
+  if (!default_device().starts_with("cuda")) return;
+  const Profiler profiler;
+  set_allows_tf32(true);
+  eval(conv2d(x, identity));
+  set_allows_tf32(false);
+  EXPECT_THAT((testing::Message() << profiler).GetString(), testing::HasSubstr("by library"))
+      << "is cuDNN installed?";
 }
 
 }  // namespace

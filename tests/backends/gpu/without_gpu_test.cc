@@ -86,7 +86,7 @@ TEST(Nvrtc, CompilesEveryKernelOfTheCaseTable) {
   ASSERT_GT(sources.size(), 1000);
   const std::vector<std::string> listed(sources.begin(), sources.end());
   const gpu::cuda::Compiler compiler(90);
-  host::parallel_for(std::ssize(listed), num_threads(), [&](std::int64_t i, int /*thread*/) {
+  host::parallel_for(std::ssize(listed), num_threads(), [&](std::int64_t i, auto... /*thread*/) {
     EXPECT_NO_THROW(compiler.check(listed[i]));
     // The optimizer sees a sample, and every tiled product and attention.
     if (i % 50 == 0 || listed[i].find("#define OWN_") != std::string::npos) {

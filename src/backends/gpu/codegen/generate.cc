@@ -7,8 +7,6 @@
 namespace weft::gpu {
 namespace {
 
-constexpr int64_t kScratchAlignment = 256;
-
 /// The largest count or distance that an index may have to hold.
 int64_t reach_of(const Kernel& kernel) {
   int64_t reach = 0;
@@ -42,7 +40,8 @@ void Routine::generate(const Kernel& kernel) {
       [](const ir::Fused& op) {
         return op.kind == ir::Fused::attention ? &generate_attention : &generate_rows;
       },
-      [](const OneOf<ir::Callback, plan::Loop> auto&) { return Generate{}; },  // The host's own.
+      // The host runs the first two, and a GPU asks for no packing.
+      [](const OneOf<ir::Callback, plan::Loop, plan::Pack> auto&) { return Generate{}; },
   };
   std::visit(choose, kernel.op)(*this, kernel);
 }

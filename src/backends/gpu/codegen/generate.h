@@ -57,6 +57,7 @@ struct FaultReport {
 
 /// The alignment that the widest loads and stores need.
 inline constexpr int kVectorBytes = 16;
+inline constexpr std::int64_t kScratchAlignment = 256;
 
 struct StorageTraits {
   bool aligned = true;

@@ -10,8 +10,8 @@ using plan::Winograd;
 using Matrix = std::vector<std::vector<double>>;
 using Tile = std::vector<Lanes>;
 
-/// Where the polynomials are evaluated, besides infinity. These round far less than 0, ±1 and ±2.
-constexpr std::array kPoints{0.0, 0.625, -0.625, 1.5, -1.5};
+constexpr std::array kPoints{0.0, Winograd::kNear, -Winograd::kNear, Winograd::kFar,
+                             -Winograd::kFar};
 constexpr std::size_t kInfinity = kPoints.size();
 
 /// A row for each point, which evaluates a polynomial with this many coefficients there.

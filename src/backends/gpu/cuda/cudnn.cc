@@ -352,10 +352,8 @@ class ConvCall final : public Call {
         CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR,
         {{CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, handle_.raw},
          {CUDNN_ATTR_OPERATIONGRAPH_OPS, kDescriptor, Operations(descriptors_, problem).list()}});
-    if (take_first_of(suggestions(graph, CUDNN_HEUR_MODE_A), problem)) return true;
-    // A fallback may be slow, and an epilogue is not worth that.
-    if (problem.adds_bias || problem.applies_relu) return false;
-    return take_first_of(suggestions(graph, CUDNN_HEUR_MODE_FALLBACK), problem);
+    // Its fallback engines are likely to be slower than a generated kernel.
+    return take_first_of(suggestions(graph, CUDNN_HEUR_MODE_A), problem);
   }
 
   std::int64_t workspace_bytes() const override { return workspace_bytes_; }

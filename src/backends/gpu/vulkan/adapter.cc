@@ -94,6 +94,7 @@ void read_capabilities(Adapter& adapter) {
   Capabilities& can = adapter.capabilities;
   can.language = Language::glsl;
   can.shared_bytes = static_cast<int>(adapter.properties.limits.maxComputeSharedMemorySize);
+  if (can.shared_bytes < 32 << 10) adapter.lacking.emplace_back("32 KB of shared memory");
   can.processors = std::max(1, static_cast<int>(count_processors(adapter)));
   can.has_f64 = features.has_f64();
   can.keeps_special_values = v12.shaderSignedZeroInfNanPreserveFloat32 == VK_TRUE &&

@@ -39,8 +39,9 @@ std::string describe(const Adapter& adapter) {
   if (!adapter.lacking.empty()) {
     return fmt::format("{}, which lacks {}", model, fmt::join(adapter.lacking, ", "));
   }
-  return fmt::format("{}, {:.0f} GB, subgroups of {}{}", model, gigabytes(adapter.memory),
-                     adapter.capabilities.subgroup, adapter.capabilities.has_f64 ? ", f64" : "");
+  return fmt::format("{}, {:.0f} GB, subgroups of {}{}{}", model, gigabytes(adapter.memory),
+                     adapter.capabilities.subgroup, adapter.capabilities.has_f64 ? ", f64" : "",
+                     adapter.capabilities.keeps_subnormals ? "" : ", may flush f32 subnormals");
 }
 
 std::vector<Adapter> find_adapters() {

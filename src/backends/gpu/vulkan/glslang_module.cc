@@ -19,6 +19,19 @@ struct Result {
   std::string log;
 };
 
+/// glslang keeps one of each execution mode, so a kernel that asks for special values in f64 gets
+/// the same for f32 here.
+void keep_special_values_in_f32_too(std::vector<unsigned>& spirv) {
+  constexpr unsigned header_words = 5, mode_with_one_operand = (4 << 16) | 16;
+  constexpr unsigned signed_zero_inf_nan_preserve = 4461;
+  for (auto at = spirv.begin() + header_words; at < spirv.end(); at += *at >> 16) {
+    if (at[0] != mode_with_one_operand || at[2] != signed_zero_inf_nan_preserve || at[3] != 64)
+      continue;
+    spirv.insert(at, {at[0], at[1], at[2], 32});
+    return;
+  }
+}
+
 Result compile(const char* source) {
   [[maybe_unused]] static const bool initialized = glslang::InitializeProcess();
 
@@ -40,6 +53,7 @@ Result compile(const char* source) {
   Result result;
   spv::SpvBuildLogger logger;
   glslang::GlslangToSpv(*program.getIntermediate(EShLangCompute), result.spirv, &logger);
+  if (!result.spirv.empty()) keep_special_values_in_f32_too(result.spirv);
   result.log = logger.getAllMessages();
   return result;
 }

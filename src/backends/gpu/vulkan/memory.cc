@@ -85,7 +85,10 @@ class Memory::Block {
   }
 
   bool create_buffer() {
-    if (bytes_ > device_.adapter.largest_allocation) return false;
+    if (bytes_ > device_.adapter.largest_allocation)
+      fail(device_.name,
+           "out of memory: {} bytes are needed in one block, and this device allows {}", bytes_,
+           device_.adapter.largest_allocation);
     const VkBufferCreateInfo info{
         .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
         .size = bytes_,

@@ -1,0 +1,253 @@
+// A 3 x 3 convolution by Winograd's method. A thread takes a block of tiles through the transform,
+// the products and the inverse while they are in its cache.
+
+#include <bit>
+#include <cmath>
+
+#include "backends/cpu/gemm.h"
+#include "core/os.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/winograd.cc"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/finish-inl.h"
+#include "backends/cpu/winograd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::cpu::HWY_NAMESPACE {
+namespace {
+
+/// The sizes and strides of [batch, channels, height, width].
+struct Images {
+  explicit Images(const Layout& layout) {
+    std::ranges::copy(layout.shape, shape.begin());
+    std::ranges::copy(layout.strides, strides.begin());
+  }
+
+  bool has(int64_t row, int64_t column) const {
+    return row >= 0 && row < shape[2] && column >= 0 && column < shape[3];
+  }
+  int64_t at(int64_t image, int64_t row, int64_t column) const {
+    return (image * strides[0]) + (row * strides[2]) + (column * strides[3]);
+  }
+
+  std::array<int64_t, 4> shape{}, strides{};
+};
+
+/// A tile's first result.
+struct Corner {
+  int64_t image, row, column;
+};
+
+template <class Form>
+class Convolution {
+ public:
+  explicit Convolution(const Kernel& kernel)
+      : x_(kernel.inputs[0].layout),
+        w_(kernel.inputs[2].layout),
+        y_(kernel.outputs[0].layout),
+        top_(std::get<ir::Conv>(kernel.op).window.padding[0]),
+        left_(std::get<ir::Conv>(kernel.op).window.padding[1]),
+        channels_(x_.shape[1]),
+        width_(kernel.packing.panel),
+        down_(ceil_div(y_.shape[2], kTile)),
+        across_(ceil_div(y_.shape[3], kTile)),
+        blocks_(split_tiles(y_.shape[0] * down_ * across_)),
+        panels_(y_.shape[1], std::min(tasks_for(kernel), kEnoughTasks) / blocks_.tasks, width_),
+        epilogue_(match_epilogue(kernel).value()),
+        output_(kernel.inputs.size()),
+        zeros_(round_up(channels_, kLanes)) {
+    const int64_t most_tiles = ceil_div(blocks_.units, blocks_.tasks) * blocks_.unit;
+    for (int64_t k = 0; k < channels_; ++k) depth_.push_back(k);
+    for (int64_t tile = 0; tile < most_tiles; ++tile) {
+      patch_rows_.push_back(tile * odd_lines(channels_));
+      product_rows_.push_back(tile * kProductRow);
+    }
+    patch_plane_ = odd_lines(most_tiles * odd_lines(channels_));
+  }
+
+  int64_t tasks() const { return blocks_.tasks * panels_.tasks; }
+  int64_t scratch_bytes() const {
+    return ((kTaps * patch_plane_) + (std::ssize(product_rows_) * kProductRow)) *
+           int64_t{sizeof(float)};
+  }
+
+  void operator()(const Task& task) const {
+    const Range tiles = blocks_[task.index / panels_.tasks];
+    const int64_t part = task.index % panels_.tasks;
+    auto* const patches = reinterpret_cast<float*>(task.scratch);
+    float* const products = patches + (kTaps * patch_plane_);
+    if (part == 0 || !task.follows) {
+      for_each_tile(tiles, [&](int64_t i, Corner corner) {
+        transform_patch(task.operand<float>(0), corner, patches + patch_rows_[i]);
+      });
+    }
+    const Finish finish = operands_of(task, output_, epilogue_).finish;
+    for (auto [filter, end] = panels_[part]; filter < end; filter += width_) {
+      multiply(patches, task.operand<float>(1) + (filter * kTaps * channels_), products,
+               tiles.size());
+      for_each_tile(tiles, [&](int64_t i, Corner corner) {
+        store_results(task, finish, corner, {filter, std::min(filter + width_, end)},
+                      products + product_rows_[i]);
+      });
+    }
+  }
+
+ private:
+  static constexpr int kTile = Form::kTile, kPatch = Form::kPatch, kTaps = kPatch * kPatch;
+  static constexpr int64_t kEnoughTasks = 16, kLine = os::kCacheLine / sizeof(float);
+  /// A tile's products lie together, each with room for the widest panel.
+  static constexpr int64_t kProductStep = std::max(kRegisters / 8, 2) * kLanes,
+                           kProductRow = (kTaps * kProductStep) + kLine;
+
+  /// At least this many floats. Rows that lie so far apart spread over all the sets of a cache.
+  static int64_t odd_lines(int64_t count) { return (ceil_div(count, kLine) | 1) * kLine; }
+
+  /// A block's patches should fill half of L2, but each weight that is fetched must be used enough.
+  Split split_tiles(int64_t count) const {
+    constexpr int64_t kUsesFromCache = 12, kUsesFromMemory = 48, kMostBytesInCache = 4 << 20;
+    const int64_t tile_bytes = kTaps * channels_ * int64_t{sizeof(float)};
+    const int64_t fewest =
+        tile_bytes * y_.shape[1] <= kMostBytesInCache ? kUsesFromCache : kUsesFromMemory;
+    const int64_t size = std::clamp(os::l2_bytes() / 2 / tile_bytes, fewest, kUsesFromMemory);
+    const int64_t blocks = std::max<int64_t>((count + (size / 2)) / size, 1);
+    const int64_t rows = tiles_->rows[width_ / kLanes];
+    if (blocks >= kEnoughTasks) return {count, blocks, rows};
+    return {count, static_cast<int64_t>(std::bit_floor<std::uint64_t>(blocks))};
+  }
+
+  void for_each_tile(Range tiles, const auto& visit) const {
+    Corner corner{tiles.begin / (down_ * across_), tiles.begin / across_ % down_ * kTile,
+                  tiles.begin % across_ * kTile};
+    for (int64_t i = 0; i < tiles.size(); ++i) {
+      visit(i, corner);
+      if ((corner.column += kTile) >= y_.shape[3]) corner = {corner.image, corner.row + kTile, 0};
+      if (corner.row >= y_.shape[2]) corner = {corner.image + 1, 0, 0};
+    }
+  }
+
+  HWY_NOINLINE HWY_FLATTEN void transform_patch(const float* x, Corner corner, float* patch) const {
+    const float* pixels[kPatch][kPatch];
+    WEFT_UNROLL for (int i = 0; i < kPatch; ++i) WEFT_UNROLL for (int j = 0; j < kPatch; ++j) {
+      const int64_t row = corner.row + i - top_, column = corner.column + j - left_;
+      pixels[i][j] = x_.has(row, column) ? x + x_.at(corner.image, row, column) : zeros_.data();
+    }
+    const int64_t plane = patch_plane_;
+    for_each_vector(channels_, [&](int64_t channel, auto lanes) HWY_ATTR {
+      float* to = patch + channel;
+      transform_square<Form, kPatch, kPatch>(
+          [&](int i, int j) HWY_ATTR { return lanes.load(pixels[i][j] + channel); },
+          [&](int /*i*/, const auto& row) HWY_ATTR {
+            WEFT_UNROLL for (int j = 0; j < kPatch; ++j, to += plane) store(row[j], to);
+          });
+    });
+  }
+
+  /// One panel of filters, for each tap.
+  void multiply(const float* patches, const float* weights, float* products, int64_t count) const {
+    Panel panel{.a = nullptr,
+                .a_depth = depth_.data(),
+                .depth = channels_,
+                .b = nullptr,
+                .b_stride = width_,
+                .c = nullptr,
+                .last_lanes = 0};
+    for (int tap = 0; tap < kTaps; ++tap) {
+      panel.a = reinterpret_cast<const std::byte*>(patches + (tap * patch_plane_));
+      panel.b = reinterpret_cast<const std::byte*>(weights);
+      panel.c = reinterpret_cast<std::byte*>(products + (tap * kProductStep));
+      panel.upcoming_b = reinterpret_cast<const std::byte*>(weights += channels_ * width_);
+      tiles_->run(panel, width_, patch_rows_.data(), product_rows_.data(), count);
+    }
+  }
+
+  HWY_NOINLINE HWY_FLATTEN void store_results(const Task& task, const Finish& finish, Corner corner,
+                                              Range filters, const float* products) const {
+    // A column past the edge stands on the last one, which is stored after it.
+    int64_t columns[kTile];
+    WEFT_UNROLL for (int j = 0; j < kTile; ++j) columns[j] =
+        std::min(corner.column + j, y_.shape[3] - 1) * y_.strides[3];
+    const int64_t rows = y_.shape[2] - corner.row, row_step = y_.strides[2];
+    const int64_t first = y_.at(corner.image, corner.row, 0) + filters.begin;
+    auto* const y = task.operand<float>(output_);
+    for_each_vector(filters.size(), [&](int64_t lane, auto lanes) HWY_ATTR {
+      const Finish own = finish.moved(0, filters.begin + lane);
+      transform_square<Form, kPatch, kTile>(
+          [&](int i, int j)
+              HWY_ATTR { return load(products + (((i * kPatch) + j) * kProductStep) + lane); },
+          [&](int i, const auto& row) HWY_ATTR {
+            if (i >= rows) return;
+            Vec sums[kTile][1];
+            int64_t places[kTile];
+            WEFT_UNROLL for (int j = 0; j < kTile; ++j) {
+              sums[j][0] = row[j];
+              places[j] = first + (i * row_step) + columns[j] + lane;
+            }
+            // Between them, the two ends depend on every pixel that the others do.
+            if (HWY_UNLIKELY(!hn::AllTrue(Tag(), hn::IsFinite(row[0] + row[kTile - 1])))) {
+              WEFT_UNROLL for (int j = 0; j < kTile; ++j) sums[j][0] = direct(
+                  task, {corner.image, corner.row + i, corner.column + j}, filters.begin + lane);
+            }
+            apply(own, sums, places, lanes);
+            WEFT_UNROLL for (int j = kTile - 1; j >= 0; --j) lanes.store(sums[j][0], y + places[j]);
+          });
+    });
+  }
+
+  /// The plain sums for a vector of filters. The transforms spread a NaN or an infinity over a
+  /// whole tile, where it must reach only its own windows.
+  HWY_NOINLINE Vec direct(const Task& task, Corner at, int64_t first_filter) const {
+    const float *x = task.operand<float>(0), *w = task.operand<float>(2);
+    float sums[kLanes] = {};
+    for (int64_t lane = 0; lane < kLanes && first_filter + lane < y_.shape[1]; ++lane) {
+      for (int tap = 0; tap < 9; ++tap) {
+        const int64_t row = at.row + (tap / 3) - top_, column = at.column + (tap % 3) - left_;
+        const float* pixel = x_.has(row, column) ? x + x_.at(at.image, row, column) : zeros_.data();
+        const float* weight = w + w_.at(first_filter + lane, tap / 3, tap % 3);
+        for (int64_t k = 0; k < channels_ && !std::isnan(sums[lane]); ++k)
+          sums[lane] += pixel[k] * weight[k * w_.strides[1]];
+      }
+    }
+    return load(sums);
+  }
+
+  const GemmTiles* tiles_ = &gemm_tiles(DType::f32, false);
+  Images x_, w_, y_;
+  int64_t top_, left_, channels_, width_;
+  /// The tiles in an image.
+  int64_t down_, across_;
+  Split blocks_, panels_;
+  Epilogue epilogue_;
+  std::size_t output_;
+  /// A pixel of padding.
+  std::vector<float> zeros_;
+  /// The microkernel's tables.
+  std::vector<int64_t> depth_, patch_rows_, product_rows_;
+  /// From one tap's patches to the next's.
+  int64_t patch_plane_;
+};
+
+template <class Form>
+Runnable prepare_form(const Kernel& kernel) {
+  const Convolution<Form> convolution(kernel);
+  return {convolution, convolution.tasks(), convolution.scratch_bytes()};
+}
+
+Runnable prepare(const Kernel& kernel) {
+  return kernel.packing.tile == 4 ? prepare_form<FourByFour>(kernel)
+                                  : prepare_form<TwoByTwo>(kernel);
+}
+
+}  // namespace
+}  // namespace weft::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace weft::cpu {
+
+HWY_EXPORT(prepare);
+Runnable prepare_winograd(const Kernel& kernel) { return HWY_DYNAMIC_DISPATCH(prepare)(kernel); }
+
+}  // namespace weft::cpu
+#endif
