@@ -36,9 +36,13 @@ TensorMap read_file(const std::string& path) {
 Tensor converted(const Tensor& x, const OnnxPort& port, const std::string& file) {
   if (x.dtype() == port.dtype || (is_floating(x.dtype()) && is_floating(port.dtype)))
     return cast(x, port.dtype);
+  if (x.dtype() == DType::boolean && is_integer(port.dtype)) return cast(x, port.dtype);
   if (!is_integer(x.dtype()) || !is_integer(port.dtype))
-    fail("{} holds {}, but the input \"{}\" is {}", file, to_string(x.type()), port.name,
-         to_string(port.dtype));
+    fail("{} holds {}, but the input \"{}\" is {}{}", file, to_string(x.type()), port.name,
+         to_string(port.dtype),
+         x.dtype() == DType::u8
+             ? "; scale and lay out a picture as the model expects, and give that as a .npy file"
+             : "");
   Tensor y = cast(x, port.dtype);
   if (!equal(cast(y, x.dtype()), x) || !equal(y < 0, x < 0))
     fail("{} holds numbers that do not fit the input \"{}\", which is {}", file, port.name,

@@ -67,10 +67,10 @@ void add_verify(CLI::App& app, VerifyOptions& options, bool& passed) {
       ->required();
   command.add_option("--rtol", options.rtol, "Relative tolerance")
       ->capture_default_str()
-      ->check(CLI::NonNegativeNumber);
+      ->check(CLI::Range(0.0, 1e9));
   command.add_option("--atol", options.atol, "Absolute tolerance")
       ->capture_default_str()
-      ->check(CLI::NonNegativeNumber);
+      ->check(CLI::Range(0.0, 1e9));
   add_device_options(command);
   command.callback([&] { passed = verify(options); });
 }
@@ -103,8 +103,9 @@ int parse_and_run(int argc, char** argv) {
   add_verify(app, verify_options, passed);
   add_inspect(app, inspect_options);
   app.add_subcommand("devices", "List the devices and their features")->callback(list_devices);
-  app.require_subcommand(1);
+  app.require_subcommand(0, 1);
   CLI11_PARSE(app, argc, argv);
+  if (app.get_subcommands().empty()) throw Error("name a subcommand\n" + app.help());
   return passed && std::fflush(stdout) == 0 ? 0 : 1;
 }
 

@@ -93,6 +93,7 @@ void compare(const Tensor& got, const Tensor& want, const std::string& what,
 
 /// Throws what is wrong.
 void check(const fs::path& folder, const VerifyOptions& options) {
+  if (!fs::is_directory(folder)) throw Error(folder.string() + " is not a folder");
   const OnnxModel model = load_onnx((folder / "model.onnx").string());
   const std::vector<fs::path> sets = entries_in(folder, "test_data_set_");
   if (sets.empty()) throw Error("it has no test_data_set_N folder");

@@ -28,7 +28,7 @@ void synchronize();
 bool allows_tf32();
 void set_allows_tf32(bool allowed);
 
-/// Whether GPUs may compute large 3 x 3 convolutions with Winograd's transforms, which take a
+/// Whether 3 x 3 convolutions may be computed with Winograd's transforms, which take as little as a
 /// quarter of the multiplications and round a little more. They may, unless this is cleared.
 bool allows_winograd();
 void set_allows_winograd(bool allowed);

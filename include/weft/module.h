@@ -37,6 +37,9 @@ void collect_variables(const T& tree, const std::string& path, std::vector<Named
     found.push_back({path, tree.share()});
   } else if constexpr (Is<T, NamedVariable>) {
     found.push_back({tree.name, tree.variable.share()});
+  } else if constexpr (requires { T::kNamesItsVariables; }) {
+    for (const auto& [name, variable] : std::get<0>(tree.weft_fields()))
+      found.push_back({(path.empty() ? "" : path + '.') + name, variable.share()});
   } else if constexpr (Optional<T>) {
     if (tree) collect_variables(*tree, path, found);
   } else if constexpr (Branch<const T>) {

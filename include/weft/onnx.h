@@ -74,6 +74,7 @@ class OnnxModel {
                 const OnnxRunnerOptions& options = {}) const;
 
   WEFT_FIELDS(weights_)
+  static constexpr bool kNamesItsVariables = true;
 
  private:
   friend struct onnx::Imported;
@@ -98,7 +99,9 @@ struct SaveOnnxOptions {
 namespace detail {
 void save_onnx(const std::string& path, const Graph& graph, const std::vector<NamedVariable>& names,
                const SaveOnnxOptions& options);
-}
+void save_onnx(const std::string& path, const OnnxModel& model,
+               const std::vector<TensorType>& signature, SaveOnnxOptions options);
+}  // namespace detail
 
 /// Writes a graph that changes no variable, with its named sizes and the variables' present values.
 inline void save_onnx(const std::string& path, const Graph& graph,
@@ -114,6 +117,13 @@ void save_onnx(const std::string& path, const Module& module, const TensorType (
   std::vector<NamedVariable> names;
   if constexpr (detail::HasFields<const Module>) names = named_variables(module);
   detail::save_onnx(path, trace(module, signature), names, options);
+}
+
+/// An imported model keeps all its outputs, and the names of those and of its inputs.
+template <std::size_t N>
+void save_onnx(const std::string& path, const OnnxModel& model, const TensorType (&signature)[N],
+               const SaveOnnxOptions& options = {}) {
+  detail::save_onnx(path, model, {signature, signature + N}, options);
 }
 
 }  // namespace weft

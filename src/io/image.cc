@@ -4,6 +4,8 @@
 #include <weft/ops/create.h>
 #include <weft/ops/views.h>
 
+#include <zlib.h>
+
 #include <limits>
 
 #include "core/error.h"
@@ -40,6 +42,24 @@ struct JpegLayout {
   std::string_view exif;
   std::size_t data_start = 0;
 };
+
+/// Checks each chunk of a PNG, which the decoder does not, and returns any EXIF data.
+std::string_view check_png(std::string_view where, std::string_view file) {
+  constexpr std::size_t kSignature = 8, kField = 4;
+  std::string_view exif;
+  for (std::size_t at = kSignature; at + (3 * kField) <= file.size();) {
+    const std::size_t length = number_at(file, at, kField, true);
+    if (length > file.size() - at - (3 * kField)) fail(where, "the image is cut off or damaged");
+    const std::string_view chunk = file.substr(at + kField, kField + length);
+    at += (3 * kField) + length;
+    if (crc32_z(0, reinterpret_cast<const Bytef*>(chunk.data()), chunk.size()) !=
+        number_at(file, at - kField, kField, true))
+      fail(where, "the image is damaged: a checksum is wrong");
+    if (chunk.starts_with("eXIf")) exif = chunk.substr(kField);
+    if (chunk.starts_with("IEND")) break;
+  }
+  return exif;
+}
 
 /// From 1 to 8, as TIFF numbers them.
 std::uint32_t orientation_in(std::string_view exif) {
@@ -88,7 +108,10 @@ Tensor load_image(const std::string& path, const ImageOptions& options) {
   const std::vector<std::byte> bytes = io::InputFile(where, path).read_rest();
   const std::string_view file = io::as_text(bytes);
   io::refuse_lookalikes(where, file);
-  if (file.starts_with("\x89PNG")) return decode(where, file, options.channels);
+  if (file.starts_with("\x89PNG")) {
+    const std::string_view exif = check_png(where, file);
+    return upright(decode(where, file, options.channels), orientation_in(exif));
+  }
   if (!file.starts_with("\xFF\xD8")) fail(where, "not a PNG or JPEG file");
   const JpegLayout layout(file);
   // The decoder would make up the missing rows.

@@ -29,6 +29,8 @@ std::string_view value_of(std::string_view where, std::string_view header, std::
 }
 
 DType parse_dtype(std::string_view where, std::string_view description) {
+  if (description.starts_with('['))
+    fail(where, "unsupported dtype: it holds records with named fields");
   const std::string_view quoted = description.substr(0, description.find(description[0], 1) + 1);
   for (const auto& [dtype, code] : kCodes) {
     if (quoted.size() == code.size() + 3 && quoted.substr(2).starts_with(code)) return dtype;

@@ -49,6 +49,8 @@ void add_files(const std::string& where, Drafts& drafts, const std::string& path
                const TensorMap& tensors, const SaveOptions& options) {
   if (path.ends_with(".index.json"))
     return add_shards(where, drafts, path, tensors, options.shard_bytes);
+  if (path.ends_with(".onnx"))
+    fail(where, "this would write only tensors; use save_onnx for a model");
   if (path.ends_with(".npz")) return drafts.add(path, {format_npz(where, tensors)});
   if (!path.ends_with(".npy") && !path.ends_with(".pb"))
     return add_safetensors(where, drafts, path, tensors);
@@ -101,6 +103,7 @@ TensorMap read_tensors(const std::string& where, const std::string& path) {
   if (start.starts_with(kZipMagic) || path.ends_with(".npz"))
     return parse_npz(where, file.read_rest());
   if (path.ends_with(".json")) return read_shards(where, path, file.read_rest());
+  if (path.ends_with(".onnx")) fail(where, "not a tensor file; use load_onnx for a model");
   if (path.ends_with(".pb")) return read_tensor_proto(where, stem, file.read_rest());
   return read_safetensors(where, file);
 }

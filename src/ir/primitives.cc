@@ -40,7 +40,8 @@ const char* Conv::name() const {
 const char* Fused::name() const {
   return std::array{"softmax",    "log_softmax", "argmax",        "argmin",
                     "layer_norm", "rms_norm",    "cross_entropy", "cross_entropy_grad",
-                    "gelu",       "gelu_tanh",   "clamp",         "attention"}
+                    "gelu",       "gelu_tanh",   "clamp",         "attention",
+                    "lstm",       "gru"}
       .at(kind);
 }
 

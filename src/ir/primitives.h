@@ -320,6 +320,12 @@ struct Fused {
     gelu_tanh,
     clamp,      ///< (x, low, high)
     attention,  ///< (q, transposed k, v, scale), and perhaps a mask to add
+    /// (projected inputs [steps, batch, 4 units], weights [units, 4 units], h, c) to each step's h
+    /// and c, as [2, steps, batch, units]. The gates are input, output, forget and cell.
+    lstm,
+    /// The same from (inputs, weights, h, the weights' bias) to [1, steps, batch, units]. The gates
+    /// are update, reset and new, and the reset applies after the product.
+    gru,
   } kind;
   Tensor (*expand)(const Fused& op, std::span<const Tensor> inputs);
   Shape shape;
@@ -327,8 +333,12 @@ struct Fused {
   std::int64_t ignore_index = 0;
   /// For attention: a row that sees no key gives zeros rather than NaN.
   bool zeros_if_masked = false;
+  /// For attention: weights that are NaN, for whatever reason, count as 0.
+  bool zeros_if_nan = false;
   const char* name() const;
-  auto fields() const { return std::tie(kind, shape, axis, ignore_index, zeros_if_masked); }
+  auto fields() const {
+    return std::tie(kind, shape, axis, ignore_index, zeros_if_masked, zeros_if_nan);
+  }
 };
 
 struct Function;

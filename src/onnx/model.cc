@@ -70,7 +70,10 @@ struct Imported {
   } catch (const OnnxUnsupported& error) {
     throw OnnxUnsupported(io::locate(name, error.what()));
   } catch (const Error& error) {
-    throw Error(io::locate(name, error.what()));
+    const bool has_names =
+        std::ranges::any_of(given, [](const Tensor& x) { return x.shape().is_named(); });
+    throw Error(io::locate(name, error.what()) +
+                (has_names ? "; trace this model with numbers for those sizes" : ""));
   }
 
   /// How its errors begin.

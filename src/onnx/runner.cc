@@ -45,8 +45,8 @@ class WithState {
       if (!source_of_.contains(i)) others.emplace_back(model.inputs()[i], Shape());
     }
     if (others.size() != types.size())
-      fail(kWhere, "the model has {} inputs that are not state, but got {}", others.size(),
-           types.size());
+      fail(kWhere, "the model has {} inputs that are not state ({}), but got {}", others.size(),
+           names_of(map_each(others, [](const auto& other) { return other.first; })), types.size());
     for (std::size_t i = 0; i < types.size(); ++i) others[i].second = types[i].shape;
     for (const auto& [output, name, initial] : states) {
       const std::size_t input = index_of(kWhere, "input", model.inputs(), name);

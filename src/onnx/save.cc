@@ -100,4 +100,16 @@ void detail::save_onnx(const std::string& path, const Graph& graph,
   io::write_atomically(where, path, {io::bytes_of(serialize(model))});
 }
 
+void detail::save_onnx(const std::string& path, const OnnxModel& model,
+                       const std::vector<TensorType>& signature, SaveOnnxOptions options) {
+  const auto complete = [](std::vector<std::string>& names, const std::vector<OnnxPort>& ports) {
+    while (names.size() < ports.size()) names.push_back(ports[names.size()].name);
+  };
+  complete(options.inputs, model.inputs());
+  complete(options.outputs, model.outputs());
+  const Graph graph(signature,
+                    [&](std::span<const Tensor> x) { return model.run({x.begin(), x.end()}); });
+  save_onnx(path, graph, named_variables(model), options);
+}
+
 }  // namespace weft

@@ -14,7 +14,10 @@ constexpr double kHidden = -std::numeric_limits<double>::infinity();
 
 Tensor expand_attention(const Fused& op, ops::Inputs in) {
   const Tensor scores = matmul(in[0] * in[3], in[1]);
-  const auto attend = [&](const Tensor& logits) { return matmul(softmax(logits), in[2]); };
+  const auto attend = [&](const Tensor& logits) {
+    const Tensor weights = softmax(logits);
+    return matmul(op.zeros_if_nan ? where(isnan(weights), 0, weights) : weights, in[2]);
+  };
   if (in.size() == 4) return attend(scores);
   if (!op.zeros_if_masked) return attend(scores + in[4]);
   // Finding these rows in the mask is far cheaper than in the scores, since it is mostly broadcast.

@@ -50,7 +50,8 @@ class Term {
   }
 
   std::optional<double> number() const {
-    const auto* constant = *this ? made_by<Constant>(unbroadcast().tensor()) : nullptr;
+    if (op<Broadcast>() != nullptr) return input<Broadcast>().number();
+    const auto* constant = *this ? made_by<Constant>(tensor()) : nullptr;
     return constant != nullptr ? std::optional(read_as<double>(&constant->bits, constant->dtype))
                                : std::nullopt;
   }
@@ -199,12 +200,28 @@ Match match_gelu(const Term& y) {
   return {};
 }
 
+/// Exporters scale the queries, and often the keys. Those factors move into `scale`.
+Tensor without_scale(const Term& x, Tensor& scale) {
+  const Product product(x);
+  if (product.factors.size() != 1) return x.tensor();
+  if (product.coefficient != 1) scale = scale * product.coefficient;
+  return product.factors[0].tensor();
+}
+
+/// x, if this is where(x != x, 0, x).
+Term before_zeroing_nan(const Term& y) {
+  const Term x = y.input<Select>(2), test = y.input<Select>(0);
+  const bool matches = y.input<Select>(1).number() == 0 && test.left(Binary::not_equal).is(x) &&
+                       test.right(Binary::not_equal).is(x);
+  return matches ? x : Term();
+}
+
 /// (q k) * scale or (q k) / divisor or just q k, as the first inputs of an attention on v.
 Match match_scores(const Term& scores, const Term& v, const Shape& shape) {
-  const auto found = [&](const Term& product, const Tensor& scale) {
-    return Recognized{
-        attention_op(shape, false),
-        {product.input<Matmul>(0).tensor(), product.input<Matmul>(1).tensor(), v.tensor(), scale}};
+  const auto found = [&](const Term& product, Tensor scale) {
+    const Tensor q = without_scale(product.input<Matmul>(0), scale),
+                 k = without_scale(product.input<Matmul>(1), scale);
+    return Recognized{attention_op(shape, false), {q, k, v.tensor(), scale}};
   };
   if (scores.op<Matmul>()) return found(scores, literal(1, v.tensor().dtype()));
   if (scores.left(Binary::div).op<Matmul>() && scores.right(Binary::div).is_scalar())
@@ -218,19 +235,23 @@ Match match_scores(const Term& scores, const Term& v, const Shape& shape) {
 
 /// softmax(scores + mask) v.
 Match match_attention(const Term& y, std::uint64_t first_serial) {
-  const Term weights = y.input<Matmul>(0), v = y.input<Matmul>(1);
+  const Term unzeroed = before_zeroing_nan(y.input<Matmul>(0));
+  const Term weights = unzeroed ? unzeroed : y.input<Matmul>(0), v = y.input<Matmul>(1);
   const Match spelled = as_quotient(weights, match_softmax);
   const Fused* softmax = spelled ? &spelled->op : weights.op<Fused>();
   if (softmax == nullptr || softmax->kind != Fused::softmax ||
       softmax->axis != y.tensor().rank() - 1)
     return {};
   const Term logits = spelled ? Term(spelled->inputs[0], first_serial) : weights.input<Fused>();
-  if (Match plain = match_scores(logits, v, y.tensor().shape())) return plain;
-  return logits.either_way(Binary::add, [&](const Term& scores, const Term& mask) {
-    Match found = match_scores(scores, v, y.tensor().shape());
-    if (found) found->inputs.push_back(mask.unbroadcast().tensor());
-    return found;
-  });
+  Match found = match_scores(logits, v, y.tensor().shape());
+  if (!found)
+    found = logits.either_way(Binary::add, [&](const Term& scores, const Term& mask) {
+      Match masked = match_scores(scores, v, y.tensor().shape());
+      if (masked) masked->inputs.push_back(mask.unbroadcast().tensor());
+      return masked;
+    });
+  if (found) found->op.zeros_if_nan = static_cast<bool>(unzeroed);
+  return found;
 }
 
 }  // namespace

@@ -59,7 +59,8 @@ bool pays(const Tensor& weight, const Tensor& activations) {
 
 class Folder {
  public:
-  explicit Folder(const Function& function) {
+  Folder(const Function& function, const SteadyInputs& steady)
+      : steady_before_(steady_nodes(function, steady)) {
     for (const Node* node : sorted_nodes(function.outputs)) {
       const auto* unary = std::get_if<Unary>(&node->op);
       if (unary != nullptr && unary->kind >= Unary::floor && unary->kind <= Unary::trunc)
@@ -70,6 +71,8 @@ class Folder {
   std::vector<Tensor> operator()(const Node& node, ops::Inputs in) const {
     for (std::size_t i = 0; i < in.size(); ++i) {
       if (Node::holders(node.inputs[i]) > 1) shared_.insert(Node::of(in[i]).serial);
+      if (steady_before_.contains(&Node::of(node.inputs[i])))
+        steady_.insert(Node::of(in[i]).serial);
     }
     if (!is<Binary, Matmul, Conv>(node.op) || node.types[0].dtype < DType::f32 ||
         rounded_.contains(&node))
@@ -80,6 +83,8 @@ class Folder {
 
  private:
   bool is_private(const Tensor& x) const { return !shared_.contains(Node::of(x).serial); }
+
+  bool is_steady(const Tensor& x) const { return steady_.contains(Node::of(x).serial); }
 
   Tensor fold_after(const Tensor& y) const {
     if (y.rank() < 2) return y;
@@ -127,6 +132,9 @@ class Folder {
     const auto step = as_per_channel(source, conv != nullptr ? 1 : source.rank() - 1);
     if (!step || !is_private(source) || !pays(weight, x) || (conv != nullptr && conv->groups != 1))
       return product;
+    // Steady weights are prepared once, which a scale that changes would put an end to.
+    if (is_steady(weight) && !is_steady(operand(source, 0)) && !is_steady(operand(source, 1)))
+      return product;
     const int input_axis = conv != nullptr ? 1 : 0;
     const auto with_weight = [&](const Tensor& w) {
       return fold_before(emit(Node::of(product).op, {reshape(step->x, x.shape()), w}), depth + 1);
@@ -147,10 +155,15 @@ class Folder {
   std::unordered_set<const Node*> rounded_;
   /// The serials of new nodes whose originals have more than one user.
   mutable std::unordered_set<std::uint64_t> shared_;
+  std::unordered_set<const Node*> steady_before_;
+  /// Likewise of those whose originals are steady.
+  mutable std::unordered_set<std::uint64_t> steady_;
 };
 
 }  // namespace
 
-Function fold_into_weights(const Function& function) { return rewrite(function, Folder(function)); }
+Function fold_into_weights(const Function& function, const SteadyInputs& steady) {
+  return rewrite(function, Folder(function, steady));
+}
 
 }  // namespace weft::passes

@@ -1,5 +1,6 @@
 #include "passes/pipeline.h"
 
+#include <algorithm>
 #include <bitset>
 
 namespace weft::passes {
@@ -36,19 +37,30 @@ Function tidy(const Function& function) { return merge_equal_nodes(simplify_view
 
 }  // namespace
 
-Function optimize(Function function) {
+std::unordered_set<const Node*> steady_nodes(const Function& function, const SteadyInputs& steady) {
+  std::unordered_set<const Node*> found;
+  if (steady.empty()) return found;
+  for (const int input : steady) found.insert(&Node::of(function.inputs[input]));
+  for (const Node* node : sorted_nodes(function.outputs)) {
+    const auto is_found = [&](const Tensor& x) { return found.contains(&Node::of(x)); };
+    if (!is<Input>(node->op) && std::ranges::all_of(node->inputs, is_found)) found.insert(node);
+  }
+  return found;
+}
+
+Function optimize(Function function, const SteadyInputs& steady) {
   const Census census(function);
   if (census.has<MaxPool>()) function = share_pool_taps(simplify_views(function));
   function = tidy(function);
   if (census.has_curve || census.has<Reduce, Fused>()) function = recognize_forms(function);
   if (census.has<Fused>()) function = merge_clamps(function);
-  if (census.has<Matmul, Conv>()) function = fold_into_weights(function);
+  if (census.has<Matmul, Conv>()) function = fold_into_weights(function, steady);
   if (census.has<Unpool>()) function = gate_before_unpool(function);
   return function;
 }
 
-Function run_pipeline(Function function, const Target& target) {
-  if (target.optimizes) function = optimize(std::move(function));
+Function run_pipeline(Function function, const Target& target, const SteadyInputs& steady) {
+  if (target.optimizes) function = optimize(std::move(function), steady);
   const Census census(function);
   if (!census.has<Fused, Reduce, Cumulate, Sort, Matmul, Conv, MaxPool, Unpool, Scatter>())
     return function;
@@ -57,7 +69,9 @@ Function run_pipeline(Function function, const Target& target) {
   if (!target.optimizes) return function;
   function = tidy(function);
   if (census.has<Unfold>()) function = unroll_window_sums(function);
-  return census.has<Matmul, Fused>() ? dots_as_sums(function) : function;
+  return census.has<Matmul, Fused>()
+             ? dots_as_sums(function, target.packs_weights ? steady : SteadyInputs())
+             : function;
 }
 
 }  // namespace weft::passes

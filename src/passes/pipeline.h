@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_set>
+
 #include "ir/function.h"
 
 namespace weft::passes {
@@ -12,12 +14,19 @@ struct Target {
   bool optimizes = true;
   /// Whether its kernels, maps aside, compute in f32, f64, i32 and i64 only.
   bool computes_wide = false;
+  /// Whether it lays steady weights out as its products want them.
+  bool packs_weights = false;
 };
 
+/// The numbers of the inputs that seldom change. What depends on those alone is computed once.
+using SteadyInputs = std::vector<int>;
+std::unordered_set<const ir::Node*> steady_nodes(const ir::Function& function,
+                                                 const SteadyInputs& steady);
+
 /// The rewrites that suit any device.
-ir::Function optimize(ir::Function function);
+ir::Function optimize(ir::Function function, const SteadyInputs& steady = {});
 /// Those, and then the ones that fit the function to a back end.
-ir::Function run_pipeline(ir::Function function, const Target& target);
+ir::Function run_pipeline(ir::Function function, const Target& target, const SteadyInputs& steady);
 
 // The passes, one to a file.
 
@@ -30,7 +39,7 @@ ir::Function recognize_forms(const ir::Function& function);
 /// Turns a chain of clamps into one.
 ir::Function merge_clamps(const ir::Function& function);
 /// Moves per-channel scales and shifts around a product into its weights and bias.
-ir::Function fold_into_weights(const ir::Function& function);
+ir::Function fold_into_weights(const ir::Function& function, const SteadyInputs& steady);
 /// Lets the forward pass's pooling find the taps that the backward pass needs.
 ir::Function share_pool_taps(const ir::Function& function);
 /// Applies relu's gradient before unpooling, where there are fewer elements.
@@ -41,7 +50,7 @@ ir::Function expand_fused(ir::Function function, const Target& target);
 /// Writes a sum over a small window as additions, which fuse with their neighbours.
 ir::Function unroll_window_sums(const ir::Function& function);
 /// Writes a matrix product that is all dot products as a sum, whose vectors run along them.
-ir::Function dots_as_sums(const ir::Function& function);
+ir::Function dots_as_sums(const ir::Function& function, const SteadyInputs& steady);
 /// Puts casts around each kernel whose dtype is not f32, f64, i32 or i64.
 ir::Function widen_kernels(const ir::Function& function);
 

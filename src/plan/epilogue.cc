@@ -1,8 +1,10 @@
 #include "plan/epilogue.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
+
+#include "core/error.h"
+#include "core/quote.h"
 
 namespace weft::plan {
 namespace {
@@ -15,9 +17,11 @@ class Matcher {
 
   std::optional<Epilogue> match() {
     Epilogue epilogue;
-    epilogue.gate = peel_gate();
-    epilogue.ceiling = peel_ceiling();
-    epilogue.relu = peel_relu();
+    if (!peel_curve(epilogue)) {
+      epilogue.gate = peel_gate();
+      epilogue.ceiling = peel_ceiling();
+      epilogue.relu = peel_relu();
+    }
     epilogue.addend = peel_add(&Matcher::lies_as_output);
     epilogue.bias = peel_add(&Matcher::is_bias);
     return ir::is<Product>(at(value_).op) ? std::optional(epilogue) : std::nullopt;
@@ -68,12 +72,51 @@ class Matcher {
     return gate;
   }
 
+  /// NaN if it is no f32 literal.
+  float number(int value) const {
+    const auto* literal = std::get_if<Literal>(&at(value).op);
+    return literal != nullptr && at(value).dtype == DType::f32
+               ? read_as<float>(&literal->bits, DType::f32)
+               : NAN;
+  }
+
+  /// The value as a formula in x, cut short below this depth.
+  std::string formula(int value, int x, int depth) const {
+    if (value == x) return "x";
+    if (!std::isnan(number(value))) return fmt::format("{}", number(value));
+    if (depth == 0) return "...";
+    const auto inner = [&](int argument) { return formula(argument, x, depth - 1); };
+    return fmt::format("{}({})", ir::name_of(at(value).op), join(at(value).arguments, ", ", inner));
+  }
+
+  bool peel_curve(Epilogue& epilogue) {
+    constexpr int kDeepest = 5;
+    const std::vector<int>& arguments = at(value_).arguments;
+    if (arguments.empty()) return false;
+    const std::vector<int>& factors = at(arguments.back()).arguments;
+    const float slope = factors.empty() ? NAN : number(factors.back());
+    const std::pair<std::string, Curve> curves[] = {
+        {"gelu(x)", Curve::gelu},
+        {"mul(sigmoid(x), x)", Curve::silu},
+        {"mul(x, sigmoid(x))", Curve::silu},
+        {"where(less_equal(3, x), x, mul(mul(relu(add(x, 3)), x), 0.16666667))", Curve::hardswish},
+        {fmt::format("where(less(0, x), x, mul(x, {}))", slope), Curve::leaky_relu},
+    };
+    for (const int x : arguments) {
+      const auto* found = std::ranges::find(curves, formula(value_, x, kDeepest),
+                                            &std::pair<std::string, Curve>::first);
+      if (found == std::end(curves)) continue;
+      epilogue.curve = found->second;
+      epilogue.slope = slope;
+      value_ = x;
+      return true;
+    }
+    return false;
+  }
+
   std::optional<float> peel_ceiling() {
-    if (!is_kind<ir::Binary>(value_, ir::Binary::minimum) || at(value_).dtype != DType::f32)
-      return std::nullopt;
-    const auto* literal = std::get_if<Literal>(&at(at(value_).arguments[1]).op);
-    const float bound =
-        literal != nullptr ? std::bit_cast<float>(static_cast<std::uint32_t>(literal->bits)) : NAN;
+    if (!is_kind<ir::Binary>(value_, ir::Binary::minimum)) return std::nullopt;
+    const float bound = number(at(value_).arguments[1]);
     if (std::isnan(bound)) return std::nullopt;
     value_ = at(value_).arguments[0];
     return bound;

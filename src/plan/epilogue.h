@@ -6,6 +6,8 @@
 
 namespace weft::plan {
 
+enum class Curve : std::uint8_t { none, gelu, silu, hardswish, leaky_relu };
+
 /// The usual steps after a product, in this order, for back ends that have no others. Each operand
 /// is the number of one of the kernel's inputs.
 struct Epilogue {
@@ -16,6 +18,10 @@ struct Epilogue {
   bool relu = false;
   /// An upper bound, as in relu6.
   std::optional<float> ceiling;
+  /// Another activation, which leaves out relu, the ceiling and the gate.
+  Curve curve = Curve::none;
+  /// leaky_relu's.
+  float slope = 0;
   /// The result is 0 wherever this is at most 0, as in relu's gradient.
   std::optional<int> gate;
 };

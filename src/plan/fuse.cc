@@ -58,6 +58,13 @@ std::optional<Kernel> concatenate(Kernel first, const Kernel& second) {
   return first;
 }
 
+/// Or any one other term.
+bool adds_a_bias(const Kernel& kernel) {
+  if (!kernel.is_map() || kernel.program.code.size() != 3) return false;
+  const auto* binary = std::get_if<ir::Binary>(&kernel.program.code.back().op);
+  return binary != nullptr && binary->kind == ir::Binary::add;
+}
+
 using Pairing = bool (*)(const Kernel& producer, const Kernel& consumer);
 
 class Fusion {
@@ -154,8 +161,10 @@ class Fusion {
 }  // namespace
 
 void fuse(Draft& draft, const Backend& backend) {
+  // A bias goes first, so that it stays with its product whatever follows.
   // Copies wait, because a map that has taken in a change of layout no longer suits a product.
-  const std::array<Pairing, 4> rounds{
+  const std::array<Pairing, 5> rounds{
+      [](const Kernel& a, const Kernel& b) { return a.is_product() && adds_a_bias(b); },
       [](const Kernel& a, const Kernel& b) { return a.is_map() && b.is_map() && !b.is_copy(); },
       [](const Kernel& a, const Kernel& b) { return a.is_product() && b.is_map(); },
       [](const Kernel& a, const Kernel& b) { return a.is_map() && b.is_map(); },

@@ -60,8 +60,13 @@ double Kernel::cost() const {
       [&](const ir::Scatter&) {
         return (2 * kPerElementTouched * count(inputs[0])) + (kPerElementAlone * count(inputs[1]));
       },
-      [&](const OneOf<ir::Cumulate, ir::Fused> auto&) {
-        return kPerElementAlone * count(inputs[0]);
+      [&](const ir::Cumulate&) { return kPerElementAlone * count(inputs[0]); },
+      [&](const ir::Fused& fused) {
+        if (fused.kind < ir::Fused::attention) return kPerElementAlone * count(inputs[0]);
+        // Each element meets each key twice, or each unit once.
+        const std::int64_t uses = fused.kind == ir::Fused::attention ? 2 * inputs[1].shape().back()
+                                                                     : inputs[1].shape()[0];
+        return (kPerElementAlone + static_cast<double>(uses)) * count(inputs[0]);
       },
       [&](const ir::Sort&) { return kPerElementSorted * count(inputs[0]); },
       [&](const auto&) {

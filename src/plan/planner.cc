@@ -21,7 +21,9 @@ std::vector<Parameter> parameters(const std::vector<Tensor>& tensors,
 Draft draft_of(const ir::Function& function, const Interface& interface, const Backend& backend) {
   const ir::Unlogged unlogged;
   const passes::Target target = backend.target();
-  Draft draft = lower(passes::run_pipeline(function, target), interface, backend);
+  const auto steady =
+      map_each(interface.steady_inputs, [](const auto& input) { return input.first; });
+  Draft draft = lower(passes::run_pipeline(function, target, steady), interface, backend);
   draft.inputs = parameters(function.inputs, interface.input_layouts);
   draft.outputs = parameters(function.outputs, interface.output_layouts);
   if (!target.optimizes) return draft;

@@ -1,4 +1,5 @@
 #include <filesystem>
+#include <fstream>
 
 #include "io/files.h"
 #include "support/checks.h"
@@ -116,6 +117,12 @@ TEST_F(ImageFiles, APngComesBackInAnyNumberOfChannels) {
   save_png(path("x.png"), grey);
   EXPECT_TRUE(same_bits(load_image(path("x.png"), {.channels = 1}), grey));
   EXPECT_TRUE(same_bits(load_image(path("x.png")), tile(grey, {3})));
+}
+
+TEST_F(ImageFiles, APngWithAFlippedBitIsAnError) {
+  save_png(path("x.png"), cast(counting({20, 30, 1}), DType::u8));
+  std::fstream(path("x.png"), std::ios::in | std::ios::out).seekp(60).put('?');
+  EXPECT_TRUE(fails([&] { load_image(path("x.png")); }, {"checksum"}));
 }
 
 TEST_F(ImageFiles, AJpegIsTurnedUpright) {

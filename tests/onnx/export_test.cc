@@ -48,6 +48,24 @@ TEST_F(OnnxExport, VariablesKeepTheirNames) {
   EXPECT_TRUE(matches(model.run_named({{"signal", x}}).at("states"), other(x), 1e-5));
 }
 
+TEST_F(OnnxExport, AnImportedModelKeepsItsOutputsAndNames) {
+  const nn::Linear layer(2, 2);
+  save_onnx(path("a.onnx"), [&](X x) { return std::pair(layer(x), x + 1); },
+            {{DType::f32, {"n", 2}}}, {{"x"}, {"y", "z"}});
+  struct Pair {
+    OnnxModel a, b;
+    WEFT_FIELDS(a, b)
+  } pair{load_onnx(path("a.onnx")), load_onnx(path("a.onnx"))};
+  const std::string weight = named_variables(pair.a)[0].name;
+  EXPECT_EQ(named_variables(pair)[0].name, "a." + weight);
+  EXPECT_TRUE(fails([&] { save(path("a.onnx"), pair); }, {"save_onnx"}));
+
+  save_onnx(path("b.onnx"), pair.b, {{DType::f32, {"n", 2}}});
+  const OnnxModel again = load_onnx(path("b.onnx"));
+  EXPECT_TRUE(holds(again.run_named({{"x", ones({1, 2})}}).at("z"), {1, 2}, {2, 2}));
+  EXPECT_EQ(named_variables(again)[0].name, weight);
+}
+
 TEST_F(OnnxExport, RefusesWhatOnnxCannotHoldAndLeavesTheOldFile) {
   const std::string file = write("net.onnx", "old");
   const auto noisy = [](X x) { return dropout(x, 0.5, nn::train); };

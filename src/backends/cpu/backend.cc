@@ -48,6 +48,17 @@ Orders orders_for_conv(const Kernel& kernel, const ir::Conv& conv) {
           channels_last};
 }
 
+/// Heads that are interleaved in the queries stay so, which spares the next layer a copy.
+Orders orders_for_attention(const Kernel& kernel, const ir::Fused& op) {
+  Orders orders{{std::nullopt, std::nullopt, std::nullopt, std::nullopt}, {}};
+  if (kernel.inputs.size() > 4)
+    orders.inputs.emplace_back(row_major_order(kernel.inputs[4].layout.rank()));
+  const AxisOrder order = kernel.inputs[0].layout.memory_order();
+  if (std::ssize(order) == op.shape.rank() && order.back() == op.shape.rank() - 1)
+    orders.output = order;
+  return orders;
+}
+
 Orders all_in(const Kernel& kernel, AxisOrder (*order)(int rank)) {
   Orders orders;
   for (const plan::View& input : kernel.inputs)
@@ -68,7 +79,10 @@ Runnable prepare_kernel(const Kernel& kernel) {
       [](const ir::Matmul&) { return &prepare_matmul; },
       [&](const ir::Conv&) { return kernel.packing.tile > 0 ? &prepare_winograd : &prepare_conv; },
       [](const plan::Pack&) { return &prepare_pack; },
-      [](const ir::Fused&) { return &prepare_fused; },
+      [](const ir::Fused& op) {
+        if (op.kind == ir::Fused::attention) return &prepare_attention;
+        return op.kind < ir::Fused::attention ? &prepare_rows : &prepare_recurrence;
+      },
       [&](const OneOf<ir::MaxPool, ir::Unpool> auto&) {
         return kernel.outputs[0].dtype == DType::f32 ? &prepare_pooling
                                                      : &reference::prepare_kernel;
@@ -81,9 +95,20 @@ Runnable prepare_kernel(const Kernel& kernel) {
   return std::visit(choose, kernel.op)(kernel);
 }
 
-/// The fused kernels work along rows.
+/// A few queries would not repay turning the keys.
+bool suits_attention_kernel(std::span<const Tensor> in) {
+  constexpr int64_t kFewestQueries = 8;
+  return in[0].size(-2) >= kFewestQueries && in[1].numel() > 0 && in[3].rank() == 0 &&
+         (in.size() == 4 || (in[4].rank() > 0 && in[4].size(-1) == in[1].size(-1)));
+}
+
 bool implements(const ir::Fused& op, std::span<const Tensor> inputs) {
-  if (inputs[0].dtype() != DType::f32 || op.kind > ir::Fused::cross_entropy_grad) return false;
+  if (inputs[0].dtype() != DType::f32) return false;
+  if (op.kind == ir::Fused::attention) return suits_attention_kernel(inputs);
+  // Larger weights are better shared among threads at each step.
+  if (op.kind > ir::Fused::attention) return inputs[1].numel() * 4 <= os::l2_bytes();
+  // The rest work along rows.
+  if (op.kind > ir::Fused::cross_entropy_grad) return false;
   return op.kind > ir::Fused::argmin ||
          subshape(op.shape, op.axis + 1, op.shape.rank()).numel() == 1;
 }
@@ -96,7 +121,7 @@ class Cpu final : public plan::Backend {
   }
 
   passes::Target target() const override {
-    return {.implements = implements, .computes_wide = true};
+    return {.implements = implements, .computes_wide = true, .packs_weights = true};
   }
 
   int64_t cache_bytes() const override { return os::l2_bytes(); }
@@ -107,6 +132,9 @@ class Cpu final : public plan::Backend {
   bool pads_separately() const override { return true; }
 
   Orders orders_for(const Kernel& kernel) const override {
+    const auto* fused = std::get_if<ir::Fused>(&kernel.op);
+    if (fused != nullptr && fused->kind == ir::Fused::attention)
+      return orders_for_attention(kernel, *fused);
     if (!kernel.is_product() && !ir::is<ir::MaxPool, ir::Unpool>(kernel.op))
       return all_in(kernel, row_major_order);
     if (ir::is<ir::Matmul>(kernel.op)) return orders_for_matmul(kernel);

@@ -51,17 +51,19 @@ struct Grouping {
 
 /// For the two roles whose columns are filters, and whose first operand is the images.
 Runnable product_for_each_group(const Kernel& kernel, const Grouping& grouping,
-                                const GemmShape& shape, const Epilogue& epilogue) {
+                                const GemmShape& shape) {
   const Split groups(grouping.products, tasks_for(kernel));
   const Gemm gemm(shape, tasks_for(kernel) / groups.tasks);
   const int64_t x_step = grouping.channels * kernel.inputs[0].layout.strides[kChannels];
-  const auto run = [=, output = kernel.inputs.size()](const Task& task) {
+  const auto run = [=, finisher = Finisher(kernel),
+                    output = kernel.inputs.size()](const Task& task) {
     for (auto [group, end] = groups[task.index / gemm.tasks()]; group < end; ++group) {
       const int64_t filter = group * grouping.filters;
-      gemm.run_task(
-          task.index % gemm.tasks(),
-          gemm.moved(operands_of(task, output, epilogue), group * x_step, filter, filter, filter),
-          task.scratch);
+      gemm.run_task(task.index % gemm.tasks(),
+                    gemm.moved({task.operands[0], task.operands[1], task.operands[output],
+                                finisher.for_task(task)},
+                               group * x_step, filter, filter, filter),
+                    task.scratch);
     }
   };
   return {run, groups.tasks * gemm.tasks(), gemm.scratch_bytes()};
@@ -81,7 +83,7 @@ Runnable prepare_forward(const Kernel& kernel, const ir::Conv& conv) {
                         false,
                         grouping.depthwise,
                         kernel.packing.panel};
-  return product_for_each_group(kernel, grouping, shape, match_epilogue(kernel).value());
+  return product_for_each_group(kernel, grouping, shape);
 }
 
 /// w[tap, filter] = x[tap, window] y[window, filter].
@@ -99,7 +101,7 @@ Runnable prepare_weight_grad(const Kernel& kernel, const ir::Conv& conv) {
                         1,
                         false,
                         grouping.depthwise};
-  return product_for_each_group(kernel, grouping, shape, {});
+  return product_for_each_group(kernel, grouping, shape);
 }
 
 /// x[window, tap] += y[window, filter] w[filter, tap], for one run of adjacent taps and channels at
@@ -136,11 +138,12 @@ Runnable prepare_input_grad(const Kernel& kernel, const ir::Conv& conv) {
     for (int64_t group = 0; group < grouping.products; ++group) {
       const int64_t filter = group * grouping.filters;
       for (int64_t i = 0; i < runs.numel(); ++i) {
-        gemm.run({own.begin * windows, own.end * windows}, {0, run_length},
-                 gemm.moved(operands_of(task, 2, {}), filter * y.strides[kChannels],
-                            (filter * taps.numel()) + (i * run_length),
-                            (group * grouping.channels) + runs.distance_to(i)),
-                 task.scratch);
+        gemm.run(
+            {own.begin * windows, own.end * windows}, {0, run_length},
+            gemm.moved({task.operands[0], task.operands[1], task.operands[2]},
+                       filter * y.strides[kChannels], (filter * taps.numel()) + (i * run_length),
+                       (group * grouping.channels) + runs.distance_to(i)),
+            task.scratch);
       }
     }
   };

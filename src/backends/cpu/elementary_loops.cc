@@ -9,6 +9,7 @@
 #define HWY_TARGET_INCLUDE "backends/cpu/elementary_loops.cc"
 #include <hwy/foreach_target.h>
 
+#include "backends/cpu/curves-inl.h"
 #include "backends/cpu/exp-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -44,14 +45,6 @@ struct Functions {
   static HWY_INLINE Guess inside(V x, T low, T high, const Fast& fast) {
     const auto good = within(x, low, high);
     return {fast(hn::IfThenElse(good, x, all(high))), good};
-  }
-
-  template <std::size_t kCount>
-  static HWY_INLINE V polynomial(V x, const double (&highest_first)[kCount]) {
-    V y = all(static_cast<T>(highest_first[0]));
-    WEFT_UNROLL for (std::size_t i = 1; i < kCount; ++i) y =
-        hn::MulAdd(y, x, all(static_cast<T>(highest_first[i])));
-    return y;
   }
 
   /// Zeros are common in a logarithm, so they stay in the vector.
@@ -109,6 +102,7 @@ struct Functions {
   }
 
   static HWY_INLINE V gelu(V x) {
+    if constexpr (kSingle) return quick_gelu(x);
     const V share =
         hn::MulAdd(erf(hn::Mul(x, all(std::numbers::sqrt2_v<T> / 2))), all(0.5), all(0.5));
     return hn::Mul(x, share);

@@ -7,7 +7,7 @@
 #define WEFT_FINISH_INL_H_
 #endif
 
-#include "backends/cpu/gemm_tiles.h"
+#include "backends/cpu/finish.h"
 #include "backends/cpu/simd-inl.h"
 
 #undef WEFT_FOR_EACH_SUM

@@ -71,7 +71,8 @@ Gemm::Gemm(const GemmShape& shape, int64_t wanted_tasks)
       b_column_stride_(shape.b_column_stride),
       scatters_(shape.scatters),
       per_column_(shape.per_column),
-      panel_width_(shape.panel > 0 ? shape.panel : tiles_->panel_width_for(shape.columns)),
+      panel_width_(shape.panel > 0 ? shape.panel
+                                   : tiles_->panel_width_for(shape.columns, shape.a_rows.numel())),
       tile_rows_(tiles_->rows[panel_width_ / tiles_->lanes]),
       is_prepacked_(shape.panel > 0),
       packs_b_(needs_packing(shape, panel_width_, tile_rows_)),
@@ -147,6 +148,7 @@ void Gemm::run_block(Range rows, Range columns, Range depth, const Operands& ope
               .b_stride = packs_b_ || is_prepacked_ ? panel_width_ : b_depth_stride_,
               .c = nullptr,
               .last_lanes = 0,
+              .b_is_padded = is_prepacked_,
               .adds_c = depth.begin > 0 && !scatters_,
               .scatters = scatters_};
   const int64_t block_rows = kTilesInABlock * tile_rows_;
@@ -180,17 +182,6 @@ void Gemm::run_block(Range rows, Range columns, Range depth, const Operands& ope
       tiles_->run(panel, std::min(panel_width_, columns.end - column), a_rows, c_rows, count);
     }
   }
-}
-
-Gemm::Operands operands_of(const Task& task, std::size_t output, const Epilogue& epilogue) {
-  const auto if_any = [&](std::optional<int> input) {
-    return input ? task.operand<const float>(*input) : nullptr;
-  };
-  return {task.operands[0],
-          task.operands[1],
-          task.operands[output],
-          {if_any(epilogue.bias), if_any(epilogue.addend), epilogue.relu,
-           epilogue.ceiling.has_value(), epilogue.ceiling.value_or(0), if_any(epilogue.gate)}};
 }
 
 }  // namespace weft::cpu

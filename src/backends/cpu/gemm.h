@@ -6,11 +6,8 @@
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/offsets.h"
 #include "backends/cpu/vector_loops.h"
-#include "plan/epilogue.h"
 
 namespace weft::cpu {
-
-using plan::Epilogue;
 
 /// C = A B. The rows and depth of A, and the rows of C, may each span several axes. C's columns are
 /// adjacent.
@@ -74,8 +71,5 @@ class Gemm {
   int64_t block_columns_;
   Split columns_, rows_;
 };
-
-/// A kernel's first two inputs, its output, and what its epilogue reads.
-Gemm::Operands operands_of(const Task& task, std::size_t output, const Epilogue& epilogue);
 
 }  // namespace weft::cpu

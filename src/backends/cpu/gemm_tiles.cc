@@ -19,11 +19,13 @@ struct Family {
   static constexpr bool kPerColumn = kIsPerColumn;
   static constexpr bool kIsMain = std::same_as<T, float> && !kPerColumn && kLanes > 1;
   static constexpr int kVectors = kIsMain ? kRegisters / 8 : 2;
+  static constexpr int kWidest = kIsMain ? GemmTiles::kMostVectors : kVectors;
 
   /// The sums, one row of B and one element of A must fit in the vector registers, and a pointer
   /// for each row in the general ones.
   static constexpr int most_rows(int vectors) {
     if (!kIsMain) return kLanes == 1 ? 2 : std::same_as<T, double> ? 6 : 4;
+    if (vectors > kVectors + 1) return std::clamp((kRegisters - vectors - 1) / vectors, 1, 3);
     return std::min((kRegisters - vectors - 1) / vectors, vectors == 1 ? GemmTiles::kMostRows : 8);
   }
 };
@@ -41,6 +43,7 @@ class Tile {
   static void multiply(const Panel& panel, const int64_t* a_rows, const int64_t* c_rows,
                        int64_t tiles) {
     const Part<T> last(panel.last_lanes);
+    const bool reads_whole_vectors = panel.last_lanes == kStep || panel.b_is_padded;
     const int64_t* upcoming = panel.upcoming_a_rows;
     const std::byte* upcoming_b = panel.upcoming_b != nullptr ? panel.upcoming_b : panel.b;
     for (; tiles > 0; --tiles, a_rows += kRows, c_rows += kRows) {
@@ -49,7 +52,7 @@ class Tile {
       WEFT_UNROLL for (int r = 0; r < kRows; ++r) a[r] =
           opaque(reinterpret_cast<const T*>(panel.a) + a_rows[r]);
       WEFT_FOR_EACH_SUM sums[r][v] = zero<T>();
-      if (!Kind::kIsMain || panel.last_lanes != kStep) {
+      if (!Kind::kIsMain || !reads_whole_vectors) {
         sum_products(sums, panel, a, last, upcoming_b);
       } else if (kIsLargest && upcoming != nullptr) {
         WEFT_FOR_EACH_SUM prefetch(reinterpret_cast<T*>(panel.c) + c_rows[r] + (v * kStep));
@@ -58,7 +61,11 @@ class Tile {
       } else {
         sum_products(sums, panel, a, Whole<T>(), upcoming_b);
       }
-      finish(sums, panel, c_rows, last);
+      if (Kind::kIsMain && kWidth <= Kind::kVectors + 1 && panel.last_lanes == kStep) {
+        finish(sums, panel, c_rows, Whole<T>());
+      } else {
+        finish(sums, panel, c_rows, last);
+      }
     }
   }
 
@@ -128,8 +135,9 @@ class Tile {
     }
   }
 
+  template <class Last>
   static HWY_INLINE void finish(Sums& sums, const Panel& panel, const int64_t* c_rows,
-                                const Part<T>& last) {
+                                const Last& last) {
     auto* const c = reinterpret_cast<T*>(panel.c);
     if (panel.adds_c) {
       WEFT_FOR_EACH_SUM sums[r][v] =
@@ -164,7 +172,7 @@ template <class Kind>
 const GemmTiles* tiles_of() {
   static constexpr GemmTiles kTiles = [] {
     GemmTiles tiles{kLanesOf<typename Kind::T>, Kind::kVectors, {}, {}};
-    list_tiles<Kind, Kind::kVectors>(tiles);
+    list_tiles<Kind, Kind::kWidest>(tiles);
     return tiles;
   }();
   return &kTiles;
@@ -182,9 +190,14 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace weft::cpu {
 
-int64_t GemmTiles::panel_width_for(int64_t columns) const {
+// A few rows take the widest tile that holds them all. Panels are as even as can be: six vectors
+// are two threes rather than a four and a two.
+int64_t GemmTiles::panel_width_for(int64_t columns, int64_t count) const {
   const int64_t needed = ceil_div(columns, lanes);
-  return ceil_div(needed, ceil_div(needed, vectors)) * lanes;
+  // A last panel of one vector would be slow.
+  int64_t widest = needed % vectors == 1 && rows[vectors + 1] > 0 ? vectors + 1 : vectors;
+  while (widest < kMostVectors && rows[widest + 1] >= count) ++widest;
+  return ceil_div(needed, ceil_div(needed, widest)) * lanes;
 }
 
 // Tiles are as even as can be too, since a short one cannot keep the multipliers busy. Sizes are
@@ -204,6 +217,8 @@ void GemmTiles::run(Panel& panel, int64_t columns, const int64_t* a_rows, const 
   if (panel.upcoming_b != nullptr) panel.upcoming_b += taller * panel.depth * panel.upcoming_b_step;
   const int64_t done = taller * (height + 1);
   multiply[width][height](panel, a_rows + done, c_rows + done, tiles - taller);
+  if (const auto curve = panel.finish.curve)
+    curve(reinterpret_cast<float*>(panel.c), c_rows, count, columns, panel.finish.slope);
 }
 
 HWY_EXPORT(find_tiles);

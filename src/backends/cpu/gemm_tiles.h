@@ -8,25 +8,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "backends/cpu/finish.h"
+
 namespace weft::cpu {
-
-/// The steps after an f32 product, in order. The addend and the gate are indexed as its result is.
-struct Finish {
-  const float* bias = nullptr;
-  const float* addend = nullptr;
-  bool relu = false, is_capped = false;
-  float ceiling = 0;
-  const float* gate = nullptr;
-
-  /// For a result that starts this many elements, and columns, further on.
-  Finish moved(std::int64_t elements, std::int64_t columns) const {
-    const auto past = [](const float* first, std::int64_t count) {
-      return first != nullptr ? first + count : nullptr;
-    };
-    return {past(bias, columns), past(addend, elements), relu, is_capped, ceiling,
-            past(gate, elements)};
-  }
-};
 
 /// c[c_rows[r] + n] = the sum over k of a[a_rows[r] + a_depth[k]] * b[k * b_stride + n], in
 /// elements. Reading A through two tables lets a convolution take its windows straight from the
@@ -40,6 +24,8 @@ struct Panel {
   std::byte* c;
   /// The lanes of the last vector that are in use.
   std::int64_t last_lanes;
+  /// Whether the other lanes of B may be read too.
+  bool b_is_padded = false;
 
   bool adds_c = false;
   Finish finish = {};
@@ -56,20 +42,19 @@ struct Panel {
 };
 
 struct GemmTiles {
-  static constexpr int kMostVectors = 4, kMostRows = 10;
+  static constexpr int kMostVectors = 8, kMostRows = 10;
   using Multiply = void (*)(const Panel& panel, const std::int64_t* a_rows,
                             const std::int64_t* c_rows, std::int64_t tiles);
 
   std::int64_t lanes;
-  /// The widest tile.
+  /// The width of the usual tile. Some are wider and lower.
   std::int64_t vectors;
-  /// The tallest tile for each number of vectors.
+  /// The tallest tile for each number of vectors; 0 if there is none.
   std::array<std::int64_t, kMostVectors + 1> rows;
   /// By vectors, then rows.
   std::array<std::array<Multiply, kMostRows + 1>, kMostVectors + 1> multiply;
 
-  /// Panels are as even as can be: six vectors are two threes rather than a four and a two.
-  std::int64_t panel_width_for(std::int64_t columns) const;
+  std::int64_t panel_width_for(std::int64_t columns, std::int64_t count = kMostRows) const;
   /// A panel of this many columns and rows. If `upcoming_b` is not null, it is prefetched.
   void run(Panel& panel, std::int64_t columns, const std::int64_t* a_rows,
            const std::int64_t* c_rows, std::int64_t count) const;

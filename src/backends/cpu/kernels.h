@@ -8,6 +8,7 @@
 
 #include "backends/host/arithmetic.h"
 #include "backends/host/executor.h"
+#include "core/os.h"
 #include "core/util.h"
 #include "plan/kernel.h"
 
@@ -33,7 +34,9 @@ Runnable prepare_scatter(const Kernel& kernel);
 
 // For f32.
 Runnable prepare_pooling(const Kernel& kernel);
-Runnable prepare_fused(const Kernel& kernel);
+Runnable prepare_rows(const Kernel& kernel);
+Runnable prepare_attention(const Kernel& kernel);
+Runnable prepare_recurrence(const Kernel& kernel);
 Runnable prepare_pack(const Kernel& kernel);
 Runnable prepare_winograd(const Kernel& kernel);
 
@@ -63,6 +66,12 @@ struct Around {
 
   int64_t outer, size, inner;
 };
+
+/// At least this many floats. Rows that lie so far apart spread over all the sets of a cache.
+inline int64_t odd_lines(int64_t count) {
+  constexpr int64_t kLine = os::kCacheLine / sizeof(float);
+  return (ceil_div(count, kLine) | 1) * kLine;
+}
 
 struct Range {
   int64_t begin, end;

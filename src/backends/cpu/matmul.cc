@@ -18,13 +18,13 @@ Runnable prepare_matmul(const Kernel& kernel) {
                    .panel = kernel.packing.panel},
                   tasks_for(kernel) / matrices.tasks);
 
-  const auto run = [=, epilogue = match_epilogue(kernel).value(),
+  const auto run = [=, finisher = Finisher(kernel),
                     output = kernel.inputs.size()](const Task& task) {
     const Range own = matrices[task.index / gemm.tasks()];
     for (int64_t matrix = own.begin; matrix < own.end; ++matrix) {
-      const Gemm::Operands operands =
-          gemm.moved(operands_of(task, output, epilogue), a_batch.distance_to(matrix),
-                     b_batch.distance_to(matrix), c_batch.distance_to(matrix));
+      const Gemm::Operands operands = gemm.moved(
+          {task.operands[0], task.operands[1], task.operands[output], finisher.for_task(task)},
+          a_batch.distance_to(matrix), b_batch.distance_to(matrix), c_batch.distance_to(matrix));
       gemm.run_task(task.index % gemm.tasks(), operands, task.scratch);
     }
   };

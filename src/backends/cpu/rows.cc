@@ -162,7 +162,7 @@ HWY_AFTER_NAMESPACE();
 namespace weft::cpu {
 
 HWY_EXPORT(prepare);
-Runnable prepare_fused(const Kernel& kernel) { return HWY_DYNAMIC_DISPATCH(prepare)(kernel); }
+Runnable prepare_rows(const Kernel& kernel) { return HWY_DYNAMIC_DISPATCH(prepare)(kernel); }
 
 }  // namespace weft::cpu
 #endif

@@ -174,6 +174,15 @@ HWY_INLINE V multiply_add(V a, V b, V c) {
   }
 }
 
+template <class V, std::size_t kCount>
+HWY_INLINE V polynomial(V x, const double (&highest_first)[kCount]) {
+  using T = LaneOf<V>;
+  V y = splat<T>(static_cast<T>(highest_first[0]));
+  WEFT_UNROLL for (std::size_t i = 1; i < kCount; ++i) y =
+      hn::MulAdd(y, x, splat<T>(static_cast<T>(highest_first[i])));
+  return y;
+}
+
 template <class V>
 HWY_INLINE LaneOf<V> sum_of_lanes(V x) {
   return hn::GetLane(hn::SumOfLanes(hn::DFromV<V>(), x));

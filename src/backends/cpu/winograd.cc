@@ -55,7 +55,7 @@ class Convolution {
         across_(ceil_div(y_.shape[3], kTile)),
         blocks_(split_tiles(y_.shape[0] * down_ * across_)),
         panels_(y_.shape[1], std::min(tasks_for(kernel), kEnoughTasks) / blocks_.tasks, width_),
-        epilogue_(match_epilogue(kernel).value()),
+        finisher_(kernel),
         output_(kernel.inputs.size()),
         zeros_(round_up(channels_, kLanes)) {
     const int64_t most_tiles = ceil_div(blocks_.units, blocks_.tasks) * blocks_.unit;
@@ -83,7 +83,7 @@ class Convolution {
         transform_patch(task.operand<float>(0), corner, patches + patch_rows_[i]);
       });
     }
-    const Finish finish = operands_of(task, output_, epilogue_).finish;
+    const Finish finish = finisher_.for_task(task);
     for (auto [filter, end] = panels_[part]; filter < end; filter += width_) {
       multiply(patches, task.operand<float>(1) + (filter * kTaps * channels_), products,
                tiles.size());
@@ -98,11 +98,8 @@ class Convolution {
   static constexpr int kTile = Form::kTile, kPatch = Form::kPatch, kTaps = kPatch * kPatch;
   static constexpr int64_t kEnoughTasks = 16, kLine = os::kCacheLine / sizeof(float);
   /// A tile's products lie together, each with room for the widest panel.
-  static constexpr int64_t kProductStep = std::max(kRegisters / 8, 2) * kLanes,
+  static constexpr int64_t kProductStep = ((kRegisters / 8) + 1) * kLanes,
                            kProductRow = (kTaps * kProductStep) + kLine;
-
-  /// At least this many floats. Rows that lie so far apart spread over all the sets of a cache.
-  static int64_t odd_lines(int64_t count) { return (ceil_div(count, kLine) | 1) * kLine; }
 
   /// A block's patches should fill half of L2, but each weight that is fetched must be used enough.
   Split split_tiles(int64_t count) const {
@@ -193,6 +190,11 @@ class Convolution {
             WEFT_UNROLL for (int j = kTile - 1; j >= 0; --j) lanes.store(sums[j][0], y + places[j]);
           });
     });
+    if (finish.curve == nullptr) return;
+    for (int64_t i = 0; i < std::min<int64_t>(rows, kTile); ++i)
+      finish.curve(y + first + (i * row_step), columns,
+                   std::min<int64_t>(y_.shape[3] - corner.column, kTile), filters.size(),
+                   finish.slope);
   }
 
   /// The plain sums for a vector of filters. The transforms spread a NaN or an infinity over a
@@ -218,7 +220,7 @@ class Convolution {
   /// The tiles in an image.
   int64_t down_, across_;
   Split blocks_, panels_;
-  Epilogue epilogue_;
+  Finisher finisher_;
   std::size_t output_;
   /// A pixel of padding.
   std::vector<float> zeros_;

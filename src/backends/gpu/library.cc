@@ -51,7 +51,8 @@ Kernel epilogue_of(Kernel kernel, const View& product) {
 std::optional<Action> give_to_library(const Kernel& kernel, Routine& routine, Driver& driver) {
   if (!kernel.is_product() || !is_worth_a_library(kernel)) return std::nullopt;
   const auto epilogue = plan::match_epilogue(kernel);
-  if (epilogue && !epilogue->addend && !epilogue->ceiling && !epilogue->gate) {
+  if (epilogue && !epilogue->addend && !epilogue->ceiling && epilogue->curve == plan::Curve::none &&
+      !epilogue->gate) {
     const auto bias = epilogue->bias ? std::optional(kernel.inputs[*epilogue->bias]) : std::nullopt;
     if (auto call = plan_call({kernel, bias.has_value(), epilogue->relu, allows_tf32()}, bias,
                               routine, driver))

@@ -2,6 +2,7 @@
 
 #include <weft/ops/control.h>
 
+#include "ir/node.h"
 #include "onnx/operators/families.h"
 
 namespace weft::onnx {
@@ -22,15 +23,13 @@ enum Input : std::uint8_t {
 /// One direction of a layer.
 struct Cell {
   /// Activation `i`, after any clipping.
-  Tensor activate(int i, X x) const {
-    const double bound = op.real("clip", 0);
-    return activations[i](op.has("clip") ? clamp(x, -bound, bound) : x);
-  }
+  Tensor activate(int i, X x) const { return activations[i](clip ? clamp(x, -*clip, *clip) : x); }
 
-  O op;
-  int direction;
   Tensor recurrence, recurrent_bias;
   std::span<const Activation> activations;
+  bool resets_last = true, forgets_by_input = false;
+  std::optional<double> clip = {};
+  Tensor peepholes = {};
 };
 
 /// The next state, whose first tensor is the output, from a step's projected inputs.
@@ -47,7 +46,7 @@ Tensors gru_step(const Cell& cell, X projected, const Tensors& state) {
     return linear(x, narrow(cell.recurrence, 0, first * size, count * size),
                   narrow(cell.recurrent_bias, 0, first * size, count * size));
   };
-  const bool resets_last = cell.op.flag("linear_before_reset");
+  const bool resets_last = cell.resets_last;
   const Tensors given = split(projected, size, -1),
                 carried = split(recur(h, 0, resets_last ? 3 : 2), size, -1);
   const Tensor update = cell.activate(0, given[0] + carried[0]),
@@ -63,14 +62,26 @@ Tensors lstm_step(const Cell& cell, X projected, const Tensors& state) {
   const Tensors sums =
       split(projected + linear(state[0], cell.recurrence, cell.recurrent_bias), size, -1);
   const auto gate = [&](int i, X memory) {
-    if (!cell.op.has(kPeepholes)) return cell.activate(0, sums[i]);
-    return cell.activate(
-        0, sums[i] + narrow(cell.op[kPeepholes][cell.direction], 0, i * size, size) * memory);
+    if (!cell.peepholes.defined()) return cell.activate(0, sums[i]);
+    return cell.activate(0, sums[i] + narrow(cell.peepholes, 0, i * size, size) * memory);
   };
   const Tensor input = gate(0, state[1]),
-               forget = cell.op.flag("input_forget") ? 1 - input : gate(2, state[1]);
+               forget = cell.forgets_by_input ? 1 - input : gate(2, state[1]);
   const Tensor memory = forget * state[1] + input * cell.activate(1, sums[3]);
   return {gate(1, memory) * cell.activations[2](memory), memory};
+}
+
+/// A layer with the usual settings is one node, which a back end may run as one kernel.
+Tensor expand_layer(const ir::Fused& op, std::span<const Tensor> in) {
+  static const std::array<Activation, 3> kUsual{
+      {{"Sigmoid", {}, {}}, {"Tanh", {}, {}}, {"Tanh", {}, {}}}};
+  const bool is_lstm = op.kind == ir::Fused::lstm;
+  const Cell cell{transpose(in[1]), is_lstm ? Tensor() : in[3], kUsual};
+  const auto body = [&](const Tensors& state, X row) {
+    const Tensors next = (is_lstm ? lstm_step : gru_step)(cell, row, state);
+    return std::pair(next, next);
+  };
+  return stack(scan(body, is_lstm ? Tensors{in[2], in[3]} : Tensors{in[2]}, in[0]).second);
 }
 
 struct Kind {
@@ -140,12 +151,51 @@ class Layer {
     return state;
   }
 
+  bool is_usual(const Cell& cell) const {
+    const bool has_usual_cell = kind_.step == lstm_step
+                                    ? !cell.forgets_by_input && !cell.peepholes.defined()
+                                    : kind_.step == gru_step && cell.resets_last;
+    return has_usual_cell && !cell.clip && !op_.has("activations") && !op_.has(kLengths) &&
+           steps_.size(0) > 0;
+  }
+
+  std::pair<Tensors, Tensor> run_as_one_node(int direction, X biases, bool is_reversed) const {
+    const bool is_lstm = kind_.step == lstm_step;
+    const auto in_order = [&](X x) { return is_reversed ? flip(x, 0) : x; };
+    Tensors inputs{linear(in_order(steps_), op_[kWeights][direction],
+                          is_lstm ? biases[0] + biases[1] : biases[0]),
+                   transpose(op_[kRecurrences][direction])};
+    const Shape state{steps_.size(1), size_};
+    for (X first : first_state(direction)) {
+      if (first.type() != TensorType{steps_.dtype(), state})
+        op_.fail("its first state is {}, and not {}{}", first.type(), steps_.dtype(), state);
+      inputs.push_back(first);
+    }
+    if (!is_lstm) inputs.push_back(biases[1]);
+    if (std::ranges::count(inputs, steps_.dtype(), &Tensor::dtype) != 4)
+      op_.fail("its weights are not {}, as its input is", steps_.dtype());
+    const Tensor states = ir::emit(ir::Fused{is_lstm ? ir::Fused::lstm : ir::Fused::gru,
+                                             expand_layer,
+                                             {kind_.states, steps_.size(0), steps_.size(1), size_}},
+                                   std::move(inputs));
+    Tensors last;
+    for (int i = 0; i < kind_.states; ++i) last.push_back(states[i][-1]);
+    return {last, in_order(states[0])};
+  }
+
   std::pair<Tensors, Tensor> run(int direction) const {
     const int64_t width = kind_.gates * size_;
     const Tensor biases = op_.has(kBiases) ? reshape(op_[kBiases][direction], {2, width})
                                            : zeros({2, width}, steps_.dtype());
-    const Cell cell{op_, direction, op_[kRecurrences][direction], biases[1],
-                    std::span(activations_).subspan(direction * kind_.activations.size())};
+    const Cell cell{op_[kRecurrences][direction],
+                    biases[1],
+                    std::span(activations_).subspan(direction * kind_.activations.size()),
+                    op_.flag("linear_before_reset"),
+                    op_.flag("input_forget"),
+                    op_.has("clip") ? std::optional(op_.real("clip", 0)) : std::nullopt,
+                    op_.has(kPeepholes) ? op_[kPeepholes][direction] : Tensor()};
+    const bool is_reversed = way_ == "reverse" || direction == 1;
+    if (is_usual(cell)) return run_as_one_node(direction, biases, is_reversed);
     Tensors rows{linear(steps_, op_[kWeights][direction], biases[0])};
     if (op_.has(kLengths))
       rows.push_back(counting_along(steps_.size(0), 0, 3) < placed_at(op_[kLengths], 1, 3));
@@ -157,8 +207,7 @@ class Layer {
       for (std::size_t i = 0; i < next.size(); ++i) next[i] = where(row[1], next[i], state[i]);
       return std::pair(next, output);
     };
-    return scan(body, first_state(direction), rows,
-                {.reverse = way_ == "reverse" || direction == 1});
+    return scan(body, first_state(direction), rows, {.reverse = is_reversed});
   }
 
   O op_;

@@ -63,7 +63,7 @@ bool Routine::is_guarded(const View& view) const {
 }
 
 bool implements(const ir::Fused& op, std::span<const Tensor> inputs) {
-  if (inputs[0].dtype() != DType::f32) return false;
+  if (inputs[0].dtype() != DType::f32 || op.zeros_if_nan) return false;
   return op.kind == ir::Fused::attention ? suits_attention_kernel(inputs)
                                          : suits_row_kernel(op, inputs[0].shape());
 }

@@ -1,0 +1,195 @@
+// Attention, a block of queries at a time, so that their scores never leave the cache.
+
+#include <cmath>
+
+#include "backends/cpu/gemm.h"
+#include "backends/cpu/stream.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/attention.cc"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/curves-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::cpu::HWY_NAMESPACE {
+namespace {
+
+/// One matrix for each head of each sequence.
+struct Matrices {
+  /// For results of this shape.
+  Matrices(const Layout& layout, Extents shape, int64_t height, int64_t width) {
+    const int rank = static_cast<int>(shape.size());
+    shape[rank - 2] = height;
+    shape[rank - 1] = width;
+    const Layout whole = layout.broadcast(shape);
+    batch = whole.axes(0, rank - 2);
+    row_stride = whole.strides[rank - 2];
+    step = whole.strides[rank - 1];
+  }
+
+  float* at(const Task& task, std::size_t operand, int64_t matrix, int64_t row = 0) const {
+    return task.operand<float>(operand) + batch.distance_to(matrix) + (row * row_stride);
+  }
+
+  Layout batch;
+  int64_t row_stride, step;
+};
+
+std::byte* bytes(float* elements) { return reinterpret_cast<std::byte*>(elements); }
+
+class Attention {
+ public:
+  Attention(const Kernel& kernel, const Extents& shape)
+      : op_(std::get<ir::Fused>(kernel.op)),
+        output_(kernel.inputs.size()),
+        queries_(shape.end()[-2]),
+        keys_(kernel.inputs[1].shape().back()),
+        key_width_(kernel.inputs[0].shape().back()),
+        value_width_(shape.back()),
+        row_(odd_lines(keys_)),
+        q_(kernel.inputs[0].layout, shape, queries_, key_width_),
+        k_(kernel.inputs[1].layout, shape, key_width_, keys_),
+        v_(kernel.inputs[2].layout, shape, keys_, value_width_),
+        mask_(kernel.inputs.back().layout, shape, queries_, keys_),
+        y_(kernel.outputs[0].layout, shape, queries_, value_width_),
+        blocks_(queries_, ceil_div(queries_, kMostQueries)),
+        work_(y_.batch.numel() * blocks_.tasks, tasks_for(kernel)),
+        scoring_({DType::f32,
+                  {{kMostQueries}, {q_.row_stride}},
+                  {{key_width_}, {q_.step}},
+                  {{kMostQueries}, {row_}},
+                  round_up(keys_, kLanes),
+                  row_,
+                  1},
+                 1),
+        mixing_({DType::f32,
+                 {{kMostQueries}, {row_}},
+                 {{keys_}, {1}},
+                 {{kMostQueries}, {y_.row_stride}},
+                 value_width_,
+                 value_width_,
+                 1},
+                1) {}
+
+  int64_t tasks() const { return work_.tasks; }
+  int64_t scratch_bytes() const {
+    return own_bytes() + std::max(scoring_.scratch_bytes(), mixing_.scratch_bytes());
+  }
+
+  void operator()(const Task& task) const {
+    auto* const scores = reinterpret_cast<float*>(task.scratch);
+    float *const keys = scores + (kMostQueries * row_), *const values = keys + (key_width_ * row_);
+    const Range own = work_[task.index];
+    for (int64_t item = own.begin; item < own.end; ++item) {
+      const int64_t matrix = item / blocks_.tasks, block = item % blocks_.tasks;
+      if (block == 0 || (item == own.begin && !task.follows)) fetch(task, matrix, keys, values);
+      attend(task, matrix, blocks_[block], scores, keys, values);
+    }
+  }
+
+ private:
+  static constexpr int64_t kMostQueries = 48;
+
+  int64_t own_bytes() const {
+    return (((kMostQueries + key_width_) * row_) + odd_lines(keys_ * value_width_)) *
+           int64_t{sizeof(float)};
+  }
+
+  /// Zeros fill the last vector of keys.
+  void fetch(const Task& task, int64_t matrix, float* keys, float* values) const {
+    for (int64_t i = 0; i < key_width_; ++i)
+      store(zero(), keys + (i * row_) + round_up(keys_, kLanes) - kLanes);
+    copy_grid({bytes(k_.at(task, 1, matrix)), k_.row_stride, k_.step}, {bytes(keys), row_, 1},
+              key_width_, keys_, sizeof(float), *loops_);
+    copy_grid({bytes(v_.at(task, 2, matrix)), v_.row_stride, v_.step},
+              {bytes(values), value_width_, 1}, keys_, value_width_, sizeof(float), *loops_);
+  }
+
+  HWY_FLATTEN void attend(const Task& task, int64_t matrix, Range rows, float* scores, float* keys,
+                          float* values) const {
+    float* const y = y_.at(task, output_, matrix, rows.begin);
+    const float* const mask = output_ > 4 ? mask_.at(task, 4, matrix, rows.begin) : nullptr;
+    const auto mask_of = [&](int64_t i) {
+      return mask != nullptr ? mask + (i * mask_.row_stride) : nullptr;
+    };
+    std::byte* const spare = task.scratch + own_bytes();
+    scoring_.run({0, rows.size()}, {0, round_up(keys_, kLanes)},
+                 {bytes(q_.at(task, 0, matrix, rows.begin)), bytes(keys), bytes(scores)}, spare);
+    // In passes, so that one row's chain of steps overlaps the next's.
+    float totals[kMostQueries];
+    for (int64_t i = 0; i < rows.size(); ++i)
+      totals[i] = scale_and_mask(scores + (i * row_), *task.operand<float>(3), mask_of(i));
+    for (int64_t i = 0; i < rows.size(); ++i)
+      totals[i] = exponentiate(scores + (i * row_), totals[i]);
+    mixing_.run({0, rows.size()}, {0, value_width_}, {bytes(scores), bytes(values), bytes(y)},
+                spare);
+    for (int64_t i = 0; i < rows.size(); ++i) {
+      float* const result = y + (i * y_.row_stride);
+      const Vec factor = splat(1 / totals[i]);
+      for_each_vector(value_width_, [&](int64_t j, auto lanes) HWY_ATTR {
+        lanes.store(lanes.load(result + j) * factor, result + j);
+      });
+      if (std::isnan(totals[i]) && op_.zeros_if_masked && hides_all(mask_of(i)))
+        std::fill_n(result, value_width_, 0.0F);
+    }
+  }
+
+  /// Returns the largest score, or any if one is NaN.
+  float scale_and_mask(float* scores, float scale, const float* mask) const {
+    const auto logit = [&](int64_t i, auto lanes) HWY_ATTR {
+      const Vec x = hn::MulAdd(load(scores + i), splat(scale),
+                               mask != nullptr ? lanes.load(mask + i) : zero());
+      store(x, scores + i);
+      return x;
+    };
+    return hn::GetLane(
+        hn::MaxOfLanes(Tag(), fold_row(keys_, splat(-kInfinity), logit,
+                                       [](Vec a, Vec b) HWY_ATTR { return hn::Max(a, b); })));
+  }
+
+  /// Returns the sum.
+  float exponentiate(float* scores, float largest) const {
+    const float total = sum_over(keys_, [&](int64_t i, auto /*lanes*/) HWY_ATTR {
+      const Vec power = PowerOfTwo((load(scores + i) - splat(largest)) * splat(kLog2E)).value();
+      store(power, scores + i);
+      return power;
+    });
+    if (!std::isnan(total) || !op_.zeros_if_nan) return total;
+    std::fill_n(scores, keys_, 0.0F);
+    return 1;
+  }
+
+  bool hides_all(const float* mask) const {
+    return mask != nullptr && std::count(mask, mask + keys_, -kInfinity) == keys_;
+  }
+
+  ir::Fused op_;
+  std::size_t output_;
+  int64_t queries_, keys_, key_width_, value_width_;
+  /// The stride of the scores, and of the turned keys.
+  int64_t row_;
+  /// With no mask, `mask_` is unused.
+  Matrices q_, k_, v_, mask_, y_;
+  Split blocks_, work_;
+  Gemm scoring_, mixing_;
+  const VectorLoops* loops_ = &vector_loops();
+};
+
+Runnable prepare(const Kernel& kernel) {
+  const Attention attention(kernel, kernel.outputs[0].shape());
+  return {attention, attention.tasks(), attention.scratch_bytes()};
+}
+
+}  // namespace
+}  // namespace weft::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace weft::cpu {
+
+HWY_EXPORT(prepare);
+Runnable prepare_attention(const Kernel& kernel) { return HWY_DYNAMIC_DISPATCH(prepare)(kernel); }
+
+}  // namespace weft::cpu
+#endif
