@@ -131,6 +131,10 @@ MAKERS: dict[str, Maker] = {
 }
 
 
+VARYING = {"tower8x64-any": ("tower8x64-b1", [0]), "minilm-any": ("minilm-s16", [0, 1])}
+"""The same networks with these axes free."""
+
+
 def calibrate(network: nn.Module, feed: Feed) -> None:
     """Gives batch norms real statistics, without which the activations fade or blow up."""
     for layer in network.modules():
@@ -144,10 +148,11 @@ def calibrate(network: nn.Module, feed: Feed) -> None:
 
 def write(folder: Path, name: str) -> None:
     torch.manual_seed(0)
-    network, feed = MAKERS[name]()
+    maker, axes = VARYING.get(name, (name, []))
+    network, feed = MAKERS[maker]()
     calibrate(network, feed)
     np.savez(folder / f"{name}.npz", **feed)
-    export(folder / f"{name}.onnx", network.eval(), feed, {}, dynamo=False)
+    export(folder / f"{name}.onnx", network.eval(), feed, dict.fromkeys(feed, axes), dynamo=False)
 
 
 if __name__ == "__main__":

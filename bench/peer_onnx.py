@@ -5,25 +5,28 @@ import json
 import re
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from peer import Step, keep_fastest
 
-Opener = Callable[[Path, dict[str, np.ndarray], int], Step]
-"""Loads a model for these inputs and this many threads."""
+Feed = dict[str, np.ndarray]
+Run = Callable[[Feed], np.ndarray]
+Opener = Callable[[Path, int], Run]
+"""Loads a model for this many threads."""
 
 
 def onnxruntime_opener() -> Opener:
     import onnxruntime
 
-    def load(model: Path, feed: dict[str, np.ndarray], threads: int) -> Step:
+    def load(model: Path, threads: int) -> Run:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         names = [session.get_outputs()[0].name]
-        return lambda: session.run(names, feed)[0]
+        return lambda feed: session.run(names, feed)[0]
 
     return load
 
@@ -31,7 +34,7 @@ def onnxruntime_opener() -> Opener:
 def openvino_opener() -> Opener:
     import openvino
 
-    def load(model: Path, feed: dict[str, np.ndarray], threads: int) -> Step:
+    def load(model: Path, threads: int) -> Run:
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
             "INFERENCE_PRECISION_HINT": "f32",
@@ -39,14 +42,19 @@ def openvino_opener() -> Opener:
             "ENABLE_HYPER_THREADING": True,  # Or it may leave out half of a virtual machine.
         }
         request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
-        request.infer(feed)  # Later calls keep these inputs, and spend less time in Python.
-        output = request.get_output_tensor(0).data
+        last: Feed = {}
+        output = np.empty(0)
 
-        def step() -> np.ndarray:
-            request.infer(share_outputs=True)
+        def run(feed: Feed) -> np.ndarray:
+            nonlocal last, output
+            if feed is last:
+                # The request keeps its tensors, which spares most of the time in Python.
+                request.infer(share_outputs=True)
+            else:
+                last, output = feed, request.infer(feed, share_outputs=True)[0]
             return output
 
-        return step
+        return run
 
     return load
 
@@ -68,28 +76,44 @@ def sorted_times(step: Step, seconds: float) -> list[float]:
     return sorted(1000 * each for each in times)
 
 
+def total_ms(run: Run, example: Feed, batches: list[int]) -> float:
+    """As serve.cc measures it."""
+    total = 0.0
+    for batch in batches:
+        feed = {name: np.repeat(x, batch, 0) for name, x in example.items()}
+        start = time.perf_counter()
+        run(feed)
+        total += time.perf_counter() - start
+    return 1000 * total
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runtime", choices=OPENERS)
     parser.add_argument("model", type=Path)
     parser.add_argument("--input", type=Path, required=True)
-    parser.add_argument("--output", type=Path, required=True)
+    parser.add_argument("--output", type=Path)
     parser.add_argument("--threads", type=int, required=True)
-    parser.add_argument("--seconds", type=float, required=True)
+    parser.add_argument("--seconds", type=float, default=1)
+    parser.add_argument("--batches", type=int, nargs="*", help="time one call at each size")
     options = parser.parse_args()
 
     feed = dict(np.load(options.input))
     python_bytes = peak_bytes()
     load = OPENERS[options.runtime]()
+    if options.batches:
+        run = load(options.model, options.threads)
+        print(json.dumps({"total_ms": total_ms(run, feed, options.batches)}))
+        return
     start = time.perf_counter()
-    step = load(options.model, feed, options.threads)
+    step: Step = partial(load(options.model, options.threads), feed)
     result = step()
     figures = {"load_ms": 1000 * (time.perf_counter() - start), "first_run_ms": 0}
     np.save(options.output, result)
     is_small = sorted_times(step, 0)[0] < 1
     figures["peak_bytes"] = peak_bytes() - python_bytes
     if is_small and options.threads > 1:
-        [step] = keep_fastest({"all": step, "one": load(options.model, feed, 1)}, 0.1).values()
+        [step] = keep_fastest({"all": step, "one": partial(load(options.model, 1), feed)}, 0.1).values()
     times = sorted_times(step, options.seconds)
     figures |= {"median_ms": times[len(times) // 2], "p99_ms": times[len(times) * 99 // 100]}
     print(json.dumps(figures))

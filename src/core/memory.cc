@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <map>
 #include <mutex>
 #include <new>
 #include <utility>
@@ -27,16 +28,66 @@ std::size_t class_of(std::size_t capacity) {
          (capacity / step);
 }
 
-std::align_val_t alignment_for(std::size_t capacity) {
-  return std::align_val_t{capacity >= os::kHugePage ? os::kHugePage : os::kCacheLine};
-}
+/// Memory from the system. All but small blocks lie in huge pages, which are quicker to touch for
+/// the first time, and spread evenly over the sets of a cache.
+class Source {
+ public:
+  /// Null if there is none.
+  void* take(std::size_t capacity) {
+    if (!shares_a_slab(capacity)) return allocate(capacity);
+    const std::scoped_lock lock(mutex_);
+    if (newest_ == nullptr || used_ + capacity > kSlabBytes) {
+      newest_ = static_cast<std::byte*>(allocate(kSlabBytes));
+      used_ = 0;
+    }
+    if (newest_ == nullptr) return nullptr;
+    ++blocks_in_[newest_];
+    return newest_ + std::exchange(used_, used_ + capacity);
+  }
+
+  void give(void* block, std::size_t capacity) {
+    if (!shares_a_slab(capacity)) return ::operator delete(block, alignment_for(capacity));
+    const std::scoped_lock lock(mutex_);
+    const auto slab = std::prev(blocks_in_.upper_bound(static_cast<std::byte*>(block)));
+    if (--slab->second > 0) return;
+    if (slab->first == newest_) newest_ = nullptr;
+    ::operator delete(slab->first, alignment_for(kSlabBytes));
+    blocks_in_.erase(slab);
+  }
+
+ private:
+  static constexpr std::size_t kSlabBytes = 8 * os::kHugePage, kSmallestInASlab = 128 << 10;
+
+  static bool shares_a_slab(std::size_t capacity) {
+    return capacity >= kSmallestInASlab && capacity < 2 * os::kHugePage;
+  }
+
+  static std::align_val_t alignment_for(std::size_t capacity) {
+    return std::align_val_t{capacity >= os::kHugePage ? os::kHugePage : os::kCacheLine};
+  }
+
+  static void* allocate(std::size_t bytes) {
+    void* block = ::operator new(bytes, alignment_for(bytes), std::nothrow);
+    if (block != nullptr && bytes >= os::kHugePage) os::advise_huge_pages(block, bytes);
+    return block;
+  }
+
+  std::mutex mutex_;
+  /// By the slab's address.
+  std::map<std::byte*, int> blocks_in_;
+  std::byte* newest_ = nullptr;
+  std::size_t used_ = 0;
+};
 
 class Pool {
  public:
   void* take(std::size_t capacity) {
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_);
     Free*& head = lists_[class_of(capacity)];
-    if (head == nullptr) return nullptr;
+    if (head == nullptr) {
+      lock.unlock();
+      return source_.take(capacity);
+    }
     pooled_bytes_ -= capacity;
     return std::exchange(head, head->next);
   }
@@ -65,13 +116,14 @@ class Pool {
     for (Free*& head : lists_) {
       while (head != nullptr) {
         Free* block = std::exchange(head, head->next);
-        ::operator delete(block, alignment_for(block->capacity));
+        source_.give(block, block->capacity);
       }
     }
     pooled_bytes_ = 0;
   }
 
   std::mutex mutex_;
+  Source source_;
   std::array<Free*, std::size_t{64} * kClassesPerDoubling> lists_{};
   std::size_t pooled_bytes_ = 0;
 };
@@ -94,11 +146,7 @@ void ReturnToPool::operator()(std::byte* block) const noexcept { pool().give(blo
 Block allocate_block(std::size_t bytes) {
   const std::size_t capacity = capacity_for(bytes);
   void* block = pool().take(capacity);
-  if (block == nullptr) {
-    block = ::operator new(capacity, alignment_for(capacity), std::nothrow);
-    if (block == nullptr) fail("cpu", "out of memory while allocating {} bytes", bytes);
-    if (capacity >= os::kHugePage) os::advise_huge_pages(block, capacity);
-  }
+  if (block == nullptr) fail("cpu", "out of memory while allocating {} bytes", bytes);
   return {static_cast<std::byte*>(block), {capacity}};
 }
 

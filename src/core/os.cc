@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <memory>
+
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 #endif
@@ -11,6 +13,13 @@
 namespace weft::os {
 
 void advise_huge_pages(void* address, std::size_t bytes) { madvise(address, bytes, MADV_HUGEPAGE); }
+
+void discard_pages(const void* address, std::size_t bytes) {
+  void* first = const_cast<void*>(address);
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  if (std::align(page, page, first, bytes) != nullptr)
+    madvise(first, bytes / page * page, MADV_DONTNEED);
+}
 
 int available_processors() {
   cpu_set_t allowed;

@@ -14,6 +14,9 @@ inline constexpr std::size_t kHugePage = std::size_t{2} << 20;
 /// Asks for huge pages, which spare large operands most of their TLB misses.
 void advise_huge_pages(void* address, std::size_t bytes);
 
+/// Gives the whole pages in this range back to the system. Their contents are lost.
+void discard_pages(const void* address, std::size_t bytes);
+
 /// The processors that this process may run on.
 int available_processors();
 /// One core's second-level cache.

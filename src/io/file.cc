@@ -84,12 +84,16 @@ void InputFile::seek(std::uint64_t position) {
 std::vector<std::byte> InputFile::read(std::uint64_t count) {
   if (count > remaining()) fail(where_, "cut off: {} bytes are due, {} remain", count, remaining());
   std::vector<std::byte> bytes(count);
-  if (count > 0 && std::fread(bytes.data(), count, 1, file_.get()) != 1) {
+  read_into(bytes);
+  return bytes;
+}
+
+void InputFile::read_into(std::span<std::byte> bytes) {
+  if (!bytes.empty() && std::fread(bytes.data(), bytes.size(), 1, file_.get()) != 1) {
     if (std::ferror(file_.get()) != 0) fail_with_errno(where_);
     fail(where_, "cut off while it was being read");
   }
-  position_ += count;
-  return bytes;
+  position_ += bytes.size();
 }
 
 std::vector<std::byte> InputFile::start() {

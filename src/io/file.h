@@ -44,6 +44,7 @@ class InputFile {
   void seek(std::uint64_t position);
   /// The next `count` bytes. If fewer remain, it fails before it allocates.
   std::vector<std::byte> read(std::uint64_t count);
+  void read_into(std::span<std::byte> bytes);
   std::vector<std::byte> read_rest() { return read(remaining()); }
   /// Enough of the first bytes to tell formats apart. Reading then starts over.
   std::vector<std::byte> start();

@@ -31,6 +31,8 @@ struct TensorProto {
   /// The elements that the message itself holds.
   Tensor value(std::string_view where) const;
 
+  std::string_view raw_bytes() const { return raw_.value_or(std::string_view()); }
+
   std::string name;
   std::int64_t code = 0;
   std::vector<std::int64_t> sizes;

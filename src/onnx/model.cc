@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/memory.h"
+#include "core/os.h"
 #include "core/quote.h"
 #include "io/formats.h"
 #include "onnx/external_data.h"
@@ -88,12 +90,16 @@ struct Imported {
 
 namespace {
 
+Tensor value_of(const std::string& where, const io::TensorProto& stored) {
+  return stored.value(fmt::format("{}: tensor \"{}\"", where, stored.name));
+}
+
 proto::Model parse_checked(const std::string& where, io::Bytes bytes,
-                           const proto::ReadExternal& read_external) {
+                           const proto::ReadTensor& read_tensor) {
   io::refuse_lookalikes(where, io::as_text(bytes));
   if (io::is_tensor_file(io::as_text(bytes)))
     fail(where, "this file holds only tensors, and is not an ONNX model");
-  return proto::parse(where, io::as_text(bytes), read_external);
+  return proto::parse(where, io::as_text(bytes), read_tensor);
 }
 
 }  // namespace
@@ -136,18 +142,29 @@ Graph OnnxModel::graph(const std::vector<Shape>& input_shapes) const {
 OnnxModel load_onnx(const std::string& path) {
   const std::string where = io::locate("load_onnx", path);
   onnx::ExternalData external(where, path);
-  onnx::proto::Model parsed =
-      onnx::parse_checked(where, io::InputFile(where, path).read_rest(),
-                          [&](const io::TensorProto& stored) { return external.read(stored); });
+  io::InputFile file(where, path);
+  const Block block = allocate_block(file.size());
+  const std::span bytes(block.get(), file.size());
+  file.read_into(bytes);
+  // The file's copy of each tensor goes at once, so that memory never holds two of them all.
+  onnx::proto::Model parsed = onnx::parse_checked(where, bytes, [&](const io::TensorProto& stored) {
+    if (stored.is_external) return external.read(stored);
+    Tensor value = onnx::value_of(where, stored);
+    os::discard_pages(stored.raw_bytes().data(), stored.raw_bytes().size());
+    return value;
+  });
+  os::discard_pages(bytes.data(), bytes.size());
   return onnx::Imported::load(where, path, std::move(parsed));
 }
 
 OnnxModel load_onnx(std::span<const std::byte> bytes) {
   const std::string where = "load_onnx";
-  const auto refuse = [&](const io::TensorProto& stored) -> Tensor {
-    fail(where, "tensor \"{}\" is in another file, so load the model by its path", stored.name);
+  const auto read = [&](const io::TensorProto& stored) {
+    if (stored.is_external)
+      fail(where, "tensor \"{}\" is in another file, so load the model by its path", stored.name);
+    return onnx::value_of(where, stored);
   };
-  return onnx::Imported::load(where, "ONNX model", onnx::parse_checked(where, bytes, refuse));
+  return onnx::Imported::load(where, "ONNX model", onnx::parse_checked(where, bytes, read));
 }
 
 }  // namespace weft

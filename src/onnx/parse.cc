@@ -86,8 +86,8 @@ List& list_in(std::optional<Attribute>& attribute) {
 
 class Parser {
  public:
-  Parser(const std::string& where, const ReadExternal& read_external)
-      : where_(where), read_external_(read_external) {}
+  Parser(const std::string& where, const ReadTensor& read_tensor)
+      : where_(where), read_tensor_(read_tensor) {}
 
   Model parse_model(std::string_view message) {
     Model model;
@@ -105,8 +105,7 @@ class Parser {
     const io::TensorProto stored(message);
     if (!io::dtype_from_onnx(stored.code))
       return {stored.name, Foreign{"the dtype " + io::onnx_type_name(stored.code)}};
-    if (stored.is_external) return {stored.name, read_external_(stored)};
-    return {stored.name, stored.value(fmt::format("{}: tensor \"{}\"", where_, stored.name))};
+    return {stored.name, read_tensor_(stored)};
   }
 
   static Initializer parse_sparse_tensor(std::string_view message) {
@@ -189,7 +188,7 @@ class Parser {
   }
 
   const std::string& where_;
-  const ReadExternal& read_external_;
+  const ReadTensor& read_tensor_;
   int depth_ = 0;
 };
 
@@ -200,9 +199,8 @@ std::string full_name(const Node& node) {
          (node.overload.empty() ? "" : ':' + node.overload);
 }
 
-Model parse(const std::string& where, std::string_view bytes,
-            const ReadExternal& read_external) try {
-  Model model = Parser(where, read_external).parse_model(bytes);
+Model parse(const std::string& where, std::string_view bytes, const ReadTensor& read_tensor) try {
+  Model model = Parser(where, read_tensor).parse_model(bytes);
   if (model.graph.outputs.empty()) fail(where, "not an ONNX model: it has no graph with outputs");
   if (model.opsets.empty()) fail(where, "cut off, or not an ONNX model: it names no opset");
   return model;

@@ -109,8 +109,8 @@ struct DimField { enum : std::uint8_t { number = 1, name = 2 }; };
 /// For the kinds of attribute from `real` to `texts`, the type's code is one less than the field.
 constexpr int type_code_of(int attribute_field) { return attribute_field - 1; }
 
-using ReadExternal = std::function<Tensor(const io::TensorProto&)>;
-Model parse(const std::string& where, std::string_view bytes, const ReadExternal& read_external);
+using ReadTensor = std::function<Tensor(const io::TensorProto&)>;
+Model parse(const std::string& where, std::string_view bytes, const ReadTensor& read_tensor);
 
 /// Gives the settings for a tensor that goes into another file, or none to keep it in the model.
 using PlaceExternal = std::function<std::map<std::string, std::string>(const Tensor&)>;

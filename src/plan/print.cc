@@ -63,7 +63,12 @@ std::string title_of(const Kernel& kernel) {
 
 std::string profile_name(const Kernel& kernel) {
   const View& result = kernel.outputs[0];
-  return fmt::format("{} {}[{}]", title_of(kernel), result.dtype, fmt::join(result.shape(), ", "));
+  const std::string weights =
+      ir::is<ir::Conv>(kernel.op)
+          ? fmt::format(" by [{}]", fmt::join(kernel.inputs[1].shape(), ", "))
+          : "";
+  return fmt::format("{} {}[{}]{}", title_of(kernel), result.dtype, fmt::join(result.shape(), ", "),
+                     weights);
 }
 
 std::string to_string(const Plan& plan) {

@@ -28,14 +28,16 @@ plan::Packing choose_packing(const Kernel& product) {
   const bool is_plain = conv != nullptr ? conv->role == ir::Conv::forward && conv->groups == 1
                                         : weights.layout.rank() == 2;
   if (weights.dtype != DType::f32 || !is_plain) return {};
-  const int64_t panel =
-      gemm_tiles(DType::f32, false).panel_width_for(weights.shape()[conv != nullptr ? 0 : 1]);
+  const GemmTiles& tiles = gemm_tiles(DType::f32, false);
+  const int64_t panel = tiles.panel_width_for(weights.shape()[conv != nullptr ? 0 : 1]);
   if (!allows_winograd() || !plan::suits_winograd(product) || weights.shape()[1] < kFewestChannels)
     return {panel};
   const int64_t tile = std::ranges::min({1, 2, 4}, {}, [&](int side) {
     return estimated_cost(conv->shape.sizes(), weights.shape()[1], side);
   });
-  return {panel, tile > 1 ? tile : 0};
+  if (tile == 1) return {panel};
+  // A small image is shared among threads by its filters, so there must be several panels.
+  return {std::min(panel, round_up(ceil_div(weights.shape()[0], 2), 2 * tiles.lanes)), tile};
 }
 
 }  // namespace weft::cpu

@@ -161,6 +161,7 @@ void Gemm::run_block(Range rows, Range columns, Range depth, const Operands& ope
         streams_a_ && !fetches_b && row + (2 * block_rows) <= rows.end
             ? a_rows_.get(row + block_rows, block_rows, scratch.upcoming_a_rows.data())
             : nullptr;
+    PanelCover cover(*tiles_, count, panel_width_);
     int64_t fetched = 0;
     for (int64_t column = columns.begin; column < columns.end; column += panel_width_) {
       // The first panels share out the next block of A, and any others repeat its last rows.
@@ -179,7 +180,8 @@ void Gemm::run_block(Range rows, Range columns, Range depth, const Operands& ope
                          : b_at(column);
       panel.c = operands.c + (column * element_);
       if (is_last) panel.finish = operands.finish.moved(column, column);
-      tiles_->run(panel, std::min(panel_width_, columns.end - column), a_rows, c_rows, count);
+      if (next > columns.end) cover = PanelCover(*tiles_, count, columns.end - column);
+      cover.run(panel, a_rows, c_rows);
     }
   }
 }

@@ -24,7 +24,7 @@ struct Family {
   /// The sums, one row of B and one element of A must fit in the vector registers, and a pointer
   /// for each row in the general ones.
   static constexpr int most_rows(int vectors) {
-    if (!kIsMain) return kLanes == 1 ? 2 : std::same_as<T, double> ? 6 : 4;
+    if (!kIsMain) return kLanes == 1 ? 2 : std::floating_point<T> ? 6 : 4;
     if (vectors > kVectors + 1) return std::clamp((kRegisters - vectors - 1) / vectors, 1, 3);
     return std::min((kRegisters - vectors - 1) / vectors, vectors == 1 ? GemmTiles::kMostRows : 8);
   }
@@ -37,13 +37,26 @@ HWY_INLINE const T* opaque(const T* address) {
   return address;
 }
 
+/// Left to itself, GCC moves the sums of an unrolled loop from register to register.
+template <class V>
+HWY_INLINE void add_in_place(V& sum, V a, V b) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  if constexpr (std::same_as<V, Vec>) {
+    asm("vfmadd231ps %1, %2, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    return;
+  }
+#endif
+  sum = multiply_add(a, b, sum);
+}
+
 template <class Kind, int kRows, int kWidth>
 class Tile {
  public:
   static void multiply(const Panel& panel, const int64_t* a_rows, const int64_t* c_rows,
                        int64_t tiles) {
     const Part<T> last(panel.last_lanes);
-    const bool reads_whole_vectors = panel.last_lanes == kStep || panel.b_is_padded;
+    const bool is_whole = kIsTuned && panel.last_lanes == kStep;
+    const bool reads_whole = is_whole || (kIsTuned && panel.b_is_padded);
     const int64_t* upcoming = panel.upcoming_a_rows;
     const std::byte* upcoming_b = panel.upcoming_b != nullptr ? panel.upcoming_b : panel.b;
     for (; tiles > 0; --tiles, a_rows += kRows, c_rows += kRows) {
@@ -52,16 +65,31 @@ class Tile {
       WEFT_UNROLL for (int r = 0; r < kRows; ++r) a[r] =
           opaque(reinterpret_cast<const T*>(panel.a) + a_rows[r]);
       WEFT_FOR_EACH_SUM sums[r][v] = zero<T>();
-      if (!Kind::kIsMain || !reads_whole_vectors) {
-        sum_products(sums, panel, a, last, upcoming_b);
-      } else if (kIsLargest && upcoming != nullptr) {
-        WEFT_FOR_EACH_SUM prefetch(reinterpret_cast<T*>(panel.c) + c_rows[r] + (v * kStep));
-        sum_streaming(sums, panel, a, upcoming);
-        upcoming += Panel::kUpcomingPerTile;
-      } else {
-        sum_products(sums, panel, a, Whole<T>(), upcoming_b);
+      Cursor at{panel.a_depth, panel.a_depth + panel.depth, reinterpret_cast<const T*>(panel.b)};
+      if constexpr (kChains > 1) {
+        if (reads_whole) sum_in_chains(sums, a, at, panel.b_stride);
+      } else if constexpr (kIsUnrolled) {
+        const bool is_packed = reads_whole && panel.b_stride == kWidth * kStep;
+        if (kIsLargest && is_packed && upcoming != nullptr) {
+          WEFT_FOR_EACH_SUM prefetch(reinterpret_cast<T*>(panel.c) + c_rows[r] + (v * kStep));
+          sum_packed(sums, a, at, [&, turn = 0U]() mutable HWY_ATTR {
+            prefetch(reinterpret_cast<const T*>(panel.a) +
+                     upcoming[turn++ % Panel::kUpcomingPerTile] + *at.offset);
+          });
+          upcoming += Panel::kUpcomingPerTile;
+        } else if (is_packed) {
+          sum_packed(
+              sums, a, at, [&, step = panel.upcoming_b_step * kUnroll / kPrefetches]() HWY_ATTR {
+                WEFT_UNROLL for (int i = 0; i < kPrefetches; ++i) prefetch(upcoming_b += step);
+              });
+        }
       }
-      if (Kind::kIsMain && kWidth <= Kind::kVectors + 1 && panel.last_lanes == kStep) {
+      if (reads_whole) {
+        sum_the_rest(sums, a, at, panel.b_stride, Whole<T>());
+      } else {
+        sum_the_rest(sums, a, at, panel.b_stride, last);
+      }
+      if (is_whole) {
         finish(sums, panel, c_rows, Whole<T>());
       } else {
         finish(sums, panel, c_rows, last);
@@ -78,8 +106,15 @@ class Tile {
   static constexpr bool kIsLargest = kWidth == Kind::kVectors && kRows == Kind::most_rows(kWidth);
   /// A tile with few sums takes turns among several sets, or each would wait for its last step.
   static constexpr int kChains = Kind::kIsMain ? std::clamp(8 / (kRows * kWidth), 1, 4) : 1;
-  /// A taller tile has no general registers to spare.
-  static constexpr bool kPrefetchesB = Kind::kIsMain && kChains == 1 && kRows <= 6;
+  static constexpr bool kIsTuned = std::same_as<T, float> && kLanes > 1;
+  static constexpr bool kIsUnrolled = Kind::kIsMain && kWidth <= Kind::kVectors + 1;
+  static constexpr int kUnroll = 4, kPrefetches = kWidth >= 4 ? 4 : std::min(kWidth, 2);
+
+  /// How far the sums have come along the depth.
+  struct Cursor {
+    const int64_t *offset, *end;
+    const T* b;
+  };
 
   template <class Last>
   static HWY_INLINE void add_products(Sums& sums, const Rows& a, int64_t offset, const T* b,
@@ -89,50 +124,38 @@ class Tile {
     WEFT_FOR_EACH_SUM {
       const VecOf<T> factor =
           Kind::kPerColumn ? load_vector<kWidth>(a[r] + offset, v, last) : splat<T>(a[r][offset]);
-      sums[r][v] = multiply_add(factor, b_row[v], sums[r][v]);
+      add_in_place(sums[r][v], factor, b_row[v]);
     }
   }
 
   template <class Last>
-  static HWY_INLINE void sum_products(Sums& sums, const Panel& panel, const Rows& a,
-                                      const Last& last, const std::byte*& upcoming_b) {
-    const auto* b = reinterpret_cast<const T*>(panel.b);
-    const int64_t b_stride = panel.b_stride, upcoming_step = panel.upcoming_b_step;
-    const int64_t* offset = panel.a_depth;
-    const int64_t* const end = offset + panel.depth;
-    if constexpr (kChains > 1) {
-      Sums chains[kChains];
-      WEFT_UNROLL for (Sums& chain : chains) WEFT_FOR_EACH_SUM chain[r][v] = zero<T>();
-      for (; end - offset > kChains; offset += kChains) {
-        WEFT_UNROLL for (int i = 0; i < kChains; ++i, b += b_stride)
-            add_products(chains[i], a, offset[i], b, last);
-      }
-      WEFT_UNROLL for (const Sums& chain : chains) WEFT_FOR_EACH_SUM sums[r][v] =
-          hn::Add(sums[r][v], chain[r][v]);
-    }
-    do {
-      add_products(sums, a, *offset, b, last);
-      b += b_stride;
-      if constexpr (kPrefetchesB) prefetch(upcoming_b += upcoming_step);
-    } while (++offset != end);
+  static HWY_INLINE void sum_the_rest(Sums& sums, const Rows& a, Cursor& at, int64_t b_stride,
+                                      const Last& last) {
+    for (; at.offset != at.end; ++at.offset, at.b += b_stride)
+      add_products(sums, a, *at.offset, at.b, last);
   }
 
-  /// Needs no table, and fetches a line of each upcoming row for each line that it uses.
-  static HWY_INLINE void sum_streaming(Sums& sums, const Panel& panel, const Rows& a,
-                                       const int64_t* upcoming) {
-    constexpr int64_t kLine = 64 / sizeof(T);
-    const auto* b = reinterpret_cast<const T*>(panel.b);
-    const int64_t b_stride = panel.b_stride, end = panel.a_depth[0] + panel.depth;
-    for (int64_t k = panel.a_depth[0]; k < end;) {
-      WEFT_UNROLL for (int r = 0; r < Panel::kUpcomingPerTile; ++r)
-          prefetch(reinterpret_cast<const T*>(panel.a) + upcoming[r] + k);
-      const int64_t stop = std::min(k + kLine, end);
-      _Pragma("GCC unroll 1") do {
-        add_products(sums, a, k, b, Whole<T>());
-        b += b_stride;
-      }
-      while (++k != stop);
+  /// Unrolled, since a core that is shared with another thread runs short of instructions first.
+  template <class Prefetch>
+  static HWY_INLINE void sum_packed(Sums& sums, const Rows& a, Cursor& at, Prefetch prefetch_some) {
+    constexpr int kRow = kWidth * kStep;
+    const int64_t* const stop = at.offset + ((at.end - at.offset) & -kUnroll);
+    for (; at.offset != stop; at.offset += kUnroll, at.b += kUnroll * kRow) {
+      prefetch_some();
+      WEFT_UNROLL for (int i = 0; i < kUnroll; ++i)
+          add_products(sums, a, at.offset[i], at.b + (i * kRow), Whole<T>());
     }
+  }
+
+  static HWY_INLINE void sum_in_chains(Sums& sums, const Rows& a, Cursor& at, int64_t b_stride) {
+    Sums chains[kChains];
+    WEFT_UNROLL for (Sums& chain : chains) WEFT_FOR_EACH_SUM chain[r][v] = zero<T>();
+    for (; at.end - at.offset >= kChains; at.offset += kChains) {
+      WEFT_UNROLL for (int i = 0; i < kChains; ++i, at.b += b_stride)
+          add_products(chains[i], a, at.offset[i], at.b, Whole<T>());
+    }
+    WEFT_UNROLL for (const Sums& chain : chains) WEFT_FOR_EACH_SUM sums[r][v] =
+        hn::Add(sums[r][v], chain[r][v]);
   }
 
   template <class Last>
@@ -200,25 +223,17 @@ int64_t GemmTiles::panel_width_for(int64_t columns, int64_t count) const {
   return ceil_div(needed, ceil_div(needed, widest)) * lanes;
 }
 
-// Tiles are as even as can be too, since a short one cannot keep the multipliers busy. Sizes are
-// small, and narrow divisions are quicker.
-void GemmTiles::run(Panel& panel, int64_t columns, const int64_t* a_rows, const int64_t* c_rows,
-                    int64_t count) const {
-  const auto over = [](int64_t a, int64_t b) {
-    return static_cast<std::uint32_t>(a) / static_cast<std::uint32_t>(b);
-  };
-  const int64_t width = over(columns + lanes - 1, lanes);
-  const int64_t tiles = over(count + rows[width] - 1, rows[width]);
-  const int64_t height = over(count, tiles), taller = count - (height * tiles);
-  panel.last_lanes = columns - ((width - 1) * lanes);
-  panel.upcoming_b_step =
-      panel.upcoming_b != nullptr ? over((panel.b_stride * 4) + tiles - 1, tiles) : 0;
-  if (taller > 0) multiply[width][height + 1](panel, a_rows, c_rows, taller);
-  if (panel.upcoming_b != nullptr) panel.upcoming_b += taller * panel.depth * panel.upcoming_b_step;
-  const int64_t done = taller * (height + 1);
-  multiply[width][height](panel, a_rows + done, c_rows + done, tiles - taller);
-  if (const auto curve = panel.finish.curve)
-    curve(reinterpret_cast<float*>(panel.c), c_rows, count, columns, panel.finish.slope);
+PanelCover::PanelCover(const GemmTiles& tiles, int64_t rows, int64_t columns)
+    : rows_(rows), columns_(columns) {
+  const int64_t width = ceil_div(columns, tiles.lanes), count = ceil_div(rows, tiles.rows[width]),
+                height = rows / count;
+  last_lanes_ = columns - ((width - 1) * tiles.lanes);
+  tall_count_ = rows % count;
+  short_count_ = count - tall_count_;
+  tall_rows_ = tall_count_ * (height + 1);
+  tall_ = tall_count_ > 0 ? tiles.multiply[width][height + 1] : nullptr;
+  short_ = tiles.multiply[width][height];
+  upcoming_b_step_ = ceil_div(width * tiles.lanes * int64_t{sizeof(float)}, count);
 }
 
 HWY_EXPORT(find_tiles);

@@ -35,7 +35,7 @@ struct Panel {
   /// If not null, rows of A that will be needed soon, and A's depth is adjacent elements. Each tile
   /// prefetches the next few.
   const std::int64_t* upcoming_a_rows = nullptr;
-  static constexpr int kUpcomingPerTile = 3;
+  static constexpr int kUpcomingPerTile = 4;
   /// Where the next panel of B starts, and the bytes of it to prefetch for each step of each tile.
   const std::byte* upcoming_b = nullptr;
   std::int64_t upcoming_b_step = 0;
@@ -55,9 +55,29 @@ struct GemmTiles {
   std::array<std::array<Multiply, kMostRows + 1>, kMostVectors + 1> multiply;
 
   std::int64_t panel_width_for(std::int64_t columns, std::int64_t count = kMostRows) const;
-  /// A panel of this many columns and rows. If `upcoming_b` is not null, it is prefetched.
-  void run(Panel& panel, std::int64_t columns, const std::int64_t* a_rows,
-           const std::int64_t* c_rows, std::int64_t count) const;
+};
+
+/// The tiles that cover a panel of this size. They are as even as can be, since a short one cannot
+/// keep the multipliers busy.
+class PanelCover {
+ public:
+  PanelCover(const GemmTiles& tiles, std::int64_t rows, std::int64_t columns);
+
+  void run(Panel& panel, const std::int64_t* a_rows, const std::int64_t* c_rows) const {
+    panel.last_lanes = last_lanes_;
+    panel.upcoming_b_step = panel.upcoming_b != nullptr ? upcoming_b_step_ : 0;
+    if (tall_count_ > 0) tall_(panel, a_rows, c_rows, tall_count_);
+    if (panel.upcoming_b != nullptr)
+      panel.upcoming_b += tall_count_ * panel.depth * upcoming_b_step_;
+    short_(panel, a_rows + tall_rows_, c_rows + tall_rows_, short_count_);
+    if (const Finish::Curve curve = panel.finish.curve)
+      curve(reinterpret_cast<float*>(panel.c), c_rows, rows_, columns_, panel.finish.slope);
+  }
+
+ private:
+  GemmTiles::Multiply tall_, short_;
+  std::int64_t rows_, columns_, last_lanes_, tall_count_, short_count_, tall_rows_,
+      upcoming_b_step_;
 };
 
 /// For f32, f64, i32 or i64. With `per_column`, which is for f32, column n reads a[... + n]: a

@@ -84,9 +84,9 @@ class Convolution {
       });
     }
     const Finish finish = finisher_.for_task(task);
+    const PanelCover cover(*tiles_, tiles.size(), width_);
     for (auto [filter, end] = panels_[part]; filter < end; filter += width_) {
-      multiply(patches, task.operand<float>(1) + (filter * kTaps * channels_), products,
-               tiles.size());
+      multiply(cover, patches, task.operand<float>(1) + (filter * kTaps * channels_), products);
       for_each_tile(tiles, [&](int64_t i, Corner corner) {
         store_results(task, finish, corner, {filter, std::min(filter + width_, end)},
                       products + product_rows_[i]);
@@ -114,14 +114,18 @@ class Convolution {
     return {count, static_cast<int64_t>(std::bit_floor<std::uint64_t>(blocks))};
   }
 
+  Corner corner_of(int64_t tile) const {
+    return {tile / (down_ * across_), tile / across_ % down_ * kTile, tile % across_ * kTile};
+  }
+
+  void advance(Corner& corner) const {
+    if ((corner.column += kTile) >= y_.shape[3]) corner = {corner.image, corner.row + kTile, 0};
+    if (corner.row >= y_.shape[2]) corner = {corner.image + 1, 0, 0};
+  }
+
   void for_each_tile(Range tiles, const auto& visit) const {
-    Corner corner{tiles.begin / (down_ * across_), tiles.begin / across_ % down_ * kTile,
-                  tiles.begin % across_ * kTile};
-    for (int64_t i = 0; i < tiles.size(); ++i) {
-      visit(i, corner);
-      if ((corner.column += kTile) >= y_.shape[3]) corner = {corner.image, corner.row + kTile, 0};
-      if (corner.row >= y_.shape[2]) corner = {corner.image + 1, 0, 0};
-    }
+    Corner corner = corner_of(tiles.begin);
+    for (int64_t i = 0; i < tiles.size(); ++i, advance(corner)) visit(i, corner);
   }
 
   HWY_NOINLINE HWY_FLATTEN void transform_patch(const float* x, Corner corner, float* patch) const {
@@ -142,7 +146,8 @@ class Convolution {
   }
 
   /// One panel of filters, for each tap.
-  void multiply(const float* patches, const float* weights, float* products, int64_t count) const {
+  void multiply(const PanelCover& cover, const float* patches, const float* weights,
+                float* products) const {
     Panel panel{.a = nullptr,
                 .a_depth = depth_.data(),
                 .depth = channels_,
@@ -155,7 +160,7 @@ class Convolution {
       panel.b = reinterpret_cast<const std::byte*>(weights);
       panel.c = reinterpret_cast<std::byte*>(products + (tap * kProductStep));
       panel.upcoming_b = reinterpret_cast<const std::byte*>(weights += channels_ * width_);
-      tiles_->run(panel, width_, patch_rows_.data(), product_rows_.data(), count);
+      cover.run(panel, patch_rows_.data(), product_rows_.data());
     }
   }
 
