@@ -113,7 +113,9 @@ def main() -> None:
     is_small = sorted_times(step, 0)[0] < 1
     figures["peak_bytes"] = peak_bytes() - python_bytes
     if is_small and options.threads > 1:
-        [step] = keep_fastest({"all": step, "one": partial(load(options.model, 1), feed)}, 0.1).values()
+        [step] = keep_fastest(
+            {"all": step, "one": partial(load(options.model, 1), feed)}, 0.1
+        ).values()
     times = sorted_times(step, options.seconds)
     figures |= {"median_ms": times[len(times) // 2], "p99_ms": times[len(times) * 99 // 100]}
     print(json.dumps(figures))

@@ -1,6 +1,7 @@
 #include "ir/function.h"
 
 #include <algorithm>
+#include <memory_resource>
 #include <unordered_set>
 
 namespace weft::ir {
@@ -17,7 +18,8 @@ Replacements pair_up(std::span<const Tensor> inputs, std::span<const Tensor> val
 std::vector<Node*> sorted_nodes(std::span<const Tensor> roots,
                                 detail::FunctionRef<bool(const Node&)> is_leaf) {
   std::vector<Node*> sorted;
-  std::unordered_set<const Node*> seen;
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_set<const Node*> seen(&memory);
   const auto reach = [&](std::span<const Tensor> tensors) {
     for (const Tensor& x : tensors) {
       if (seen.insert(&Node::of(x)).second) sorted.push_back(&Node::of(x));
@@ -53,7 +55,9 @@ std::vector<Tensor> rebuild(std::span<const Tensor> roots, Replacements replaced
     for (const Tensor& x : tensors) found.push_back(replaced.at(&Node::of(x))[Node::output_of(x)]);
     return found;
   };
-  for (const Node* node : sorted_nodes(roots, is_replaced)) {
+  const std::vector<Node*> nodes = sorted_nodes(roots, is_replaced);
+  replaced.reserve(replaced.size() + nodes.size());
+  for (const Node* node : nodes) {
     if (is_replaced(*node)) continue;
     std::vector<Tensor> inputs = replacements_of(node->inputs);
     std::vector<Tensor> outputs = rule(*node, inputs);

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "ops/support.h"
 #include "passes/pipeline.h"
 
@@ -6,13 +8,16 @@ namespace weft::passes {
 ir::Function dots_as_sums(const ir::Function& function, const SteadyInputs& steady) {
   using namespace ir;
   const auto weights = steady_nodes(function, steady);
-  return rewrite(function, [&](const Node& node, ops::Inputs in) -> std::vector<Tensor> {
+  const auto is_all_dots = [&](const Node* node) {
     constexpr std::int64_t kShortestDot = 32;
-    if (!is<Matmul>(node.op) || in[0].size(-1) < kShortestDot) return {};
-    const bool one_column = in[1].size(-1) == 1,
-               one_row_by_rows = in[0].size(-2) == 1 && made_by<Permute>(in[1]) &&
-                                 !weights.contains(&Node::of(node.inputs[1]));
-    if (!one_column && !one_row_by_rows) return {};
+    if (!is<Matmul>(node->op) || node->inputs[0].size(-1) < kShortestDot) return false;
+    const Tensor &a = node->inputs[0], &b = node->inputs[1];
+    return b.size(-1) == 1 ||
+           (a.size(-2) == 1 && made_by<Permute>(b) && !weights.contains(&Node::of(b)));
+  };
+  if (std::ranges::none_of(sorted_nodes(function.outputs), is_all_dots)) return function;
+  return rewrite(function, [&](const Node& node, ops::Inputs in) -> std::vector<Tensor> {
+    if (!is_all_dots(&node)) return {};
     return {
         reshape(sum(in[0] * transpose(in[1]), -1, {.dtype = in[0].dtype()}), node.types[0].shape)};
   });

@@ -8,12 +8,13 @@ namespace weft::passes {
 
 ir::Function merge_equal_nodes(const ir::Function& function) {
   std::unordered_map<std::string, std::vector<Tensor>> known;
+  ir::Key key;
   return ir::rewrite(function, [&](const ir::Node& node, std::span<const Tensor> in) {
     std::vector<ir::ValueId> operands = map_each(in, ir::id_of);
     const auto* binary = std::get_if<ir::Binary>(&node.op);
     if (binary != nullptr && binary->commutes()) std::ranges::sort(operands);
 
-    ir::Key key;
+    key.clear();
     key.add(node.op);
     for (const auto& [serial, output] : operands) {
       key.add(serial);

@@ -18,6 +18,8 @@ class Census {
       const auto* unary = std::get_if<Unary>(&node->op);
       has_curve = has_curve ||
                   (unary != nullptr && (unary->kind == Unary::erf || unary->kind == Unary::tanh));
+      const auto* fused = std::get_if<Fused>(&node->op);
+      has_clamp = has_clamp || (fused != nullptr && fused->kind == Fused::clamp);
     }
   }
 
@@ -28,6 +30,7 @@ class Census {
 
   /// What a gelu is made of.
   bool has_curve = false;
+  bool has_clamp = false;
 
  private:
   std::bitset<std::variant_size_v<Primitive>> present_;
@@ -53,7 +56,7 @@ Function optimize(Function function, const SteadyInputs& steady) {
   if (census.has<MaxPool>()) function = share_pool_taps(simplify_views(function));
   function = tidy(function);
   if (census.has_curve || census.has<Reduce, Fused>()) function = recognize_forms(function);
-  if (census.has<Fused>()) function = merge_clamps(function);
+  if (census.has_clamp) function = merge_clamps(function);
   if (census.has<Matmul, Conv>()) function = fold_into_weights(function, steady);
   if (census.has<Unpool>()) function = gate_before_unpool(function);
   return function;

@@ -18,14 +18,19 @@ bool compares(const Primitive& op) {
   return reduce != nullptr ? reduce->kind >= Reduce::amax : is<Sort, MaxPool>(op);
 }
 
-std::vector<Tensor> widen(const Node& node, ops::Inputs in) {
-  const auto* scatter = std::get_if<Scatter>(&node.op);
-  if (!is<Reduce, Cumulate, Sort, Matmul, Conv, MaxPool, Unpool>(node.op) &&
+bool is_narrow(const Node* node) {
+  const auto* scatter = std::get_if<Scatter>(&node->op);
+  if (!is<Reduce, Cumulate, Sort, Matmul, Conv, MaxPool, Unpool>(node->op) &&
       (scatter == nullptr || !scatter->adds))
-    return {};
-  const DType narrow = in[0].dtype(), wide = wide_dtype(node.op, narrow);
+    return false;
+  const Tensor& x = node->inputs[0];
   // Over nothing, the result is an end of the narrow dtype's own range.
-  if (wide == narrow || (is<Reduce>(node.op) && in[0].numel() == 0)) return {};
+  return wide_dtype(node->op, x.dtype()) != x.dtype() && !(is<Reduce>(node->op) && x.numel() == 0);
+}
+
+std::vector<Tensor> widen(const Node& node, ops::Inputs in) {
+  if (!is_narrow(&node)) return {};
+  const DType narrow = in[0].dtype(), wide = wide_dtype(node.op, narrow);
   // Flipping the top bit puts u64 in the order of i64.
   const auto ordered = [&](const Tensor& x) {
     return narrow == DType::u64 && compares(node.op) ? x ^ (std::uint64_t{1} << 63) : x;
@@ -39,6 +44,9 @@ std::vector<Tensor> widen(const Node& node, ops::Inputs in) {
 
 }  // namespace
 
-Function widen_kernels(const Function& function) { return rewrite(function, &widen); }
+Function widen_kernels(const Function& function) {
+  return std::ranges::any_of(sorted_nodes(function.outputs), is_narrow) ? rewrite(function, &widen)
+                                                                        : function;
+}
 
 }  // namespace weft::passes

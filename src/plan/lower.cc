@@ -3,48 +3,10 @@
 
 #include "core/error.h"
 #include "core/util.h"
-#include "ir/key.h"
-#include "ops/windows.h"
-#include "plan/planner.h"
+#include "plan/builder.h"
 
 namespace weft::plan {
 namespace {
-
-/// A node's output: a view of a storage, or with kNoStorage, `bits` everywhere.
-struct Value : View {
-  ElementBits bits = 0;
-  /// Whether it depends only on steady inputs. It is set only on a node's outputs.
-  bool is_steady = false;
-  bool is_constant() const { return storage == kNoStorage; }
-};
-
-using Values = std::vector<Value>;
-
-Value constant(const TensorType& type, ElementBits bits) {
-  return {{kNoStorage, type.dtype, Layout().broadcast(type.shape.sizes())}, bits};
-}
-
-Value with_layout(Value value, Layout layout) {
-  value.layout = std::move(layout);
-  return value;
-}
-
-bool is_empty(const View& view) { return view.layout.numel() == 0; }
-
-/// A map's result lies as its first full operand does, so that layouts flow through a network.
-AxisOrder order_following(const Values& inputs) {
-  const auto full = std::ranges::find_if(
-      inputs, [](const Value& x) { return x.layout.distinct_elements() == x.layout.numel(); });
-  return full != inputs.end() ? full->layout.memory_order()
-                              : row_major_order(inputs[0].layout.rank());
-}
-
-/// The instruction that gives the value.
-int read_into(Kernel& kernel, const Value& value) {
-  if (!value.is_constant()) return kernel.load(value);
-  kernel.program.code.push_back({Literal{value.bits}, value.dtype});
-  return static_cast<int>(kernel.program.code.size()) - 1;
-}
 
 /// Images as [batch, channels, taps..., windows...], for this shape.
 Layout unfolded(const Layout& images, const ir::Window& window, const Extents& shape) {
@@ -56,15 +18,9 @@ Layout unfolded(const Layout& images, const ir::Window& window, const Extents& s
   return windows;
 }
 
-View part_of(View view, int axis, std::int64_t start, std::int64_t size) {
-  view.layout.offset += start * view.layout.strides[axis];
-  view.layout.shape[axis] = size;
-  return view;
-}
-
-class Lowering {
+class Lowering : public Builder {
  public:
-  explicit Lowering(const Backend& backend) : backend_(backend) {}
+  using Builder::Builder;
 
   void add_input(const Tensor& input, const Layout* layout, bool is_steady) {
     values_[&ir::Node::of(input)] = {{external(input.type(), layout), 0, is_steady}};
@@ -100,11 +56,7 @@ class Lowering {
     return view.storage;
   }
 
-  Draft draft;
-
  private:
-  using Types = std::vector<TensorType>;
-
   const Value& value_of(const Tensor& x) const {
     return values_.at(&ir::Node::of(x))[ir::Node::output_of(x)];
   }
@@ -121,57 +73,6 @@ class Lowering {
     draft.storages[view.storage].bytes = 0;
     view.layout = *layout;
     return view;
-  }
-
-  View temporary(const TensorType& type, const AxisOrder& order) {
-    return draft.add_temporary(type.dtype, Layout::dense(type.shape.sizes(), order));
-  }
-
-  void write(const Value& from, const View& to) {
-    if (is_empty(to)) return;
-    Kernel kernel{Map{}, {}, {to}};
-    kernel.program.results = {read_into(kernel, from)};
-    draft.kernels.push_back(std::move(kernel));
-  }
-
-  Value copy(const Value& value, const AxisOrder& order) {
-    const View result = temporary({value.dtype, value.shape()}, order);
-    write(value, result);
-    return {result};
-  }
-
-  /// Kernels that want one value in one form read the same copy.
-  View shared(const Value& value, const auto& form, const auto& make) {
-    ir::Key key;
-    key.add(value.storage);
-    key.add(value.bits);
-    key.add(value.dtype);
-    key.add(value.layout.offset);
-    key.add(std::array{value.layout.shape, value.layout.strides});
-    key.add(form);
-    const auto known = copies_.find(key.bytes());
-    return known != copies_.end() ? known->second : copies_[key.bytes()] = make();
-  }
-
-  /// The value in memory, and dense in `order` if there is one.
-  View in_memory(const Value& value, const std::optional<AxisOrder>& order) {
-    if (!value.is_constant()) {
-      if (order && !value.layout.is_dense_in(*order))
-        return shared(value, *order, [&] { return copy(value, *order); });
-      return value;
-    }
-    if (order) return copy(value, *order);
-    const Value scalar = copy(with_layout(value, {}), {});
-    return with_layout(scalar, scalar.layout.broadcast(value.shape()));
-  }
-
-  Values add_kernel(Kernel kernel, const Types& types, const AxisOrder& order) {
-    Values results;
-    for (const TensorType& type : types) {
-      results.push_back({kernel.outputs.emplace_back(temporary(type, order))});
-    }
-    draft.kernels.push_back(std::move(kernel));
-    return results;
   }
 
   static Values lower(const OneOf<ir::Input, ir::Data, ir::Size> auto& op, const Values&,
@@ -285,7 +186,7 @@ class Lowering {
   Values lower(const ir::Loop& op, const Values& in, const Types& types) {
     Interface interface;
     for (int carry = 0; carry < op.carries; ++carry) interface.donations.push_back({carry, carry});
-    const Loop loop{std::make_shared<Plan>(make_plan(*op.body, interface, backend_)), op.carries,
+    const Loop loop{std::make_shared<Plan>(make_plan(*op.body, interface, backend)), op.carries,
                     op.sequences, op.shape[0].value(), op.reverse};
     return add_row_major_kernel(loop, in, types);
   }
@@ -318,16 +219,6 @@ class Lowering {
     return kernel;
   }
 
-  /// A kernel with no outputs yet, and the order that the back end wants them in.
-  std::pair<Kernel, std::optional<AxisOrder>> with_inputs_as_asked(Kernel kernel,
-                                                                   const Values& in) {
-    Orders orders = backend_.orders_for(kernel);
-    orders.inputs.resize(in.size());
-    for (std::size_t i = 0; i < in.size(); ++i)
-      kernel.inputs[i] = in_memory(in[i], orders.inputs[i]);
-    return {std::move(kernel), std::move(orders.output)};
-  }
-
   Values lower(const OneOf<ir::Unary, ir::Binary, ir::Select, ir::Cast> auto& op, const Values& in,
                const Types& types) {
     return add_kernel(map_of(op, in, types[0].dtype), types, order_following(in));
@@ -350,86 +241,12 @@ class Lowering {
                       order.value_or(row_major_order(types[0].shape.rank())));
   }
 
-  /// Images with zeros around them.
-  View padded(const Value& images, const Extents& padding) {
-    const Extents& shape = images.shape();
-    const View whole =
-        temporary({images.dtype, ops::padded_shape(shape, padding)}, order_following({images}));
-    View inside = whole;
-    for (int axis = 2; axis < std::ssize(shape); ++axis) {
-      const std::int64_t size = padding[axis - 2];
-      View borders = part_of(inside, axis, 0, size);
-      borders.layout.shape.push_back(2);
-      borders.layout.strides.push_back((size + shape[axis]) * whole.layout.strides[axis]);
-      write(constant({images.dtype, borders.shape()}, 0), borders);
-      inside = part_of(inside, axis, size, shape[axis]);
-    }
-    write(images, inside);
-    return whole;
-  }
-
-  View packed(const View& weights, const Packing& packing, bool are_filters) {
-    View source = weights;
-    AxisOrder filters_last = row_major_order(source.layout.rank());
-    std::ranges::rotate(filters_last, filters_last.begin() + 1);
-    if (are_filters) source.layout = source.layout.with_axes(filters_last);
-    const Extents& shape = source.shape();
-    const std::int64_t taps = packing.tile > 0
-                                  ? (packing.tile + 2) * (packing.tile + 2)
-                                  : source.layout.axes(1, source.layout.rank() - 1).numel();
-    const View panels = draft.add_temporary(
-        source.dtype,
-        Layout::row_major({ceil_div(shape.back(), packing.panel), taps, shape[0], packing.panel}));
-    draft.kernels.push_back({Pack{}, {source}, {panels}, {}, packing});
-    return {panels.storage, panels.dtype, Layout::row_major(weights.shape())};
-  }
-
-  Values add_product(KernelOp op, const Packing& packing, const Values& in,
-                     const TensorType& type) {
-    auto [kernel, order] = with_inputs_as_asked(
-        {std::move(op), {in[0], in[1]}, {}, {{{Product{}, type.dtype}}, {0}}, packing}, in);
-    if (packing.panel > 0) {
-      const View weights = kernel.inputs[1];
-      kernel.inputs[1] = shared({weights}, packing, [&, is_conv = ir::is<ir::Conv>(kernel.op)] {
-        return packed(weights, packing, is_conv);
-      });
-      if (packing.tile > 0) kernel.inputs.push_back(weights);
-    }
-    return add_kernel(std::move(kernel), {type},
-                      order.value_or(row_major_order(type.shape.rank())));
-  }
-
-  Packing packing_for(KernelOp op, const Values& in) const {
-    const bool is_weight = in[1].is_steady && !in[1].is_constant();
-    return is_weight ? backend_.packing_for({std::move(op), {in[0], in[1]}, {}}) : Packing();
-  }
-
-  Values lower(const ir::Matmul& op, const Values& in, const Types& types) {
+  Values lower(const OneOf<ir::Matmul, ir::Conv> auto& op, const Values& in, const Types& types) {
     if (std::ranges::any_of(in, is_empty)) return {constant(types[0], 0)};
-    return add_product(op, packing_for(op, in), in, types[0]);
+    return {lower_product(*this, op, in, types[0])};
   }
 
-  Values lower(ir::Conv op, const Values& in, const Types& types) {
-    if (std::ranges::any_of(in, is_empty)) return {constant(types[0], 0)};
-    const Packing packing = packing_for(op, in);
-    const Extents padding = op.window.padding;
-    if (!backend_.pads_separately() || packing.tile > 0 || std::ranges::max(padding) == 0)
-      return add_product(op, packing, in, types[0]);
-    std::ranges::fill(op.window.padding, 0);
-    if (op.role != ir::Conv::input_grad) {
-      const View images = shared(in[0], padding, [&] { return padded(in[0], padding); });
-      return add_product(op, packing, {{images}, in[1]}, types[0]);
-    }
-    op.shape = ops::padded_shape(op.shape, padding);
-    View images = add_product(op, packing, in, {types[0].dtype, op.shape})[0];
-    for (int axis = 2; axis < images.layout.rank(); ++axis)
-      images = part_of(images, axis, padding[axis - 2], types[0].shape[axis].value());
-    return {{images}};
-  }
-
-  const Backend& backend_;
   std::unordered_map<const ir::Node*, Values> values_;
-  std::unordered_map<std::string, View> copies_;
   std::int64_t externals_ = 0;
 };
 

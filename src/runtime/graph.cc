@@ -82,9 +82,11 @@ PlanSummary Graph::plan(const std::vector<Shape>& input_shapes) const {
   std::vector<TensorType> types = input_types();
   if (!input_shapes.empty()) types.resize(input_shapes.size());
   for (std::size_t i = 0; i < input_shapes.size(); ++i) types[i].shape = input_shapes[i];
-  const plan::Plan plan =
-      plan::make_plan(runtime::with_arguments(*trace_, types), {runtime::donations_of(*trace_)},
-                      runtime::default_backend());
+  const plan::Interface interface{.donations = runtime::donations_of(*trace_),
+                                  .steady_inputs = runtime::steady_inputs_of(*trace_)};
+  const plan::Plan plan = plan::make_split_plan(runtime::with_arguments(*trace_, types), interface,
+                                                runtime::default_backend())
+                              .plan;
 
   PlanSummary summary;
   for (const plan::Step& step : plan.steps) {

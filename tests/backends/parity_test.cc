@@ -1,5 +1,8 @@
 // Every case of the table, on every optimized device, against the reference.
 
+#include <weft/compile.h>
+#include <weft/device.h>
+
 #include "support/cases.h"
 #include "support/checks.h"
 #include "support/trial.h"
@@ -26,6 +29,16 @@ std::vector<Expectation> ask_reference(const std::vector<Case>& lines) {
   return expectations;
 }
 
+/// As in inference: all inputs but the first are weights, which a back end prepares once.
+Tensor with_steady_weights(const Trial& trial) {
+  const auto function = compile([&](const Tensor& first) {
+    Tensors inputs = trial.inputs;
+    inputs[0] = first;
+    return trial.line->function(inputs);
+  });
+  return function(trial.inputs[0]);
+}
+
 testing::AssertionResult is_met(const Expectation& expected) {
   const Trial& trial = expected.trial;
   const Tensors results = run(trial);
@@ -34,6 +47,12 @@ testing::AssertionResult is_met(const Expectation& expected) {
     if (result) continue;
     if (i == 0) return result << " in the value";
     return result << " in the gradient of input " << trial.varied[i - 1];
+  }
+  const Traits& traits = trial.line->traits;
+  if (trial.dtype == DType::f32 && trial.inputs.size() > 1 && !traits.eager && !traits.random &&
+      !is_gpu(default_device())) {
+    auto result = matches(with_steady_weights(trial), expected.results[0], expected.allowed[0]);
+    if (!result) return result << " with steady weights";
   }
   if (trial.varied.empty()) return testing::AssertionSuccess();
   // With no gradient to feed, the value may be fused differently.

@@ -127,6 +127,33 @@ void add_special_convs(CaseTable& table) {
   table.add("conv2d relu pool", "F.max_pool2d(torch.relu(F.conv2d(x0, x1, x2)), 2).flatten(1)", {of({37, 1, 13, 12}), of({6, 1, 5, 5}), of({6})}, [](In x) { return flatten(max_pool2d(relu(conv2d(x[0], x[1], x[2])), 2), 1); }).kinked();
 }
 
+/// With steady weights, these take Winograd's two tiles through their edges and tails.
+void add_winograd(CaseTable& table) {
+  for (const Sizes& image : {Sizes{1, 33, 8, 8}, {3, 24, 7, 11}, {1, 40, 4, 5}, {2, 17, 21, 15}}) {
+    for (const std::int64_t filters : {24, 83}) {
+      add_conv(table, "", image, {filters, image[1], 3, 3}, {.padding = 1}, Tail::bias_and_relu).no_gradient();
+    }
+  }
+  add_conv(table, "", {1, 32, 10, 14}, {32, 32, 3, 3}, {}).no_gradient();
+  add_conv(table, "", {1, 32, 6, 9}, {32, 32, 3, 3}, {.padding = {3, 0}}).no_gradient();
+  table.add("conv2d wide residual", "torch.relu(F.conv2d(x0, x1, x2, padding=1) + x0)", {of({2, 36, 7, 7}), of({36, 36, 3, 3}), of({36})}, [](In x) { return relu(conv2d(x[0], x[1], x[2], {.padding = 1}) + x[0]); }).no_gradient();
+  table.add("conv2d wide of NaN", "F.conv2d(x0, x1, padding=1)", {with({1, 32, 8, 11}, {kNan}), of({35, 32, 3, 3})}, [](In x) { return conv2d(x[0], x[1], {}, {.padding = 1}); }).no_gradient();
+}
+
+/// Each activation that a product's kernel can absorb, after each kind of kernel.
+void add_activated(CaseTable& table) {
+  const std::pair<const char*, Tensor (*)(const Tensor&)> activations[] = {
+      {"F.relu6({})", [](const Tensor& y) { return clamp(y, 0, 6); }}, {"F.gelu({})", [](const Tensor& y) { return gelu(y); }}, {"F.silu({})", silu},
+      {"F.hardswish({})", hardswish}, {"F.leaky_relu({}, 0.2)", [](const Tensor& y) { return leaky_relu(y, 0.2); }}};
+  for (const auto& [torch, activate] : activations) {
+    for (const Sizes& weight : {Sizes{35, 24, 3, 3}, {35, 24, 1, 1}, {24, 1, 3, 3}}) {
+      const std::string formula = fmt::format(fmt::runtime(torch), fmt::format("F.conv2d(x0, x1, x2, padding=1, groups={})", 24 / weight[1]));
+      table.add(fmt::format("conv2d as {} by {}", formula, weight[2]), formula, {of({1, 24, 7, 10}), of(weight), of({weight[0]})},
+                [activate = activate, groups = 24 / weight[1]](In x) { return activate(conv2d(x[0], x[1], x[2], {.padding = 1, .groups = groups})); }).no_gradient();
+    }
+  }
+}
+
 void add_transposed_layers(CaseTable& table) {
   const ConvTransposeOptions doubling{.stride = 2, .padding = 1};
   add_transposed(table, "doubling", {2, 3, 19}, {3, 5, 4}, doubling).in(kFloats).views().empty().timed({{1, 16, 32}, {16, 16, 4}, {16}}, {{8, 128, 512}, {128, 64, 4}, {64}});
@@ -157,6 +184,8 @@ void add_columns(CaseTable& table) {
 void add_convolutions(CaseTable& table) {
   add_layers(table);
   add_special_convs(table);
+  add_winograd(table);
+  add_activated(table);
   sweep_channels(table);
   sweep_windows(table);
   add_transposed_layers(table);

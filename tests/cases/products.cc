@@ -94,6 +94,13 @@ void add_matmul(CaseTable& table) {
 void add_linear(CaseTable& table) {
   table.add("linear", "F.linear(x0, x1, x2)", {of({2, 7, 5}), of({17, 5}), of({17})}, [](In x) { return linear(x[0], x[1], x[2]); }).in(kFloats).views().ranks(1).empty()
       .timed({{32, 32}, {32, 32}, {32}}, {{256, 768}, {768, 768}, {768}});
+  // Few rows take wider tiles, or several sets of sums.
+  for (const std::int64_t rows : {1, 2, 3, 4}) {
+    for (const std::int64_t columns : {24, 77, 131}) {
+      table.add(fmt::format("matmul {} rows by {}", rows, columns), "x0 @ x1", {of({rows, 39}), of({39, columns})}, [](In x) { return matmul(x[0], x[1]); }).no_gradient();
+    }
+  }
+  table.add("linear deep", "F.linear(x0, x1, x2)", {of({150, 1100}), of({70, 1100}), of({70})}, [](In x) { return linear(x[0], x[1], x[2]); }).no_gradient();
   table.add("linear without bias", "F.linear(x0, x1)", {of({11}), of({17, 11})}, [](In x) { return linear(x[0], x[1]); }).in(kNumbers);
   table.add("linear twice", "F.linear(torch.relu(F.linear(x0, x1, x2)), x3)", {of({100, 64}), of({84, 64}), of({84}), of({10, 84})}, [](In x) { return linear(relu(linear(x[0], x[1], x[2])), x[3]); }).kinked();
 }
@@ -130,6 +137,10 @@ void add_attention(CaseTable& table) {
       .also({q.sizes, k.sizes, v.sizes, {2, 1, 1, 19}}).also({q.sizes, k.sizes, v.sizes, {2, 3, 5, 1}});
   add(" biased", ", x3", {q, k, v, of({3, 5, 19})}, [](In x) { return attention(x[0], x[1], x[2], {.mask = x[3]}); }).in(kFloats);
   add(" biased by -inf", ", x3", {q, k, v, constant(with({5, 19}, {-kInf, -kInf}))}, [](In x) { return attention(x[0], x[1], x[2], {.mask = x[3]}); });
+  const Input many = of({2, 3, 53, 9});
+  add(" of many queries, masked", ", x3", {many, k, v, mask({53, 19})}, [](In x) { return attention(x[0], x[1], x[2], {.mask = x[3]}); })
+      .also({many.sizes, {1, 3, 19, 9}, {1, 3, 19, 7}, {2, 1, 1, 19}}).also({many.sizes, {2, 3, 2, 9}, {2, 3, 2, 33}, {53, 2}}).no_gradient();
+  add(" of many queries, with NaN", "", {with({2, 11, 9}, {kNan}), of({2, 19, 9}), of({2, 19, 7})}, [](In x) { return attention(x[0], x[1], x[2]); }).no_gradient();
   add(" with a key length", ", (torch.arange(19) < x3)[None]", {q, k, v, indices({}, 6, 17)}, [](In x) { return attention(x[0], x[1], x[2], {.key_length = x[3]}); }).in(kWide);
   add(" causal with a key length", ", torch.ones(5, 19, dtype=bool).tril(12 - 5)", {q, k, v}, [](In x) { return attention(x[0], x[1], x[2], {.causal = true, .key_length = 12}); }).in(kWide);
 }

@@ -128,6 +128,37 @@ TEST_P(OnnxModels, AnLstmRunInBlocksEqualsOneRunOnTheWhole) {
             {"\"y\"", "cannot feed \"h\""}));
 }
 
+// Naming the usual activations keeps a layer from being one node.
+TEST_P(OnnxModels, ARecurrentLayerAsOneNodeEqualsItsSteps) {
+  for (const auto& [kind, gates] : {std::pair<std::string, int>("LSTM", 4), {"GRU", 3}}) {
+    for (const auto& [batch, units] : {std::pair(1, 40), {3, 19}, {11, 5}}) {
+      proto::Node node{kind,
+                       {"x", "w", "r", "b", "", "h"},
+                       {"y"},
+                       {{"direction", std::string("bidirectional")}}};
+      if (gates == 3) node.attributes.emplace("linear_before_reset", integer(1));
+      const TensorMap weights{{"w", noise({2, gates * units, 3}, 1)},
+                              {"r", noise({2, gates * units, units}, 2) / 4},
+                              {"b", noise({2, 2L * gates * units}, 3)},
+                              {"h", noise({2, batch, units}, 4)}};
+      const OnnxModel fused = model_of(from_x_to_y({node}, weights));
+      std::vector<std::string> names{"Sigmoid", "Tanh", "Sigmoid", "Tanh"};
+      if (gates == 4) names = {"Sigmoid", "Tanh", "Tanh", "Sigmoid", "Tanh", "Tanh"};
+      node.attributes.emplace("activations", names);
+      const OnnxModel stepped = model_of(from_x_to_y({node}, weights));
+
+      const Tensor x = noise({6, batch, 3});
+      const auto slope = [&](const OnnxModel& model) {
+        return grad([&](X y) { return sum(model(y)); })(x);
+      };
+      EXPECT_TRUE(matches(fused(x), stepped(x), 1e-5)) << kind << units;
+      if (units == 5) {
+        EXPECT_TRUE(matches(slope(fused), slope(stepped), 1e-4)) << kind;
+      }
+    }
+  }
+}
+
 TEST_P(OnnxModels, OnlyTheChosenBranchRuns) {
   const auto branch = [](const proto::Node& node) { return subgraph({{}, {{"z"}}, {node}}); };
   const OnnxModel model =

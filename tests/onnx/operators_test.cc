@@ -103,6 +103,25 @@ TEST_P(OnnxOperators, SpelledOutAttentionKeepsItsMaskedRows) {
   EXPECT_TRUE(holds(y, {2, 1}, {2, kNan}));
 }
 
+TEST_P(OnnxOperators, AttentionAsPyTorchExportsItGivesZerosForAMaskedRow) {
+  const Tensor x = noise({9, 4}), hidden = reshape(arange(81), {9, 9}) < 12;
+  const Tensor y = y_of(
+      x,
+      {{"Mul", {"x", "half"}, {"q"}},
+       {"Transpose", {"x"}, {"t"}},
+       {"Mul", {"t", "half"}, {"k"}},
+       {"MatMul", {"q", "k"}, {"s"}},
+       {"Add", {"s", "mask"}, {"m"}},
+       {"Softmax", {"m"}, {"p"}},
+       {"IsNaN", {"p"}, {"n"}},
+       {"Where", {"n", "zero", "p"}, {"w"}},
+       {"MatMul", {"w", "x"}, {"y"}}},
+      {{"mask", where(hidden, full({}, -kInf), 0)}, {"half", full({}, 0.5)}, {"zero", zeros({})}});
+  const Tensor weights = softmax(where(hidden, -kInf, matmul(x, transpose(x)) / 4));
+  EXPECT_TRUE(
+      matches(y, concat({zeros({1, 4}), narrow(matmul(weights, x), 0, 1, 8)}), kFewRoundings));
+}
+
 TEST_P(OnnxOperators, ASoftCapLiftsNoMask) {
   const Tensor x = reshape(floats({1, 3}), {1, 1, 2, 1});
   const Tensor y = y_of(

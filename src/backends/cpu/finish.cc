@@ -54,7 +54,8 @@ namespace weft::cpu {
 HWY_EXPORT(find_curve);
 
 Finisher::Finisher(const plan::Kernel& product)
-    : epilogue_(match_epilogue(product).value()),
+    : epilogue_(product.program.code.size() > 1 ? match_epilogue(product).value()
+                                                : plan::Epilogue()),
       curve_(HWY_DYNAMIC_DISPATCH(find_curve)(epilogue_.curve)) {}
 
 Finish Finisher::for_task(const host::Task& task) const {

@@ -1,0 +1,87 @@
+#include "ops/windows.h"
+#include "plan/builder.h"
+
+namespace weft::plan {
+namespace {
+
+/// Images with zeros around them.
+View padded(Builder& builder, const Value& images, const Extents& padding) {
+  const Extents& shape = images.shape();
+  const View whole = builder.temporary({images.dtype, ops::padded_shape(shape, padding)},
+                                       order_following({images}));
+  View inside = whole;
+  for (int axis = 2; axis < std::ssize(shape); ++axis) {
+    const std::int64_t size = padding[axis - 2];
+    View borders = part_of(inside, axis, 0, size);
+    borders.layout.shape.push_back(2);
+    borders.layout.strides.push_back((size + shape[axis]) * whole.layout.strides[axis]);
+    builder.write(constant({images.dtype, borders.shape()}, 0), borders);
+    inside = part_of(inside, axis, size, shape[axis]);
+  }
+  builder.write(images, inside);
+  return whole;
+}
+
+View packed(Builder& builder, const View& weights, const Packing& packing, bool are_filters) {
+  View source = weights;
+  AxisOrder filters_last = row_major_order(source.layout.rank());
+  std::ranges::rotate(filters_last, filters_last.begin() + 1);
+  if (are_filters) source.layout = source.layout.with_axes(filters_last);
+  const Extents& shape = source.shape();
+  const std::int64_t taps = packing.tile > 0
+                                ? (packing.tile + 2) * (packing.tile + 2)
+                                : source.layout.axes(1, source.layout.rank() - 1).numel();
+  const View panels = builder.draft.add_temporary(
+      source.dtype,
+      Layout::row_major({ceil_div(shape.back(), packing.panel), taps, shape[0], packing.panel}));
+  builder.draft.kernels.push_back({Pack{}, {source}, {panels}, {}, packing});
+  return {panels.storage, panels.dtype, Layout::row_major(weights.shape())};
+}
+
+Value add_product(Builder& builder, KernelOp op, const Packing& packing, const Values& in,
+                  const TensorType& type) {
+  auto [kernel, order] = builder.with_inputs_as_asked(
+      {std::move(op), {in[0], in[1]}, {}, {{{Product{}, type.dtype}}, {0}}, packing}, in);
+  if (packing.panel > 0) {
+    const View weights = kernel.inputs[1];
+    kernel.inputs[1] =
+        builder.shared({weights}, packing, [&, is_conv = ir::is<ir::Conv>(kernel.op)] {
+          return packed(builder, weights, packing, is_conv);
+        });
+    if (packing.tile > 0) kernel.inputs.push_back(weights);
+  }
+  return builder.add_kernel(std::move(kernel), {type},
+                            order.value_or(row_major_order(type.shape.rank())))[0];
+}
+
+Packing packing_for(const Builder& builder, KernelOp op, const Values& in) {
+  const bool is_weight = in[1].is_steady && !in[1].is_constant();
+  return is_weight ? builder.backend.packing_for({std::move(op), {in[0], in[1]}, {}}) : Packing();
+}
+
+}  // namespace
+
+Value lower_product(Builder& builder, const ir::Matmul& op, const Values& in,
+                    const TensorType& type) {
+  return add_product(builder, op, packing_for(builder, op, in), in, type);
+}
+
+Value lower_product(Builder& builder, ir::Conv op, const Values& in, const TensorType& type) {
+  const Packing packing = packing_for(builder, op, in);
+  const Extents padding = op.window.padding;
+  if (!builder.backend.pads_separately() || packing.tile > 0 || std::ranges::max(padding) == 0)
+    return add_product(builder, op, packing, in, type);
+  std::ranges::fill(op.window.padding, 0);
+  if (op.role != ir::Conv::input_grad) {
+    const View images =
+        builder.shared(in[0], padding, [&] { return padded(builder, in[0], padding); });
+    return add_product(builder, op, packing, {{images}, in[1]}, type);
+  }
+  op.shape = ops::padded_shape(op.shape, padding);
+  View images = add_product(builder, op, packing, in, {type.dtype, op.shape});
+  for (int axis = 2; axis < images.layout.rank(); ++axis)
+    images = part_of(images, axis, padding[axis - 2], type.shape[axis].value());
+  return {images};
+}
+
+}  // namespace weft::plan
