@@ -127,9 +127,9 @@ void add_special_convs(CaseTable& table) {
   table.add("conv2d relu pool", "F.max_pool2d(torch.relu(F.conv2d(x0, x1, x2)), 2).flatten(1)", {of({37, 1, 13, 12}), of({6, 1, 5, 5}), of({6})}, [](In x) { return flatten(max_pool2d(relu(conv2d(x[0], x[1], x[2])), 2), 1); }).kinked();
 }
 
-/// With steady weights, these take Winograd's two tiles through their edges and tails.
+/// With steady weights, these take Winograd's three tiles through their edges and tails.
 void add_winograd(CaseTable& table) {
-  for (const Sizes& image : {Sizes{1, 33, 8, 8}, {3, 24, 7, 11}, {1, 40, 4, 5}, {2, 17, 21, 15}}) {
+  for (const Sizes& image : {Sizes{1, 33, 8, 8}, {3, 24, 7, 11}, {1, 40, 4, 5}, {1, 32, 9, 8}, {2, 17, 21, 15}}) {
     for (const std::int64_t filters : {24, 83}) {
       add_conv(table, "", image, {filters, image[1], 3, 3}, {.padding = 1}, Tail::bias_and_relu).no_gradient();
     }

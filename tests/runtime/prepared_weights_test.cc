@@ -68,10 +68,11 @@ TEST_F(PreparedWeights, ARunnerKeepsItsOwnUntilItIsRefreshed) {
   EXPECT_TRUE(is_right(tensor(out_view), images));
 }
 
-TEST_F(PreparedWeights, WinogradHasTwoTilesAndCanBeTurnedOff) {
+TEST_F(PreparedWeights, WinogradHasThreeTilesAndCanBeTurnedOff) {
   const auto function = compile([&](X x) { return convolve(x); });
-  for (const auto& [side, name] : {std::pair(8, "winograd4"), {4, "winograd2"}}) {
-    const Tensor x = noise({1, 32, side, side + 2});
+  for (const auto& [side, name] :
+       {std::pair(11, "winograd4"), {9, "winograd3"}, {4, "winograd2"}}) {
+    const Tensor x = noise({1, 32, side, side});
     EXPECT_THAT(profile_of([&] { function(x); }), HasSubstr(name));
     EXPECT_TRUE(is_right(function(x), x));
     set_allows_winograd(false);

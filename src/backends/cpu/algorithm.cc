@@ -32,7 +32,7 @@ plan::Packing choose_packing(const Kernel& product) {
   const int64_t panel = tiles.panel_width_for(weights.shape()[conv != nullptr ? 0 : 1]);
   if (!allows_winograd() || !plan::suits_winograd(product) || weights.shape()[1] < kFewestChannels)
     return {panel};
-  const int64_t tile = std::ranges::min({1, 2, 4}, {}, [&](int side) {
+  const int64_t tile = std::ranges::min({1, 2, 3, 4}, {}, [&](int side) {
     return estimated_cost(conv->shape.sizes(), weights.shape()[1], side);
   });
   if (tile == 1) return {panel};

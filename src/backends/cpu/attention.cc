@@ -1,7 +1,5 @@
 // Attention, a block of queries at a time, so that their scores never leave the cache.
 
-#include <cmath>
-
 #include "backends/cpu/gemm.h"
 #include "backends/cpu/stream.h"
 
@@ -130,7 +128,7 @@ class Attention {
       for_each_vector(value_width_, [&](int64_t j, auto lanes) HWY_ATTR {
         lanes.store(lanes.load(result + j) * factor, result + j);
       });
-      if (std::isnan(totals[i]) && op_.zeros_if_masked && hides_all(mask_of(i)))
+      if (!(totals[i] > 0) && op_.zeros_if_masked && hides_all(mask_of(i)))
         std::fill_n(result, value_width_, 0.0F);
     }
   }
@@ -155,7 +153,7 @@ class Attention {
       store(power, scores + i);
       return power;
     });
-    if (!std::isnan(total) || !op_.zeros_if_nan) return total;
+    if (total > 0 || !op_.zeros_if_nan) return total;
     std::fill_n(scores, keys_, 0.0F);
     return 1;
   }

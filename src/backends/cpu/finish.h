@@ -22,13 +22,11 @@ struct Finish {
   Curve curve = nullptr;
   float slope = 0;
 
-  /// For a result that starts this many elements, and columns, further on.
-  Finish moved(std::int64_t elements, std::int64_t columns) const {
-    Finish further = *this;
-    if (bias != nullptr) further.bias += columns;
-    if (addend != nullptr) further.addend += elements;
-    if (gate != nullptr) further.gate += elements;
-    return further;
+  /// To a result that starts this many elements, and columns, further on.
+  void move(std::int64_t elements, std::int64_t columns) {
+    if (bias != nullptr) bias += columns;
+    if (addend != nullptr) addend += elements;
+    if (gate != nullptr) gate += elements;
   }
 };
 

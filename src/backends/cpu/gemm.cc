@@ -111,7 +111,7 @@ Gemm::Operands Gemm::moved(Operands operands, int64_t a, int64_t b, int64_t c, i
   operands.a += a * element_;
   operands.b += b * element_;
   operands.c += c * element_;
-  operands.finish = operands.finish.moved(c, bias);
+  operands.finish.move(c, bias);
   return operands;
 }
 
@@ -162,6 +162,8 @@ void Gemm::run_block(Range rows, Range columns, Range depth, const Operands& ope
             ? a_rows_.get(row + block_rows, block_rows, scratch.upcoming_a_rows.data())
             : nullptr;
     PanelCover cover(*tiles_, count, panel_width_);
+    if (is_last) panel.finish = operands.finish;
+    panel.finish.move(columns.begin, columns.begin);
     int64_t fetched = 0;
     for (int64_t column = columns.begin; column < columns.end; column += panel_width_) {
       // The first panels share out the next block of A, and any others repeat its last rows.
@@ -179,9 +181,9 @@ void Gemm::run_block(Range rows, Range columns, Range depth, const Operands& ope
       panel.b = packs_b_ ? scratch.packed() + ((column - columns.begin) * element_ * depth.size())
                          : b_at(column);
       panel.c = operands.c + (column * element_);
-      if (is_last) panel.finish = operands.finish.moved(column, column);
       if (next > columns.end) cover = PanelCover(*tiles_, count, columns.end - column);
       cover.run(panel, a_rows, c_rows);
+      panel.finish.move(panel_width_, panel_width_);
     }
   }
 }

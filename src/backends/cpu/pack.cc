@@ -59,9 +59,10 @@ Runnable prepare(const Kernel& kernel) {
   const Sizes sizes{source.shape[0], source.axes(1, source.rank() - 1).numel(), packed[3]};
   const int64_t rows = sizes.depth * sizes.taps,
                 last_columns = source.shape.back() - ((packed[0] - 1) * sizes.width);
-  const auto arrange = kernel.packing.tile == 4   ? transform_taps<FourByFour>
-                       : kernel.packing.tile == 2 ? transform_taps<TwoByTwo>
-                                                  : move_taps_first;
+  const auto arrange =
+      kernel.packing.tile == 0
+          ? move_taps_first
+          : visit_form(kernel.packing.tile, []<class Form>(Form) { return &transform_taps<Form>; });
   const Split panels(packed[0], tasks_for(kernel));
   const auto run = [=, whole = copy_to_panel(source, sizes.width, sizes.width),
                     last = copy_to_panel(source, last_columns, sizes.width),

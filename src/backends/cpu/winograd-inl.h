@@ -1,4 +1,4 @@
-// Winograd's transforms for F(2, 3) and F(4, 3), on vectors of channels.
+// Winograd's transforms for F(2, 3), F(3, 3) and F(4, 3), on vectors of channels.
 
 #if defined(WEFT_WINOGRAD_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef WEFT_WINOGRAD_INL_H_
@@ -14,8 +14,11 @@ HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 
 // Each has one transform for the taps of a filter, one for the pixels of a patch, and one that
-// turns their products into results. The points are 0, each pair of opposites, and infinity.
+// turns their products into results. Each evaluates polynomials at 0, its own points, and infinity.
 
+HWY_INLINE Vec add_times(Vec sum, float factor, Vec x) { return hn::MulAdd(splat(factor), x, sum); }
+
+/// At 1 and -1.
 struct TwoByTwo {
   static constexpr int kTile = 2, kPatch = 4;
 
@@ -39,14 +42,38 @@ struct TwoByTwo {
   }
 };
 
+/// At 1, -1 and 2.
+struct ThreeByThree {
+  static constexpr int kTile = 3, kPatch = 5;
+
+  static HWY_INLINE void transform(const Vec (&g)[3], Vec (&u)[kPatch]) {
+    u[0] = splat(0.5F) * g[0];
+    u[1] = splat(-0.5F) * (g[0] + g[2] + g[1]);
+    u[2] = splat(-1.0F / 6) * (g[0] + g[2] - g[1]);
+    u[3] = splat(1.0F / 6) * add_times(add_times(g[0], 2, g[1]), 4, g[2]);
+    u[4] = g[2];
+  }
+
+  static HWY_INLINE void transform(const Vec (&d)[kPatch], Vec (&v)[kPatch]) {
+    v[3] = d[3] - d[1];
+    v[0] = add_times(v[3], 2, d[0] - d[2]);
+    v[1] = add_times(d[3] - d[2], -2, d[1]);
+    v[2] = add_times(d[3] - d[2], 2, d[1] - d[2]);
+    v[4] = add_times(d[4] - d[2], -2, v[3]);
+  }
+
+  static HWY_INLINE void transform(const Vec (&m)[kPatch], Vec (&y)[kTile]) {
+    y[0] = m[0] + m[3] + (m[1] + m[2]);
+    y[1] = add_times(m[1] - m[2], 2, m[3]);
+    y[2] = add_times(m[1] + m[2] + m[4], 4, m[3]);
+  }
+};
+
+/// At plus and minus kA and kB.
 struct FourByFour {
   static constexpr int kTile = 4, kPatch = 6;
   static constexpr float kA = plan::Winograd::kNear, kB = plan::Winograd::kFar;
   static constexpr float kA2 = kA * kA, kB2 = kB * kB;
-
-  static HWY_INLINE Vec add_times(Vec sum, float factor, Vec x) {
-    return hn::MulAdd(splat(factor), x, sum);
-  }
 
   static HWY_INLINE void transform(const Vec (&g)[3], Vec (&u)[kPatch]) {
     const auto at = [&](float point, float other) HWY_ATTR {
@@ -82,6 +109,12 @@ struct FourByFour {
     y[3] = add_times(add_times(m[5], kA2, odd_a), kB2, odd_b);
   }
 };
+
+template <class Visit>
+auto visit_form(int64_t tile, const Visit& visit) {
+  if (tile == 2) return visit(TwoByTwo());
+  return tile == 3 ? visit(ThreeByThree()) : visit(FourByFour());
+}
 
 /// Transforms a square of `get(row, column)` down its columns and then along its rows, and calls
 /// `take(row, vectors)` for each row of the result.

@@ -173,8 +173,9 @@ class Convolution {
     const int64_t rows = y_.shape[2] - corner.row, row_step = y_.strides[2];
     const int64_t first = y_.at(corner.image, corner.row, 0) + filters.begin;
     auto* const y = task.operand<float>(output_);
+    Finish own = finish;
+    own.move(0, filters.begin);
     for_each_vector(filters.size(), [&](int64_t lane, auto lanes) HWY_ATTR {
-      const Finish own = finish.moved(0, filters.begin + lane);
       transform_square<Form, kPatch, kTile>(
           [&](int i, int j)
               HWY_ATTR { return load(products + (((i * kPatch) + j) * kProductStep) + lane); },
@@ -194,6 +195,7 @@ class Convolution {
             apply(own, sums, places, lanes);
             WEFT_UNROLL for (int j = kTile - 1; j >= 0; --j) lanes.store(sums[j][0], y + places[j]);
           });
+      own.move(0, kLanes);
     });
     if (finish.curve == nullptr) return;
     for (int64_t i = 0; i < std::min<int64_t>(rows, kTile); ++i)
@@ -235,15 +237,11 @@ class Convolution {
   int64_t patch_plane_;
 };
 
-template <class Form>
-Runnable prepare_form(const Kernel& kernel) {
-  const Convolution<Form> convolution(kernel);
-  return {convolution, convolution.tasks(), convolution.scratch_bytes()};
-}
-
 Runnable prepare(const Kernel& kernel) {
-  return kernel.packing.tile == 4 ? prepare_form<FourByFour>(kernel)
-                                  : prepare_form<TwoByTwo>(kernel);
+  return visit_form(kernel.packing.tile, [&]<class Form>(Form) -> Runnable {
+    const Convolution<Form> convolution(kernel);
+    return {convolution, convolution.tasks(), convolution.scratch_bytes()};
+  });
 }
 
 }  // namespace
