@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,7 @@ def normed(channels: int, filters: int) -> list[nn.Module]:
 
 
 def linears(*widths: int) -> list[nn.Module]:
-    pairs = zip(widths, widths[1:], strict=False)
+    pairs = pairwise(widths)
     return [layer for pair in pairs for layer in (nn.Linear(*pair), nn.ReLU())][:-1]
 
 

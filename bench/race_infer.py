@@ -87,8 +87,9 @@ def difference(runner: str) -> float:
 def race(name: str, options: argparse.Namespace) -> Figures:
     runners = ["weft", *PEERS]
     rounds = [{x: measure(x, name, options) for x in runners} for _ in range(options.rounds)]
-    if not difference("weft") <= max(TOLERANCE, 2 * difference(PEERS[1])):
-        sys.exit(f"{name}: weft's output differs by {difference('weft'):.1e} of the largest")
+    for runner in runners:
+        if not difference(runner) <= TOLERANCE:
+            sys.exit(f"{name}: {runner} differs by {difference(runner):.1e} of the largest output")
     return {
         runner: {key: median(each[runner][key] for each in rounds) for key in rounds[0][runner]}
         for runner in runners
@@ -146,8 +147,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench infer", description=__doc__)
     parser.add_argument("names", nargs="*", help="how the networks' names begin")
     parser.add_argument("--threads", type=int, default=CORES)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=0.5, help="for each runner in a round")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=0.3, help="for each runner in a round")
     parser.add_argument("--chart", type=Path, help="an SVG file for the ratios")
     options = parser.parse_args()
     known = [*TARGETS, *OTHERS]

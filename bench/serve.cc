@@ -32,16 +32,18 @@ double total_ms(const OnnxModel& model, const std::vector<std::int64_t>& batches
   return total;
 }
 
-double calls_in(double seconds, const OnnxModel& model, int callers) {
+double calls_in_a_ms(double seconds, const OnnxModel& model, int callers) {
   const Tensor x = input_for(model, 1);
   model(x);
-  std::atomic<int> calls = 0;
+  std::atomic<double> calls = 0;
   std::vector<std::jthread> threads;
   for (int i = 0; i < callers; ++i) {
     threads.emplace_back([&](const std::stop_token& stop) {
       int own = 0;
-      for (; !stop.stop_requested(); ++own) model(x);
-      calls += own;
+      const double ms = time_ms([&] {
+        for (; !stop.stop_requested(); ++own) model(x);
+      });
+      calls += own / ms;
     });
   }
   std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
@@ -56,7 +58,7 @@ double gain_from_two_callers(const OnnxModel& model, double seconds) {
   set_num_threads(1);
   std::vector<double> gains(kRounds);
   for (double& gain : gains)
-    gain = calls_in(seconds / kRounds, model, 2) / calls_in(seconds / kRounds, model, 1);
+    gain = calls_in_a_ms(seconds / kRounds, model, 2) / calls_in_a_ms(seconds / kRounds, model, 1);
   return median(gains);
 }
 

@@ -67,6 +67,8 @@ if(TARGET weft_glslang)
       COMMAND weft_tests --gtest_brief=1 --gtest_filter=*vulkan*:Parity*:RandomGraphsInParts*)
     set_property(TEST Vulkan.Shard${shard} PROPERTY ENVIRONMENT ${on_vulkan}
       WEFT_TEST_DEVICES=vulkan:0 GTEST_TOTAL_SHARDS=${shards} GTEST_SHARD_INDEX=${index})
+    # The long tests start first, so that none is left running alone at the end.
+    set_property(TEST Vulkan.Shard${shard} PROPERTY COST 100)
   endforeach()
   if(TARGET bench_train)
     add_test(NAME Vulkan.TrainingFollowsTheCpu
@@ -74,6 +76,7 @@ if(TARGET weft_glslang)
         --untimed --deadline=1800 lenet5-b100 mlp-b128 tower8x64-b64 gpt4x128-b16)
     set_property(TEST Vulkan.TrainingFollowsTheCpu PROPERTY ENVIRONMENT ${on_vulkan}
       WEFT_PROGRAMS=$<TARGET_FILE_DIR:bench_train>)
+    set_property(TEST Vulkan.TrainingFollowsTheCpu PROPERTY COST 200)
   endif()
 endif()
 

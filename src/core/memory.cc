@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 #include <new>
+#include <set>
 #include <utility>
 
 #include "core/error.h"
@@ -36,6 +37,11 @@ class Source {
   void* take(std::size_t capacity) {
     if (!shares_a_slab(capacity)) return allocate(capacity);
     const std::scoped_lock lock(mutex_);
+    if (const auto hole = holes_.lower_bound({capacity, nullptr});
+        hole != holes_.end() && hole->first == capacity) {
+      ++slab_of(hole->second)->second;
+      return holes_.extract(hole).value().second;
+    }
     if (newest_ == nullptr || used_ + capacity > kSlabBytes) {
       newest_ = static_cast<std::byte*>(allocate(kSlabBytes));
       used_ = 0;
@@ -48,8 +54,13 @@ class Source {
   void give(void* block, std::size_t capacity) {
     if (!shares_a_slab(capacity)) return ::operator delete(block, alignment_for(capacity));
     const std::scoped_lock lock(mutex_);
-    const auto slab = std::prev(blocks_in_.upper_bound(static_cast<std::byte*>(block)));
-    if (--slab->second > 0) return;
+    const auto slab = slab_of(block);
+    if (--slab->second > 0) {
+      os::discard_pages(block, capacity);
+      holes_.emplace(capacity, static_cast<std::byte*>(block));
+      return;
+    }
+    std::erase_if(holes_, [&](const auto& hole) { return slab_of(hole.second) == slab; });
     if (slab->first == newest_) newest_ = nullptr;
     ::operator delete(slab->first, alignment_for(kSlabBytes));
     blocks_in_.erase(slab);
@@ -57,6 +68,10 @@ class Source {
 
  private:
   static constexpr std::size_t kSlabBytes = 8 * os::kHugePage, kSmallestInASlab = 128 << 10;
+
+  std::map<std::byte*, int>::iterator slab_of(void* block) {
+    return std::prev(blocks_in_.upper_bound(static_cast<std::byte*>(block)));
+  }
 
   static bool shares_a_slab(std::size_t capacity) {
     return capacity >= kSmallestInASlab && capacity < 2 * os::kHugePage;
@@ -75,6 +90,8 @@ class Source {
   std::mutex mutex_;
   /// By the slab's address.
   std::map<std::byte*, int> blocks_in_;
+  /// Blocks that were given back while their slab was in use, by size.
+  std::set<std::pair<std::size_t, std::byte*>> holes_;
   std::byte* newest_ = nullptr;
   std::size_t used_ = 0;
 };

@@ -38,7 +38,8 @@ Tensor ExternalData::read(const io::TensorProto& stored) {
   io::refuse_lfs_pointer(where, io::as_text(file.start()));
   file.seek(setting(where, stored, "offset", 0));
   const std::vector<std::byte> elements = file.read(bytes);
-  if ((bytes_read_[path] += bytes) > kMostRereads * file.size())
+  bytes_read_[path] += bytes;
+  if (bytes_read_[path] > kMostRereads * file.size())
     fail(where, "the model's tensors overlap, and take over {} times the file's size",
          kMostRereads);
   return from_bytes(elements, type.shape, type.dtype);

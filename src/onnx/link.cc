@@ -153,7 +153,8 @@ class Scope {
   }
 
   void add_nodes(const std::vector<proto::Node>& nodes) {
-    if ((linking_.nodes += std::ssize(nodes) + 1) > kMostNodes)
+    linking_.nodes += std::ssize(nodes) + 1;
+    if (linking_.nodes > kMostNodes)
       fail(linking_.where, "it has over {} nodes, with its functions inlined", kMostNodes);
     // All names come first, since not every tool sorts its nodes.
     for (const proto::Node& node : nodes) {

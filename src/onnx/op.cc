@@ -16,7 +16,7 @@ namespace {
 const Tensor& computed_on_host(const Tensor& x) {
   const runtime::PreferHost on_host;
   eval(x);
-  return x;
+  return x;  // NOLINT(bugprone-return-const-ref-from-parameter): for use within one expression.
 }
 
 ElementBits bits_in(const Tensor& x) {

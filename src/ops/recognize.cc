@@ -203,7 +203,10 @@ Match match_gelu(const Term& y) {
 /// Exporters scale the queries, and often the keys. Those factors move into `scale`.
 Tensor without_scale(const Term& x, Tensor& scale) {
   const Product product(x);
-  if (product.factors.size() != 1) return x.tensor();
+  // An extreme factor may be what keeps the product in range.
+  constexpr double kMostOctaves = 10;
+  if (product.factors.size() != 1 || !(std::abs(std::log2(product.coefficient)) <= kMostOctaves))
+    return x.tensor();
   if (product.coefficient != 1) scale = scale * product.coefficient;
   return product.factors[0].tensor();
 }

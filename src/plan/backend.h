@@ -62,8 +62,8 @@ class Backend {
   virtual Orders orders_for(const Kernel& /*kernel*/) const { return {}; }
   /// Asked first, of each matmul and convolution whose weights can be prepared once.
   virtual Packing packing_for(const Kernel& /*product*/) const { return {}; }
-  /// Whether a convolution is to get its padding from a copy, unless it is packed for Winograd.
-  virtual bool pads_separately() const { return false; }
+  /// Whether a convolution is to get its padding from a copy. It has no outputs yet.
+  virtual bool pads_separately(const Kernel& /*conv*/) const { return false; }
   /// Whether it can run this matmul or convolution with the program and output that it has.
   virtual bool takes_epilogue(const Kernel& /*kernel*/) const { return false; }
   /// Asked of each convolution that Winograd's separate stages could compute.

@@ -52,7 +52,9 @@ double Kernel::cost() const {
         const View& y = conv.role == ir::Conv::forward
                             ? outputs[0]
                             : inputs[conv.role == ir::Conv::input_grad ? 0 : 1];
-        return count(y) * count(filters) / static_cast<double>(filters.shape()[0]);
+        // With few taps, moving the results takes as long as making them.
+        return count(y) * std::max(count(filters) / static_cast<double>(filters.shape()[0]),
+                                   2 * kPerElementTouched);
       },
       [&](const ir::Gather&) {
         return (2 * kPerElementTouched * count(outputs[0])) + (kPerElementAlone * count(inputs[1]));

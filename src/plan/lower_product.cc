@@ -69,7 +69,8 @@ Value lower_product(Builder& builder, const ir::Matmul& op, const Values& in,
 Value lower_product(Builder& builder, ir::Conv op, const Values& in, const TensorType& type) {
   const Packing packing = packing_for(builder, op, in);
   const Extents padding = op.window.padding;
-  if (!builder.backend.pads_separately() || packing.tile > 0 || std::ranges::max(padding) == 0)
+  if (std::ranges::max(padding) == 0 ||
+      !builder.backend.pads_separately({op, {in[0], in[1]}, {}, {}, packing}))
     return add_product(builder, op, packing, in, type);
   std::ranges::fill(op.window.padding, 0);
   if (op.role != ir::Conv::input_grad) {

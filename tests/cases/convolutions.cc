@@ -140,6 +140,17 @@ void add_winograd(CaseTable& table) {
   table.add("conv2d wide of NaN", "F.conv2d(x0, x1, padding=1)", {with({1, 32, 8, 11}, {kNan}), of({35, 32, 3, 3})}, [](In x) { return conv2d(x[0], x[1], {}, {.padding = 1}); }).no_gradient();
 }
 
+void add_sliding_windows(CaseTable& table) {
+  unsigned turn = 0;
+  for (const std::int64_t size : {3, 5}) {
+    for (const std::int64_t stride : {1, 2}) {
+      for (const std::int64_t padding : {0, 2, 6}) {
+        add_conv(table, "", {2, 19, 6, 21}, {19, 1, size, size}, {.stride = stride, .padding = padding, .groups = 19}, tail_in_rotation(turn++)).no_gradient();
+      }
+    }
+  }
+}
+
 /// Each activation that a product's kernel can absorb, after each kind of kernel.
 void add_activated(CaseTable& table) {
   const std::pair<const char*, Tensor (*)(const Tensor&)> activations[] = {
@@ -185,6 +196,7 @@ void add_convolutions(CaseTable& table) {
   add_layers(table);
   add_special_convs(table);
   add_winograd(table);
+  add_sliding_windows(table);
   add_activated(table);
   sweep_channels(table);
   sweep_windows(table);

@@ -1,4 +1,6 @@
 #include "cli/command.h"
+#include <gmock/gmock.h>
+#include <weft/weft.h>
 
 #include <filesystem>
 #include <nlohmann/json.hpp>

@@ -1,5 +1,7 @@
 // ONNX's own tests, from Debian's libonnx-testdata, and the shared cases.
 
+#include <gmock/gmock.h>
+
 #include <filesystem>
 #include <sstream>
 

@@ -1,3 +1,4 @@
+#include <weft/weft.h>
 #include <filesystem>
 #include <fstream>
 

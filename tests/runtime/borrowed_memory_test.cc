@@ -1,5 +1,6 @@
 #include <sys/mman.h>
 #include <weft/compile.h>
+#include <weft/device.h>
 #include <weft/ops.h>
 #include <weft/update.h>
 

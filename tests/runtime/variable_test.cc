@@ -1,4 +1,5 @@
 #include <weft/compile.h>
+#include <weft/device.h>
 #include <weft/error.h>
 #include <weft/ops.h>
 #include <weft/random.h>

@@ -77,7 +77,10 @@ Runnable prepare_kernel(const Kernel& kernel) {
       [](const ir::Cumulate&) { return &prepare_cumulate; },
       [](const ir::Sort&) { return &prepare_sort; },
       [](const ir::Matmul&) { return &prepare_matmul; },
-      [&](const ir::Conv&) { return kernel.packing.tile > 0 ? &prepare_winograd : &prepare_conv; },
+      [&](const ir::Conv&) {
+        if (kernel.packing.tile > 0) return &prepare_winograd;
+        return suits_sliding_window(kernel) ? &prepare_sliding_window : &prepare_conv;
+      },
       [](const plan::Pack&) { return &prepare_pack; },
       [](const ir::Fused& op) {
         if (op.kind == ir::Fused::attention) return &prepare_attention;
@@ -129,7 +132,9 @@ class Cpu final : public plan::Backend {
   plan::Packing packing_for(const Kernel& product) const override {
     return choose_packing(product);
   }
-  bool pads_separately() const override { return true; }
+  bool pads_separately(const Kernel& conv) const override {
+    return conv.packing.tile == 0 && !suits_sliding_window(conv);
+  }
 
   Orders orders_for(const Kernel& kernel) const override {
     const auto* fused = std::get_if<ir::Fused>(&kernel.op);

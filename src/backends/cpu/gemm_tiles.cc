@@ -37,18 +37,6 @@ HWY_INLINE const T* opaque(const T* address) {
   return address;
 }
 
-/// Left to itself, GCC moves the sums of an unrolled loop from register to register.
-template <class V>
-HWY_INLINE void add_in_place(V& sum, V a, V b) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-  if constexpr (std::same_as<V, Vec>) {
-    asm("vfmadd231ps %1, %2, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-    return;
-  }
-#endif
-  sum = multiply_add(a, b, sum);
-}
-
 template <class Kind, int kRows, int kWidth>
 class Tile {
  public:
@@ -72,7 +60,8 @@ class Tile {
         const bool is_packed = reads_whole && panel.b_stride == kWidth * kStep;
         if (kIsLargest && is_packed && upcoming != nullptr) {
           WEFT_FOR_EACH_SUM prefetch(reinterpret_cast<T*>(panel.c) + c_rows[r] + (v * kStep));
-          sum_packed(sums, a, at, [&, turn = 0U]() mutable HWY_ATTR {
+          unsigned turn = 0;
+          sum_packed(sums, a, at, [&]() HWY_ATTR {
             prefetch(reinterpret_cast<const T*>(panel.a) +
                      upcoming[turn++ % Panel::kUpcomingPerTile] + *at.offset);
           });

@@ -39,6 +39,7 @@ Runnable prepare_attention(const Kernel& kernel);
 Runnable prepare_recurrence(const Kernel& kernel);
 Runnable prepare_pack(const Kernel& kernel);
 Runnable prepare_winograd(const Kernel& kernel);
+Runnable prepare_sliding_window(const Kernel& kernel);
 
 /// Which algorithm a product with steady weights gets.
 plan::Packing choose_packing(const Kernel& product);
@@ -46,6 +47,8 @@ plan::Packing choose_packing(const Kernel& product);
 /// Whether a convolution is f32, with one channel and one filter in each group. Its vectors then
 /// run along the channels of all three tensors.
 bool is_depthwise(const Kernel& kernel);
+/// Whether it is also one of the few kinds that nearly all networks use.
+bool suits_sliding_window(const Kernel& kernel);
 
 /// Calls `visit` with a value of the C++ type of f32, f64, i32 or i64.
 template <class Visit>

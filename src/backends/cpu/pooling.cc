@@ -96,10 +96,27 @@ HWY_INLINE void for_each_window(const Geometry shape, Range rows, const Visit& v
   }
 }
 
-template <bool kHalves, bool kTaps>
+template <bool kHalves>
 HWY_FLATTEN void pool(const Task& task, const Geometry& shape, Range rows) {
   const auto* images = task.operand<const float>(0);
-  float *pooled = task.operand<float>(1), *taps = kTaps ? task.operand<float>(2) : nullptr;
+  auto* pooled = task.operand<float>(1);
+  for_each_window<kHalves>(shape, rows,
+                           [&](const auto& window, int64_t from, int64_t to, auto lanes) HWY_ATTR {
+                             // NaN is tracked apart, which keeps the chain from tap to tap short.
+                             Vec best = splat(-kInfinity), nan = zero();
+                             window.for_each_tap([&](int64_t /*tap*/, int64_t position) HWY_ATTR {
+                               const Vec value = lanes.load(images + from + position);
+                               best = hn::Max(value, best);
+                               nan = hn::Or(nan, hn::IfThenElseZero(hn::IsNaN(value), value));
+                             });
+                             lanes.store(hn::Or(best, nan), pooled + to);
+                           });
+}
+
+template <bool kHalves>
+HWY_FLATTEN void pool_with_taps(const Task& task, const Geometry& shape, Range rows) {
+  const auto* images = task.operand<const float>(0);
+  float *pooled = task.operand<float>(1), *taps = task.operand<float>(2);
   for_each_window<kHalves>(
       shape, rows, [&](const auto& window, int64_t from, int64_t to, auto lanes) HWY_ATTR {
         Vec best = zero(), best_tap = zero();
@@ -112,7 +129,7 @@ HWY_FLATTEN void pool(const Task& task, const Geometry& shape, Range rows) {
           first = false;
         });
         lanes.store(best, pooled + to);
-        if constexpr (kTaps) lanes.store(best_tap, taps + to);
+        lanes.store(best_tap, taps + to);
       });
 }
 
@@ -146,8 +163,9 @@ Runnable prepare(const Kernel& kernel) {
   const bool halves = shape.down.is_halved() && shape.across.is_halved();
 
   auto run = halves ? unpool<true> : unpool<false>;
-  if (forward != nullptr && forward->taps) run = halves ? pool<true, true> : pool<false, true>;
-  if (forward != nullptr && !forward->taps) run = halves ? pool<true, false> : pool<false, false>;
+  if (forward != nullptr && forward->taps)
+    run = halves ? pool_with_taps<true> : pool_with_taps<false>;
+  if (forward != nullptr && !forward->taps) run = halves ? pool<true> : pool<false>;
   const Split rows(images.shape[0] * shape.down.windows, tasks_for(kernel),
                    forward != nullptr ? 1 : shape.down.windows);
   return {[=](const Task& task) { run(task, shape, rows[task.index]); }, rows.tasks};

@@ -174,6 +174,18 @@ HWY_INLINE V multiply_add(V a, V b, V c) {
   }
 }
 
+/// Left to itself, GCC moves the sums of an unrolled loop from register to register.
+template <class V>
+HWY_INLINE void add_in_place(V& sum, V a, V b) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  if constexpr (std::same_as<V, Vec>) {
+    asm("vfmadd231ps %1, %2, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    return;
+  }
+#endif
+  sum = multiply_add(a, b, sum);
+}
+
 template <class V, std::size_t kCount>
 HWY_INLINE V polynomial(V x, const double (&highest_first)[kCount]) {
   using T = LaneOf<V>;

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "backends/cpu/gemm.h"
+#include "backends/cpu/images.h"
 #include "core/os.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -17,28 +18,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 namespace {
-
-/// The sizes and strides of [batch, channels, height, width].
-struct Images {
-  explicit Images(const Layout& layout) {
-    std::ranges::copy(layout.shape, shape.begin());
-    std::ranges::copy(layout.strides, strides.begin());
-  }
-
-  bool has(int64_t row, int64_t column) const {
-    return row >= 0 && row < shape[2] && column >= 0 && column < shape[3];
-  }
-  int64_t at(int64_t image, int64_t row, int64_t column) const {
-    return (image * strides[0]) + (row * strides[2]) + (column * strides[3]);
-  }
-
-  std::array<int64_t, 4> shape{}, strides{};
-};
-
-/// A tile's first result.
-struct Corner {
-  int64_t image, row, column;
-};
 
 template <class Form>
 class Convolution {
@@ -119,7 +98,8 @@ class Convolution {
   }
 
   void advance(Corner& corner) const {
-    if ((corner.column += kTile) >= y_.shape[3]) corner = {corner.image, corner.row + kTile, 0};
+    corner.column += kTile;
+    if (corner.column >= y_.shape[3]) corner = {corner.image, corner.row + kTile, 0};
     if (corner.row >= y_.shape[2]) corner = {corner.image + 1, 0, 0};
   }
 

@@ -1,6 +1,8 @@
+#include <gmock/gmock.h>
 #include <weft/compile.h>
 #include <weft/device.h>
 #include <weft/profile.h>
+#include <algorithm>
 
 #include "backends/gpu/large_cases.h"
 #include "support/gpus.h"

@@ -1,7 +1,9 @@
 #include <weft/device.h>
 #include <weft/profile.h>
+#include <weft/random.h>
 #include <weft/update.h>
 
+#include <algorithm>
 #include <array>
 #include <thread>
 

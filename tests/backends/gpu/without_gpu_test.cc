@@ -1,5 +1,6 @@
 // What can be checked with no GPU.
 
+#include <gmock/gmock.h>
 #include <unistd.h>
 #include <weft/device.h>
 

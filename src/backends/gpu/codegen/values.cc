@@ -92,7 +92,7 @@ Code narrowed(DType dtype, const Code& value) {
 
 Code apply(Unary::Kind kind, DType dtype, const Code& x) {
   const Code zero = literal(0, dtype);
-  const Code negated = is_floating(dtype) ? format("(-{})", x) : wrapping(dtype, zero, "-", x);
+  Code negated = is_floating(dtype) ? format("(-{})", x) : wrapping(dtype, zero, "-", x);
   if (kind == Unary::neg) return negated;
   if (kind == Unary::relu) return format("({0} < {1} ? {1} : {0})", x, zero);
   if (!is_floating(dtype)) return format("({0} < {1} ? {2} : {0})", x, zero, negated);
