@@ -15,6 +15,7 @@ namespace {
 
 /// The results along a row that are summed at once.
 constexpr int kRun = 8;
+constexpr int kLine = os::kCacheLine / sizeof(float);
 
 struct Geometry {
   Images x, y;
@@ -58,12 +59,21 @@ HWY_FLATTEN void convolve_run(const Geometry& shape, Operands on, Corner at, int
   WEFT_UNROLL for (int i = 0; i < kRun; ++i) places[i] =
       shape.y.at(at.image, at.row, at.column + std::min<int64_t>(i, count - 1));
   const int64_t first = shape.x.at(at.image, top, left), row_step = shape.x.strides[2];
+  const float* upcoming[kStride];
+  WEFT_UNROLL for (int i = 0; i < kStride; ++i) upcoming[i] =
+      on.x + shape.x.at(at.image, top + kSize + i, left);
   for_each_vector(channels, [&](int64_t channel, auto lanes) HWY_ATTR {
     Vec sums[kRun][1];
     WEFT_UNROLL for (auto& sum : sums) sum[0] = zero();
     _Pragma("GCC unroll 1") for (int64_t i = rows.begin; i < rows.end; ++i) add_row<kSize, kStride>(
         sums, on.x + channel, first + (i * row_step), on.weights + (i * kSize * channels) + channel,
         channels, present, lanes);
+    // The processor's prefetcher cannot follow so many short runs. These pixels are for the run
+    // below.
+    WEFT_UNROLL for (int i = 0; i < kRun * kStride * kStride * kLanes / kLine; ++i) {
+      prefetch(upcoming[i % kStride]);
+      upcoming[i % kStride] += kLine;
+    }
     apply(on.finish, sums, places, lanes);
     WEFT_UNROLL for (int i = kRun - 1; i >= 0; --i)
         lanes.store(sums[i][0], on.y + channel + places[i]);
