@@ -134,7 +134,7 @@ std::vector<std::string> what_is_lacking(const std::string& name, const Node& no
   if (node.opset < traits.since || node.opset > kNewestOpset)
     lacking.push_back(fmt::format("{} of opset {}", name, node.opset));
   for (int i = traits.most_inputs; i < std::ssize(node.inputs); ++i) {
-    if (node.inputs[i] != kAbsent) lacking.push_back(fmt::format("{} with input {}", name, i));
+    if (node.has_input(i)) lacking.push_back(fmt::format("{} with input {}", name, i));
   }
   if (const char* setting = traits.lacks_setting != nullptr ? traits.lacks_setting(node) : nullptr)
     lacking.push_back(fmt::format("{} with {}", name, setting));

@@ -175,8 +175,7 @@ class Attention {
 };
 
 Runnable prepare(const Kernel& kernel) {
-  const Attention attention(kernel, kernel.outputs[0].shape());
-  return {attention, attention.tasks(), attention.scratch_bytes()};
+  return runnable_of(Attention(kernel, kernel.outputs[0].shape()));
 }
 
 }  // namespace

@@ -15,7 +15,6 @@ namespace {
 
 /// The results along a row that are summed at once.
 constexpr int kRun = 8;
-constexpr int kLine = os::kCacheLine / sizeof(float);
 
 struct Geometry {
   Images x, y;

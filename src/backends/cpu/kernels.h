@@ -50,6 +50,9 @@ bool is_depthwise(const Kernel& kernel);
 /// Whether it is also one of the few kinds that nearly all networks use.
 bool suits_sliding_window(const Kernel& kernel);
 
+/// For a kernel that is a class, whose call operator runs a task.
+Runnable runnable_of(const auto& work) { return {work, work.tasks(), work.scratch_bytes()}; }
+
 /// Calls `visit` with a value of the C++ type of f32, f64, i32 or i64.
 template <class Visit>
 decltype(auto) visit_wide(DType dtype, const Visit& visit) {
@@ -70,11 +73,11 @@ struct Around {
   int64_t outer, size, inner;
 };
 
+/// The floats in a cache line.
+inline constexpr int64_t kLine = os::kCacheLine / sizeof(float);
+
 /// At least this many floats. Rows that lie so far apart spread over all the sets of a cache.
-inline int64_t odd_lines(int64_t count) {
-  constexpr int64_t kLine = os::kCacheLine / sizeof(float);
-  return (ceil_div(count, kLine) | 1) * kLine;
-}
+inline int64_t odd_lines(int64_t count) { return (ceil_div(count, kLine) | 1) * kLine; }
 
 struct Range {
   int64_t begin, end;

@@ -120,8 +120,7 @@ class Recurrence {
 };
 
 Runnable prepare(const Kernel& kernel) {
-  const Recurrence recurrence(kernel, kernel.inputs[0].shape());
-  return {recurrence, recurrence.tasks(), recurrence.scratch_bytes()};
+  return runnable_of(Recurrence(kernel, kernel.inputs[0].shape()));
 }
 
 }  // namespace

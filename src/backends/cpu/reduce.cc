@@ -193,8 +193,7 @@ std::optional<Runnable> prepare_dots(const Kernel& kernel) {
 
 Runnable prepare_reduce(const Kernel& kernel) {
   if (std::optional<Runnable> dots = prepare_dots(kernel)) return *std::move(dots);
-  const Reduction reduction(kernel);
-  return {reduction, reduction.tasks(), reduction.scratch_bytes()};
+  return runnable_of(Reduction(kernel));
 }
 
 }  // namespace weft::cpu

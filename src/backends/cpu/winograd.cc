@@ -75,7 +75,7 @@ class Convolution {
 
  private:
   static constexpr int kTile = Form::kTile, kPatch = Form::kPatch, kTaps = kPatch * kPatch;
-  static constexpr int64_t kEnoughTasks = 16, kLine = os::kCacheLine / sizeof(float);
+  static constexpr int64_t kEnoughTasks = 16;
   /// A tile's products lie together, each with room for the widest panel.
   static constexpr int64_t kProductStep = ((kRegisters / 8) + 1) * kLanes,
                            kProductRow = (kTaps * kProductStep) + kLine;
@@ -218,10 +218,8 @@ class Convolution {
 };
 
 Runnable prepare(const Kernel& kernel) {
-  return visit_form(kernel.packing.tile, [&]<class Form>(Form) -> Runnable {
-    const Convolution<Form> convolution(kernel);
-    return {convolution, convolution.tasks(), convolution.scratch_bytes()};
-  });
+  return visit_form(kernel.packing.tile,
+                    [&]<class Form>(Form) { return runnable_of(Convolution<Form>(kernel)); });
 }
 
 }  // namespace
