@@ -66,6 +66,17 @@ def scan(
     return carry, torch.stack(outputs)
 
 
+def recurrent(
+    layer: Callable[..., Sequence[Tensor]], x: Tensor, weights: list[Tensor], *states: Tensor
+) -> Tensor:
+    """One layer's outputs, and after them an LSTM's last cell."""
+    first = [state[None] for state in states]
+    has_biases, is_lstm = len(weights) == 4, len(states) == 2
+    settings = (has_biases, 1, 0.0, torch.is_grad_enabled(), False, False)
+    outputs, *last = layer(x, first if is_lstm else first[0], weights, *settings)
+    return torch.cat((outputs, last[1])) if is_lstm else outputs
+
+
 def first_statistics(channels: int, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
     """Batch norm's running mean and variance, as in tests/cases/learning.cc."""
     mean = torch.linspace(-0.5, 0.5, channels, dtype=dtype)
@@ -112,7 +123,17 @@ class NumpyAsTorch:
         return SimpleNamespace(values=np.sort(x))
 
 
-HELPERS = [axes, over, or_zero, saturated, scatter_last_wins, scan, statistics, updated_statistics]
+HELPERS = [
+    axes,
+    over,
+    or_zero,
+    recurrent,
+    saturated,
+    scatter_last_wins,
+    scan,
+    statistics,
+    updated_statistics,
+]
 NAMES = {"F": functional, "inf": math.inf, **DTYPES, **{fn.__name__: fn for fn in HELPERS}}
 
 

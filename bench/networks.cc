@@ -1,5 +1,6 @@
 #include "networks.h"
 
+#include <weft/ops/recurrent.h>
 #include <weft/weft.h>
 
 #include <cmath>
@@ -216,14 +217,7 @@ struct LstmLayer {
   }
 
   Tensor operator()(const Tensor& x) const {
-    const auto step = [&](const std::pair<Tensor, Tensor>& state, const Tensor& from_input) {
-      const std::vector<Tensor> gates = chunk(from_input + hh(state.first), 4, 1);
-      const Tensor cell = sigmoid(gates[1]) * state.second + sigmoid(gates[0]) * tanh(gates[2]);
-      const Tensor hidden = sigmoid(gates[3]) * tanh(cell);
-      return std::pair(std::pair(hidden, cell), hidden);
-    };
-    const Tensor start = zeros({x.size(1), hh.weight.shape()[1]});
-    return scan(step, std::pair(start, start), ih(x)).second;
+    return lstm(x, {ih.weight, hh.weight, *ih.bias, *hh.bias}).first;
   }
 
   nn::Linear ih, hh;

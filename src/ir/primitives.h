@@ -321,10 +321,10 @@ struct Fused {
     clamp,      ///< (x, low, high)
     attention,  ///< (q, transposed k, v, scale), and perhaps a mask to add
     /// (projected inputs [steps, batch, 4 units], weights [units, 4 units], h, c) to each step's h
-    /// and c, as [2, steps, batch, units]. The gates are input, output, forget and cell.
+    /// and c, as [2, steps, batch, units]. The gates are input, forget, cell and output.
     lstm,
     /// The same from (inputs, weights, h, the weights' bias) to [1, steps, batch, units]. The gates
-    /// are update, reset and new, and the reset applies after the product.
+    /// are reset, update and new, and the reset applies after the product.
     gru,
   } kind;
   Tensor (*expand)(const Fused& op, std::span<const Tensor> inputs);

@@ -1,4 +1,5 @@
 #include <weft/compile.h>
+#include <weft/device.h>
 #include <weft/ops.h>
 
 #include <algorithm>
@@ -68,13 +69,29 @@ bool is_close(T got, T want) {
   return ulp <= kMostUlp<T>;
 }
 
+/// Some GPUs have no arithmetic on f32 subnormals under Vulkan, and say so.
+bool may_flush_subnormals() {
+  return std::ranges::any_of(devices(), [](const DeviceInfo& device) {
+    return device.name == default_device() &&
+           device.features.find("may flush f32 subnormals") != std::string::npos;
+  });
+}
+
+template <class T>
+T flushed(T x) {
+  return std::fpclassify(x) == FP_SUBNORMAL ? std::copysign(T(0), x) : x;
+}
+
 /// Compares element i of the result with `exact` of element i of each argument.
 template <class T>
 testing::AssertionResult is_accurate(const Tensor& result, const auto& exact, const auto&... x) {
   const std::span<const T> got = result.span<T>();
+  const bool may_flush = sizeof(T) == 4 && may_flush_subnormals();
   for (std::size_t i = 0; i < got.size(); ++i) {
     const auto want = static_cast<T>(exact(x[i]...));
     if (is_close(got[i], want)) continue;
+    if (may_flush && is_close(flushed(got[i]), flushed(static_cast<T>(exact(flushed(x[i])...)))))
+      continue;
     testing::Message message;
     ((message << ' ' << x[i]), ...);
     return testing::AssertionFailure()

@@ -9,6 +9,7 @@
 #include "cases/topics.h"
 
 namespace weft::test {
+void add_recurrent(CaseTable& table); // TEMP
 namespace {
 
 CaseTable make_table() {
@@ -22,6 +23,7 @@ CaseTable make_table() {
   add_convolutions(table);
   add_resampling(table);
   add_learning(table);
+  add_recurrent(table);
   return table;
 }
 

@@ -29,14 +29,14 @@ HWY_FLATTEN void lstm_cell(const Cell& cell) {
       return lanes.load(cell.given + (number * cell.units) + i) +
              lanes.load(cell.carried + (number * cell.units) + i);
     };
-    lanes.store(hn::MulAdd(quick_sigmoid(gate(2)), lanes.load(cell.last + i),
-                           quick_sigmoid(gate(0)) * quick_tanh(gate(3))),
+    lanes.store(hn::MulAdd(quick_sigmoid(gate(1)), lanes.load(cell.last + i),
+                           quick_sigmoid(gate(0)) * quick_tanh(gate(2))),
                 cell.memory + i);
   });
   // A loop of its own, so that no vector's chain of steps is too long to overlap with the next's.
   for_each_vector(cell.units, [&](int64_t i, auto lanes) HWY_ATTR {
-    const Vec gate =
-        lanes.load(cell.given + cell.units + i) + lanes.load(cell.carried + cell.units + i);
+    const int64_t at = (3 * cell.units) + i;
+    const Vec gate = lanes.load(cell.given + at) + lanes.load(cell.carried + at);
     lanes.store(quick_sigmoid(gate) * quick_tanh(lanes.load(cell.memory + i)), cell.output + i);
   });
 }
@@ -50,11 +50,11 @@ HWY_FLATTEN void gru_cell(const Cell& cell) {
     });
   };
   for_each_unit([&](const auto& at) HWY_ATTR {
-    return hn::MulAdd(quick_sigmoid(at(cell.given, 1) + at(cell.carried, 1)), at(cell.carried, 2),
+    return hn::MulAdd(quick_sigmoid(at(cell.given, 0) + at(cell.carried, 0)), at(cell.carried, 2),
                       at(cell.given, 2));
   });
   for_each_unit([&](const auto& at) HWY_ATTR {
-    const Vec update = quick_sigmoid(at(cell.given, 0) + at(cell.carried, 0));
+    const Vec update = quick_sigmoid(at(cell.given, 1) + at(cell.carried, 1));
     return hn::MulAdd(update, at(cell.last, 0),
                       (splat(1) - update) * quick_tanh(at(cell.output, 0)));
   });

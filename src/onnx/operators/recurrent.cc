@@ -1,8 +1,8 @@
-// Recurrent layers. The inputs are projected for all steps at once, and only the rest is a loop.
+// Recurrent layers. Those with the usual settings are the library's own, and the rest are loops.
 
 #include <weft/ops/control.h>
+#include <weft/ops/recurrent.h>
 
-#include "ir/node.h"
 #include "onnx/operators/families.h"
 
 namespace weft::onnx {
@@ -69,19 +69,6 @@ Tensors lstm_step(const Cell& cell, X projected, const Tensors& state) {
                forget = cell.forgets_by_input ? 1 - input : gate(2, state[1]);
   const Tensor memory = forget * state[1] + input * cell.activate(1, sums[3]);
   return {gate(1, memory) * cell.activations[2](memory), memory};
-}
-
-/// A layer with the usual settings is one node, which a back end may run as one kernel.
-Tensor expand_layer(const ir::Fused& op, std::span<const Tensor> in) {
-  static const std::array<Activation, 3> kUsual{
-      {{"Sigmoid", {}, {}}, {"Tanh", {}, {}}, {"Tanh", {}, {}}}};
-  const bool is_lstm = op.kind == ir::Fused::lstm;
-  const Cell cell{transpose(in[1]), is_lstm ? Tensor() : in[3], kUsual};
-  const auto body = [&](const Tensors& state, X row) {
-    const Tensors next = (is_lstm ? lstm_step : gru_step)(cell, row, state);
-    return std::pair(next, next);
-  };
-  return stack(scan(body, is_lstm ? Tensors{in[2], in[3]} : Tensors{in[2]}, in[0]).second);
 }
 
 struct Kind {
@@ -159,28 +146,24 @@ class Layer {
            steps_.size(0) > 0;
   }
 
-  std::pair<Tensors, Tensor> run_as_one_node(int direction, X biases, bool is_reversed) const {
+  std::pair<Tensors, Tensor> run_usual(int direction, X biases, bool is_reversed) const {
     const bool is_lstm = kind_.step == lstm_step;
     const auto in_order = [&](X x) { return is_reversed ? flip(x, 0) : x; };
-    Tensors inputs{linear(in_order(steps_), op_[kWeights][direction],
-                          is_lstm ? biases[0] + biases[1] : biases[0]),
-                   transpose(op_[kRecurrences][direction])};
-    const Shape state{steps_.size(1), size_};
-    for (X first : first_state(direction)) {
-      if (first.type() != TensorType{steps_.dtype(), state})
-        op_.fail("its first state is {}, and not {}{}", first.type(), steps_.dtype(), state);
-      inputs.push_back(first);
+    const auto in_our_order = [&](X x) {
+      const Tensors gates = split(x, size_, 0);
+      return concat(is_lstm ? Tensors{gates[0], gates[2], gates[3], gates[1]}
+                            : Tensors{gates[1], gates[0], gates[2]});
+    };
+    const RecurrentWeights weights{in_our_order(op_[kWeights][direction]),
+                                   in_our_order(op_[kRecurrences][direction]),
+                                   in_our_order(biases[0]), in_our_order(biases[1])};
+    const Tensors first = first_state(direction);
+    if (!is_lstm) {
+      const Tensor outputs = gru(in_order(steps_), weights, first[0]);
+      return {{outputs[-1]}, in_order(outputs)};
     }
-    if (!is_lstm) inputs.push_back(biases[1]);
-    if (std::ranges::count(inputs, steps_.dtype(), &Tensor::dtype) != 4)
-      op_.fail("its weights are not {}, as its input is", steps_.dtype());
-    const Tensor states = ir::emit(ir::Fused{is_lstm ? ir::Fused::lstm : ir::Fused::gru,
-                                             expand_layer,
-                                             {kind_.states, steps_.size(0), steps_.size(1), size_}},
-                                   std::move(inputs));
-    Tensors last;
-    for (int i = 0; i < kind_.states; ++i) last.push_back(states[i][-1]);
-    return {last, in_order(states[0])};
+    const auto [outputs, cells] = lstm(in_order(steps_), weights, first[0], first[1]);
+    return {{outputs[-1], cells[-1]}, in_order(outputs)};
   }
 
   std::pair<Tensors, Tensor> run(int direction) const {
@@ -195,7 +178,7 @@ class Layer {
                     op_.has("clip") ? std::optional(op_.real("clip", 0)) : std::nullopt,
                     op_.has(kPeepholes) ? op_[kPeepholes][direction] : Tensor()};
     const bool is_reversed = way_ == "reverse" || direction == 1;
-    if (is_usual(cell)) return run_as_one_node(direction, biases, is_reversed);
+    if (is_usual(cell)) return run_usual(direction, biases, is_reversed);
     Tensors rows{linear(steps_, op_[kWeights][direction], biases[0])};
     if (op_.has(kLengths))
       rows.push_back(counting_along(steps_.size(0), 0, 3) < placed_at(op_[kLengths], 1, 3));

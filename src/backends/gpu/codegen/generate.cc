@@ -38,7 +38,8 @@ void Routine::generate(const Kernel& kernel) {
       [](const ir::Scatter&) { return &generate_scatter; },
       [](const ir::Check&) { return &generate_check; },
       [](const ir::Fused& op) {
-        return op.kind == ir::Fused::attention ? &generate_attention : &generate_rows;
+        if (op.kind == ir::Fused::attention) return &generate_attention;
+        return op.kind < ir::Fused::attention ? &generate_rows : &generate_recurrence;
       },
       // The host runs the first two, and a GPU asks for no packing.
       [](const OneOf<ir::Callback, plan::Loop, plan::Pack> auto&) { return Generate{}; },
@@ -64,8 +65,9 @@ bool Routine::is_guarded(const View& view) const {
 
 bool implements(const ir::Fused& op, std::span<const Tensor> inputs) {
   if (inputs[0].dtype() != DType::f32 || op.zeros_if_nan) return false;
-  return op.kind == ir::Fused::attention ? suits_attention_kernel(inputs)
-                                         : suits_row_kernel(op, inputs[0].shape());
+  if (op.kind == ir::Fused::attention) return suits_attention_kernel(inputs);
+  return op.kind < ir::Fused::attention ? suits_row_kernel(op, inputs[0].shape())
+                                        : suits_recurrence_kernel(inputs);
 }
 
 }  // namespace weft::gpu

@@ -16,6 +16,7 @@ void generate_winograd(Routine& routine, const Kernel& kernel);
 void generate_max_pool(Routine& routine, const Kernel& kernel);
 void generate_unpool(Routine& routine, const Kernel& kernel);
 void generate_attention(Routine& routine, const Kernel& kernel);
+void generate_recurrence(Routine& routine, const Kernel& kernel);
 
 // These take row-major operands.
 void generate_rows(Routine& routine, const Kernel& kernel);
@@ -28,6 +29,7 @@ void generate_iota(Routine& routine, const Kernel& kernel);
 
 bool suits_row_kernel(const ir::Fused& op, const Shape& input);
 bool suits_attention_kernel(std::span<const Tensor> inputs);
+bool suits_recurrence_kernel(std::span<const Tensor> inputs);
 
 /// Combines values over the `reduced` axes, in an order that only the sizes decide.
 struct Reduction {
