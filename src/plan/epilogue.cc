@@ -153,8 +153,8 @@ std::optional<Epilogue> match_epilogue(const Kernel& kernel) {
   const auto* conv = std::get_if<ir::Conv>(&kernel.op);
   const Layout& output = kernel.outputs[0].layout;
   const int column_axis = conv != nullptr ? 1 : output.rank() - 1;
-  const bool columns_adjacent = output.shape[column_axis] == 1 || output.strides[column_axis] == 1;
-  if (!columns_adjacent) return std::nullopt;
+  const int vector_axis = kernel.packing.is_planar ? output.rank() - 1 : column_axis;
+  if (output.shape[vector_axis] > 1 && output.strides[vector_axis] != 1) return std::nullopt;
   return Matcher(kernel, column_axis).match();
 }
 

@@ -101,6 +101,10 @@ struct Packing {
   std::int64_t panel = 0;
   /// If not 0, the taps are the (tile + 2)^2 of Winograd's F(tile x tile, 3 x 3).
   std::int64_t tile = 0;
+  /// In place of panels: a convolution whose vectors run along the rows of its images.
+  bool is_planar = false;
+
+  auto fields() const { return std::tie(panel, tile, is_planar); }
 };
 
 /// From [depth, taps..., columns] to the kernel's packing. Zeros fill the last panel.

@@ -54,6 +54,7 @@ std::string to_json(const Kernel& kernel, const Plan& plan) {
 
 std::string title_of(const Kernel& kernel) {
   std::string title = ir::name_of(kernel.op);
+  if (kernel.packing.is_planar) title += " planar";
   if (kernel.packing.tile > 0) title += fmt::format(" winograd{}", kernel.packing.tile);
   for (const Instruction& instruction : kernel.program.code) {
     if (!instruction.arguments.empty()) title += fmt::format(" {}", ir::name_of(instruction.op));

@@ -127,6 +127,16 @@ void add_special_convs(CaseTable& table) {
   table.add("conv2d relu pool", "F.max_pool2d(torch.relu(F.conv2d(x0, x1, x2)), 2).flatten(1)", {of({37, 1, 13, 12}), of({6, 1, 5, 5}), of({6})}, [](In x) { return flatten(max_pool2d(relu(conv2d(x[0], x[1], x[2])), 2), 1); }).kinked();
 }
 
+/// With steady weights, these have vectors along their rows.
+void add_planar(CaseTable& table) {
+  for (const std::int64_t filters : {1, 2, 5, 7, 13}) {
+    add_conv(table, "", {2, 2, 5, 16 + (2 * filters)}, {filters, 2, 2, 3}, {.stride = {2, 1}, .padding = {1, 0}}, tail_in_rotation(filters)).no_gradient();
+  }
+  add_conv(table, "", {1, 3, 90, 77}, {3, 3, 3, 3}, {.padding = 2, .dilation = {1, 2}}).no_gradient();
+  table.add("conv2d of few filters twice", "F.conv2d(F.conv2d(x0, x1).clamp(0, 1), x1, padding=1) + x0[:, :, 2:, 2:]", {of({2, 3, 6, 21}), of({3, 3, 3, 3})}, [](In x) { return conv2d(clamp(conv2d(x[0], x[1]), 0, 1), x[1], {}, {.padding = 1}) + slice(slice(x[0], 2, 2, 6), 3, 2, 21); }).no_gradient();
+  table.add("conv2d of few filters and pool", "F.max_pool2d(F.conv2d(x0, x1), 2)", {with({19, 1, 12, 26}, {kNan}), of({6, 1, 5, 5})}, [](In x) { return max_pool2d(conv2d(x[0], x[1]), 2); }).no_gradient();
+}
+
 /// With steady weights, these take Winograd's three tiles through their edges and tails.
 void add_winograd(CaseTable& table) {
   for (const Sizes& image : {Sizes{1, 33, 8, 8}, {3, 24, 7, 11}, {1, 40, 4, 5}, {1, 32, 9, 8}, {2, 17, 21, 15}}) {
@@ -195,6 +205,7 @@ void add_columns(CaseTable& table) {
 void add_convolutions(CaseTable& table) {
   add_layers(table);
   add_special_convs(table);
+  add_planar(table);
   add_winograd(table);
   add_sliding_windows(table);
   add_activated(table);

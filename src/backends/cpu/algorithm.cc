@@ -19,7 +19,8 @@ int64_t estimated_cost(const Extents& y, int64_t channels, int64_t tile) {
 
 }  // namespace
 
-// Steady f32 weights are packed into panels. A 3 x 3 convolution takes the tile with the least
+// Steady f32 weights are packed into panels, unless the filters are too few to fill a vector.
+// A 3 x 3 convolution takes the tile with the least
 // cost: larger ones multiply less, but have more weights to read and waste more at the edges.
 plan::Packing choose_packing(const Kernel& product) {
   constexpr int64_t kFewestChannels = 8;
@@ -28,6 +29,7 @@ plan::Packing choose_packing(const Kernel& product) {
   const bool is_plain = conv != nullptr ? conv->role == ir::Conv::forward && conv->groups == 1
                                         : weights.layout.rank() == 2;
   if (weights.dtype != DType::f32 || !is_plain) return {};
+  if (conv != nullptr && suits_planar_conv(product)) return {.is_planar = true};
   const GemmTiles& tiles = gemm_tiles(DType::f32, false);
   const int64_t panel = tiles.panel_width_for(weights.shape()[conv != nullptr ? 0 : 1]);
   if (!allows_winograd() || !plan::suits_winograd(product) || weights.shape()[1] < kFewestChannels)

@@ -39,6 +39,7 @@ Orders orders_for_conv(const Kernel& kernel, const ir::Conv& conv) {
   const AxisOrder channels_last = channels_last_order(conv.window.rank() + 2);
   AxisOrder filters_last = channels_last;
   std::ranges::rotate(filters_last, filters_last.begin() + 1);
+  if (kernel.packing.is_planar) return {{row_major_order(4), filters_last}, {}};
   const bool depthwise = is_depthwise(kernel);
   const std::optional<AxisOrder> first =
       depthwise || kernel.packing.tile > 0 ? std::optional(channels_last) : std::nullopt;
@@ -79,6 +80,7 @@ Runnable prepare_kernel(const Kernel& kernel) {
       [](const ir::Matmul&) { return &prepare_matmul; },
       [&](const ir::Conv&) {
         if (kernel.packing.tile > 0) return &prepare_winograd;
+        if (kernel.packing.is_planar) return &prepare_planar;
         return suits_sliding_window(kernel) ? &prepare_sliding_window : &prepare_conv;
       },
       [](const plan::Pack&) { return &prepare_pack; },
@@ -87,6 +89,7 @@ Runnable prepare_kernel(const Kernel& kernel) {
         return op.kind < ir::Fused::attention ? &prepare_rows : &prepare_recurrence;
       },
       [&](const OneOf<ir::MaxPool, ir::Unpool> auto&) {
+        if (suits_planar_pool(kernel)) return &prepare_planar;
         return kernel.outputs[0].dtype == DType::f32 ? &prepare_pooling
                                                      : &reference::prepare_kernel;
       },
@@ -142,6 +145,7 @@ class Cpu final : public plan::Backend {
       return orders_for_attention(kernel, *fused);
     if (!kernel.is_product() && !ir::is<ir::MaxPool, ir::Unpool>(kernel.op))
       return all_in(kernel, row_major_order);
+    if (suits_planar_pool(kernel)) return all_in(kernel, row_major_order);
     if (ir::is<ir::Matmul>(kernel.op)) return orders_for_matmul(kernel);
     if (const auto* conv = std::get_if<ir::Conv>(&kernel.op)) return orders_for_conv(kernel, *conv);
     Orders orders = all_in(kernel, channels_last_order);
@@ -152,8 +156,10 @@ class Cpu final : public plan::Backend {
   bool takes_epilogue(const Kernel& kernel) const override {
     const auto* conv = std::get_if<ir::Conv>(&kernel.op);
     if (conv != nullptr && conv->role != ir::Conv::forward) return false;
-    return match_epilogue(kernel) &&
-           (kernel.inputs[0].dtype == DType::f32 || kernel.program.code.size() == 1);
+    const std::optional<plan::Epilogue> epilogue = match_epilogue(kernel);
+    if (epilogue && kernel.packing.is_planar)
+      return !epilogue->addend && !epilogue->gate && epilogue->curve == plan::Curve::none;
+    return epilogue && (kernel.inputs[0].dtype == DType::f32 || kernel.program.code.size() == 1);
   }
 
   std::unique_ptr<plan::Executable> prepare(const plan::Plan& plan) const override {

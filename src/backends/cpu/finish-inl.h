@@ -23,6 +23,16 @@ HWY_INLINE VecOf<T> load_vector(const T* row, int v, const Last& last) {
   return v + 1 < kWidth ? load(row + (v * kLanesOf<T>)) : last.load(row + (v * kLanesOf<T>));
 }
 
+template <int kRows, int kWidth>
+HWY_INLINE void apply_bounds(const Finish& finish, Vec (&sums)[kRows][kWidth]) {
+  if (finish.relu) {
+    WEFT_FOR_EACH_SUM sums[r][v] = relu(sums[r][v]);
+  }
+  if (finish.is_capped) {
+    WEFT_FOR_EACH_SUM sums[r][v] = at_most(splat(finish.ceiling), sums[r][v]);
+  }
+}
+
 /// `rows` says where each row of sums lies in the result.
 template <int kRows, int kWidth, class Last>
 HWY_INLINE void apply(const Finish& finish, Vec (&sums)[kRows][kWidth], const int64_t* rows,
@@ -34,12 +44,7 @@ HWY_INLINE void apply(const Finish& finish, Vec (&sums)[kRows][kWidth], const in
     WEFT_FOR_EACH_SUM sums[r][v] =
         hn::Add(sums[r][v], load_vector<kWidth>(addend + rows[r], v, last));
   }
-  if (finish.relu) {
-    WEFT_FOR_EACH_SUM sums[r][v] = relu(sums[r][v]);
-  }
-  if (finish.is_capped) {
-    WEFT_FOR_EACH_SUM sums[r][v] = at_most(splat(finish.ceiling), sums[r][v]);
-  }
+  apply_bounds(finish, sums);
   if (const float* gate = finish.gate) {
     WEFT_FOR_EACH_SUM sums[r][v] = hn::IfThenZeroElse(
         hn::Le(load_vector<kWidth>(gate + rows[r], v, last), zero()), sums[r][v]);

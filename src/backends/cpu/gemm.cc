@@ -14,6 +14,7 @@ constexpr int64_t kMostDepth = 1024;
 constexpr int64_t kBlockColumns = 128;
 /// The rows of A that meet each panel of B in turn.
 constexpr int64_t kTilesInABlock = 8;
+constexpr int64_t kFewestFarResults = 1 << 14;
 constexpr int64_t kMostBlockRows = kTilesInABlock * GemmTiles::kMostRows;
 
 int64_t bytes_each(const GemmShape& shape) { return static_cast<int64_t>(size_of(shape.dtype)); }
@@ -150,6 +151,7 @@ void Gemm::run_block(Range rows, Range columns, Range depth, const Operands& ope
               .last_lanes = 0,
               .b_is_padded = is_prepacked_,
               .adds_c = depth.begin > 0 && !scatters_,
+              .c_is_far = c_rows_.size() * columns_.count >= kFewestFarResults,
               .scatters = scatters_};
   const int64_t block_rows = kTilesInABlock * tile_rows_;
   for (int64_t row = rows.begin; row < rows.end; row += block_rows) {

@@ -58,8 +58,8 @@ class Tile {
         if (reads_whole) sum_in_chains(sums, a, at, panel.b_stride);
       } else if constexpr (kIsUnrolled) {
         const bool is_packed = reads_whole && panel.b_stride == kWidth * kStep;
+        if (panel.c_is_far) fetch_results(panel, c_rows);
         if (kIsLargest && is_packed && upcoming != nullptr) {
-          WEFT_FOR_EACH_SUM prefetch(reinterpret_cast<T*>(panel.c) + c_rows[r] + (v * kStep));
           unsigned turn = 0;
           sum_packed(sums, a, at, [&]() HWY_ATTR {
             prefetch(reinterpret_cast<const T*>(panel.a) +
@@ -104,6 +104,16 @@ class Tile {
     const int64_t *offset, *end;
     const T* b;
   };
+
+  /// The epilogue's memory arrives while the tile multiplies.
+  static HWY_INLINE void fetch_results(const Panel& panel, const int64_t* c_rows) {
+    WEFT_UNROLL for (int r = 0; r < kRows; ++r) {
+      WEFT_UNROLL for (int i = 0; i < kWidth * kStep; i += kLine) {
+        prefetch_to_write(reinterpret_cast<T*>(panel.c) + c_rows[r] + i);
+        if (panel.finish.addend != nullptr) prefetch(panel.finish.addend + c_rows[r] + i);
+      }
+    }
+  }
 
   template <class Last>
   static HWY_INLINE void add_products(Sums& sums, const Rows& a, int64_t offset, const T* b,

@@ -28,6 +28,8 @@ struct Panel {
   bool b_is_padded = false;
 
   bool adds_c = false;
+  /// Whether c is likely to be outside this core's caches.
+  bool c_is_far = false;
   Finish finish = {};
   /// Adds each row into c before it reads the next, since they may overlap.
   bool scatters = false;

@@ -40,6 +40,7 @@ Runnable prepare_recurrence(const Kernel& kernel);
 Runnable prepare_pack(const Kernel& kernel);
 Runnable prepare_winograd(const Kernel& kernel);
 Runnable prepare_sliding_window(const Kernel& kernel);
+Runnable prepare_planar(const Kernel& kernel);
 
 /// Which algorithm a product with steady weights gets.
 plan::Packing choose_packing(const Kernel& product);
@@ -49,6 +50,10 @@ plan::Packing choose_packing(const Kernel& product);
 bool is_depthwise(const Kernel& kernel);
 /// Whether it is also one of the few kinds that nearly all networks use.
 bool suits_sliding_window(const Kernel& kernel);
+/// Whether a plain f32 convolution has few filters, and row-major images that fill a vector.
+bool suits_planar_conv(const Kernel& kernel);
+/// Whether it is a max pool that halves row-major f32 images.
+bool suits_planar_pool(const Kernel& kernel);
 
 /// For a kernel that is a class, whose call operator runs a task.
 Runnable runnable_of(const auto& work) { return {work, work.tasks(), work.scratch_bytes()}; }

@@ -60,6 +60,15 @@ HWY_INLINE void store(VecOf<T> value, T* to) {
 /// Into the second-level cache.
 HWY_INLINE void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
 
+/// Also takes the line from any other core that has it. GCC would need a flag to emit this.
+HWY_INLINE void prefetch_to_write(const float* address) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  asm("prefetchw %0" : : "m"(*address));
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
+
 /// All lanes, with the interface of Part.
 template <class T = float>
 struct Whole {
