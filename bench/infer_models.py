@@ -147,6 +147,14 @@ def calibrate(network: nn.Module, feed: Feed) -> None:
         network.train()(*map(torch.from_numpy, feed.values()))
 
 
+def exact_output(network: nn.Module, feed: Feed) -> np.ndarray:
+    """Computed in f64. It leaves the network in that dtype."""
+    inputs = [torch.from_numpy(each) for each in feed.values()]
+    with torch.no_grad():
+        output = network.double()(*(v.double() if v.is_floating_point() else v for v in inputs))
+    return np.asarray(output)
+
+
 def write(folder: Path, name: str) -> None:
     torch.manual_seed(0)
     maker, axes = VARYING.get(name, (name, []))
@@ -154,6 +162,7 @@ def write(folder: Path, name: str) -> None:
     calibrate(network, feed)
     np.savez(folder / f"{name}.npz", **feed)
     export(folder / f"{name}.onnx", network.eval(), feed, dict.fromkeys(feed, axes), dynamo=False)
+    np.save(folder / f"{name}.f64.npy", exact_output(network.eval(), feed))
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ OTHERS = [
 PYTHON_MS = 0.003
 """What calling from Python adds to a peer's time."""
 TOLERANCE = 1e-4
-"""Of the largest output."""
+"""Of the largest output of an f64 run, unless ONNX Runtime's own error is over half of that."""
 
 Figures = dict[str, Json]
 """By runner."""
@@ -51,7 +51,7 @@ Figures = dict[str, Json]
 
 def export_missing(names: list[str]) -> None:
     MODELS.mkdir(parents=True, exist_ok=True)
-    if missing := [name for name in names if not (MODELS / f"{name}.onnx").exists()]:
+    if missing := [name for name in names if not (MODELS / f"{name}.f64.npy").exists()]:
         subprocess.check_call(peer_command("infer_models.py", str(MODELS), *missing), stdout=2)
 
 
@@ -78,9 +78,9 @@ def measure(runner: str, name: str, options: argparse.Namespace) -> Json:
     }
 
 
-def difference(runner: str) -> float:
-    """From ONNX Runtime's output, over the largest of that."""
-    got, want = (np.load(MODELS / f"{each}.npy") for each in (runner, PEERS[0]))
+def error_of(runner: str, name: str) -> float:
+    """From the output in f64, over the largest of that."""
+    got, want = (np.load(MODELS / f"{each}.npy") for each in (runner, f"{name}.f64"))
     return float(np.abs(got - want).max() / np.abs(want).max())
 
 
@@ -88,8 +88,8 @@ def race(name: str, options: argparse.Namespace) -> Figures:
     runners = ["weft", *PEERS]
     rounds = [{x: measure(x, name, options) for x in runners} for _ in range(options.rounds)]
     for runner in runners:
-        if not difference(runner) <= TOLERANCE:
-            sys.exit(f"{name}: {runner} differs by {difference(runner):.1e} of the largest output")
+        if not (error := error_of(runner, name)) <= max(TOLERANCE, 2 * error_of(PEERS[0], name)):
+            sys.exit(f"{name}: {runner} is off by {error:.1e} of the largest output")
     return {
         runner: {key: median(each[runner][key] for each in rounds) for key in rounds[0][runner]}
         for runner in runners
@@ -102,13 +102,14 @@ def ratio_of(figures: Figures) -> float:
 
 def race_all(names: list[str], options: argparse.Namespace) -> dict[str, Figures]:
     """Prints each row as soon as it is timed."""
-    print_header(["Network", "weft", "ONNX Runtime", "OpenVINO", "Ratio", "Target", "Difference"])
+    print_header(["Network", "weft", "ONNX Runtime", "OpenVINO", "Ratio", "Target", "Errors"])
     results = {}
     for name in names:
         figures = results[name] = race(name, options)
         times = [f"{each['median_ms']:.3g}" for each in figures.values()]
         ratios = [f"{ratio_of(figures):.2f}", str(TARGETS.get(name, ""))]
-        print_row([name, *times, *ratios, f"{difference('weft'):.0e}"])
+        errors = " / ".join(f"{error_of(runner, name):.0e}" for runner in figures)
+        print_row([name, *times, *ratios, errors])
     print()
     return results
 

@@ -82,7 +82,7 @@ class Convolution {
 
   /// A block's patches should fill half of L2, but each weight that is fetched must be used enough.
   Split split_tiles(int64_t count) const {
-    constexpr int64_t kUsesFromCache = 12, kUsesFromMemory = 48, kMostBytesInCache = 4 << 20;
+    constexpr int64_t kUsesFromCache = 24, kUsesFromMemory = 48, kMostBytesInCache = 4 << 20;
     const int64_t tile_bytes = kTaps * channels_ * int64_t{sizeof(float)};
     const int64_t fewest =
         tile_bytes * y_.shape[1] <= kMostBytesInCache ? kUsesFromCache : kUsesFromMemory;
