@@ -1,6 +1,5 @@
 #include "networks.h"
 
-#include <weft/ops/recurrent.h>
 #include <weft/weft.h>
 
 #include <cmath>

@@ -34,6 +34,8 @@ Tensor load_tensor(const std::string& path);
 namespace detail {
 void save_variables(const std::string& path, const std::vector<NamedVariable>& variables);
 void load_variables(const std::string& path, std::vector<NamedVariable> variables);
+void save_checkpoint(const std::string& path, std::vector<NamedVariable> variables);
+void load_checkpoint(const std::string& path, std::vector<NamedVariable> variables);
 }  // namespace detail
 
 /// Writes a module's variables, all as of one moment, under PyTorch's names, as `save_tensors`
@@ -48,6 +50,19 @@ void save(const std::string& path, const Module& module) {
 template <class Module>
 void load(const std::string& path, Module& module) {
   detail::load_variables(path, named_variables(module));
+}
+
+/// Writes all that a run needs to go on with the same bits, as one safetensors file: the default
+/// generator, and these parts, such as a model, its optimizer and its batches.
+template <class... Parts>
+void save_checkpoint(const std::string& path, const Parts&... parts) {
+  detail::save_checkpoint(path, named_variables(std::tie(parts...)));
+}
+
+/// Restores all of a checkpoint, or nothing. The parts must come in the order they were saved in.
+template <class... Parts>
+void load_checkpoint(const std::string& path, Parts&... parts) {
+  detail::load_checkpoint(path, named_variables(std::tie(parts...)));
 }
 
 /// Reads an IDX file, the format of MNIST, gzipped or not.

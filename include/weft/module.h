@@ -38,7 +38,8 @@ void collect_variables(const T& tree, const std::string& path, std::vector<Named
   } else if constexpr (Is<T, NamedVariable>) {
     found.push_back({tree.name, tree.variable.share()});
   } else if constexpr (requires { T::kNamesItsVariables; }) {
-    for (const auto& [name, variable] : std::get<0>(tree.weft_fields()))
+    const auto fields = tree.weft_fields();
+    for (const auto& [name, variable] : std::get<0>(fields))
       found.push_back({(path.empty() ? "" : path + '.') + name, variable.share()});
   } else if constexpr (Optional<T>) {
     if (tree) collect_variables(*tree, path, found);

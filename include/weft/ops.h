@@ -11,5 +11,6 @@
 #include <weft/ops/normalize.h>
 #include <weft/ops/products.h>
 #include <weft/ops/quantize.h>
+#include <weft/ops/recurrent.h>
 #include <weft/ops/reduce.h>
 #include <weft/ops/views.h>

@@ -18,6 +18,8 @@ struct Generator {
   WEFT_FIELDS(state)
 };
 
+/// The one that draws when no other is given.
+Generator& default_generator();
 /// Restarts the default generator, whose seed is 0 until then.
 void manual_seed(std::uint64_t seed);
 

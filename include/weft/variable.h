@@ -46,6 +46,8 @@ class Variable {
 
   /// Replaces the value with one of the same dtype. Outside `compile` the shape may change.
   void assign(Tensor value);
+  /// Like `assign`, but the dtype and the device may change too. Not inside `compile`.
+  void reset(const Tensor& value);
   /// From now on wraps this memory, which has the same dtype and any shape. Not inside `compile`.
   void point_at(const MemoryView& memory);
 

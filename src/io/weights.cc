@@ -1,7 +1,9 @@
-// Saves and loads modules, by matching their variables to a file's tensors.
+// Saves and loads modules and checkpoints, by matching their variables to a file's tensors.
 
 #include <weft/io.h>
+#include <weft/ops/create.h>
 #include <weft/ops/elementwise.h>
+#include <weft/random.h>
 
 #include <algorithm>
 #include <set>
@@ -11,6 +13,9 @@
 
 namespace weft::detail {
 namespace {
+
+const char* const kVersionName = "weft.checkpoint_version";
+constexpr std::int64_t kCheckpointVersion = 1;
 
 bool fits(const TensorType& stored, const TensorType& wanted) {
   const bool converts = is_floating(stored.dtype) && is_floating(wanted.dtype);
@@ -45,10 +50,7 @@ std::string mismatches(const std::vector<NamedVariable>& variables, const Tensor
   return lines;
 }
 
-}  // namespace
-
-void save_variables(const std::string& path, const std::vector<NamedVariable>& variables) {
-  const std::string where = io::locate("save", path);
+TensorMap values_by_name(std::string_view where, const std::vector<NamedVariable>& variables) {
   const std::vector<Tensor> values = snapshot(variables);
   TensorMap tensors;
   for (std::size_t i = 0; i < variables.size(); ++i) {
@@ -56,14 +58,13 @@ void save_variables(const std::string& path, const std::vector<NamedVariable>& v
       fail(where, "two variables are named \"{}\"", variables[i].name);
     }
   }
-  io::write_tensors(where, path, tensors);
+  return tensors;
 }
 
-void load_variables(const std::string& path, std::vector<NamedVariable> variables) {
-  const std::string where = io::locate("load", path);
-  const TensorMap stored = io::read_tensors(where, path);
+void assign_by_name(std::string_view where, std::string_view noun,
+                    std::vector<NamedVariable>& variables, const TensorMap& stored) {
   if (const std::string problems = mismatches(variables, stored); !problems.empty()) {
-    fail(where, "does not fit the module:{}", problems);
+    fail(where, "does not fit {}:{}", noun, problems);
   }
   transaction([&] {
     for (NamedVariable& named : variables) {
@@ -72,6 +73,46 @@ void load_variables(const std::string& path, std::vector<NamedVariable> variable
     }
     return std::vector<Tensor>();
   });
+}
+
+void add_default_generator(std::vector<NamedVariable>& variables) {
+  variables.push_back({"weft.random_state", default_generator().state.share()});
+}
+
+}  // namespace
+
+void save_variables(const std::string& path, const std::vector<NamedVariable>& variables) {
+  const std::string where = io::locate("save", path);
+  io::write_tensors(where, path, values_by_name(where, variables));
+}
+
+void load_variables(const std::string& path, std::vector<NamedVariable> variables) {
+  const std::string where = io::locate("load", path);
+  const TensorMap stored = io::read_tensors(where, path);
+  if (stored.contains(kVersionName)) fail(where, "this is a checkpoint; use load_checkpoint");
+  assign_by_name(where, "the module", variables, stored);
+}
+
+void save_checkpoint(const std::string& path, std::vector<NamedVariable> variables) {
+  const std::string where = io::locate("save_checkpoint", path);
+  add_default_generator(variables);
+  TensorMap tensors = values_by_name(where, variables);
+  tensors[kVersionName] = tensor(&kCheckpointVersion, {});
+  io::Drafts drafts(where);
+  io::add_safetensors(where, drafts, path, tensors);
+  drafts.commit();
+}
+
+void load_checkpoint(const std::string& path, std::vector<NamedVariable> variables) {
+  const std::string where = io::locate("load_checkpoint", path);
+  TensorMap stored = io::read_tensors(where, path);
+  const auto version = stored.extract(kVersionName);
+  if (version.empty() || version.mapped().type() != TensorType{DType::i64, {}})
+    fail(where, "this is no checkpoint; use load for a module's weights");
+  if (const auto number = version.mapped().item<std::int64_t>(); number != kCheckpointVersion)
+    fail(where, "its format is version {}, but this weft reads {}", number, kCheckpointVersion);
+  add_default_generator(variables);
+  assign_by_name(where, "these parts, in this order", variables, stored);
 }
 
 }  // namespace weft::detail

@@ -97,6 +97,18 @@ TensorType type_of(Cell& cell) {
   return cell.type;
 }
 
+void reset(Cell& cell, const Tensor& value) {
+  CellUse use{.cell = &cell, .writes = true};
+  std::unique_lock lock(cells_mutex);
+  take_turns(lock, {&use, 1});
+  cell.type = value.type();
+  cell.buffer = buffer_of(value);
+  cell.device = Node::of(value).device;
+  cell.borrowed = false;
+  ++cell.generation;
+  end_turns({&use, 1});
+}
+
 void point_at(Cell& cell, const TensorType& type, std::byte* memory) {
   auto wrapped = std::make_shared<Elements>(std::span(memory, bytes_in(type)), nullptr);
   CellUse use{.cell = &cell, .writes = true};

@@ -26,7 +26,7 @@ struct Cell {
   /// The buffer is the caller's memory. Snapshots copy it, and calls that use it take turns.
   bool borrowed = false;
 
-  /// Rises when the program drops or replaces the Variable that made this cell.
+  /// Rises when the program drops, replaces or resets the Variable that made this cell.
   std::atomic<int> generation = 0;
 
   /// Writers take tickets, so that none starves.
@@ -44,6 +44,8 @@ using CellPtr = std::shared_ptr<Cell>;
 const CellPtr& effects_cell();
 
 TensorType type_of(Cell& cell);
+/// Gives the cell an evaluated tensor's type, elements and device.
+void reset(Cell& cell, const Tensor& value);
 /// Makes the cell wrap the caller's memory.
 void point_at(Cell& cell, const TensorType& type, std::byte* memory);
 

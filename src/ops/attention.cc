@@ -1,3 +1,5 @@
+#include <weft/random.h>
+
 #include <cmath>
 #include <limits>
 
@@ -12,17 +14,22 @@ using ir::Fused;
 
 constexpr double kHidden = -std::numeric_limits<double>::infinity();
 
-Tensor expand_attention(const Fused& op, ops::Inputs in) {
+/// `adjust` sees the weights before they meet the values.
+Tensor spelled_out(const Fused& op, ops::Inputs in,
+                   detail::FunctionRef<Tensor(const Tensor&)> adjust) {
   const Tensor scores = matmul(in[0] * in[3], in[1]);
-  const auto attend = [&](const Tensor& logits) {
-    const Tensor weights = softmax(logits);
-    return matmul(op.zeros_if_nan ? where(isnan(weights), 0, weights) : weights, in[2]);
-  };
+  const auto attend = [&](const Tensor& logits) { return matmul(adjust(softmax(logits)), in[2]); };
   if (in.size() == 4) return attend(scores);
   if (!op.zeros_if_masked) return attend(scores + in[4]);
   // Finding these rows in the mask is far cheaper than in the scores, since it is mostly broadcast.
   const Tensor blind = amax(stop_gradient(in[4]), -1, ops::kKeepDims) == kHidden;
   return where(blind, 0, attend(scores + where(blind, 0, in[4])));
+}
+
+Tensor expand_attention(const Fused& op, ops::Inputs in) {
+  return spelled_out(op, in, [&](const Tensor& weights) {
+    return op.zeros_if_nan ? where(isnan(weights), 0, weights) : weights;
+  });
 }
 
 void check_operands(const Tensor& q, const Tensor& k, const Tensor& v) {
@@ -111,7 +118,30 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v,
   if (mask.defined()) inputs.push_back(mask);
   const Shape shape =
       broadcast_batches(batch + Shape{1, 1}, values.shape()) + Shape{q.shape()[-2], v.shape()[-1]};
-  return cast(ir::emit(ops::attention_op(shape, true), std::move(inputs)), dtype);
+  const Fused fused = ops::attention_op(shape, true);
+  if (options.dropout == 0) return cast(ir::emit(fused, std::move(inputs)), dtype);
+  const auto drop = [&](const Tensor& x) { return dropout(x, options.dropout, nn::train); };
+  return cast(spelled_out(fused, inputs, drop), dtype);
+}
+
+Tensor rotary(const Tensor& x, const RotaryOptions& options) {
+  const Blame op("rotary");
+  ops::require_floating(x);
+  if (x.rank() < 2 || x.size(-1) % 2 != 0)
+    op.fail("the input {} is not [..., length, size] with an even size", x.shape());
+  if (!(options.base > 0)) op.fail("the base must be above 0, but is {}", options.base);
+  const Tensor positions = arange(x.shape()[-2]) + options.offset;
+  if (positions.rank() != 1 || !is_integer(positions.dtype()))
+    op.fail("the offset must be an integer scalar");
+  return ops::rounded_once(x, [&](const Tensor& v) {
+    const std::int64_t half = x.size(-1) / 2;
+    const Tensor speeds =
+        exp(arange(half, v.dtype()) * (-std::log(options.base) / static_cast<double>(half)));
+    const Tensor angles = unsqueeze(cast(positions, v.dtype()), 1) * speeds;
+    const Tensor a = narrow(v, -1, 0, half), b = narrow(v, -1, half, half);
+    const Tensor cosine = cos(angles), sine = sin(angles);
+    return concat({a * cosine - b * sine, b * cosine + a * sine}, -1);
+  });
 }
 
 }  // namespace weft

@@ -95,6 +95,13 @@ Tensor take(const Tensor& x, const Tensor& indices, Axis axis) {
   return ir::emit(ir::Gather{{along, false, Blame::current()}}, {x, positions});
 }
 
+Tensor embedding(const Tensor& table, const Tensor& indices) {
+  const Blame op("embedding");
+  if (table.rank() != 2) op.fail("the table {} is not [rows, width]", table.shape());
+  const ir::Check check{Blame::current(), "index", {table.shape()[0], 1}};
+  return take(table, ir::emit(check, {ops::to_indices(indices)}));
+}
+
 Tensor gather(const Tensor& x, Axis axis, const Tensor& indices) {
   const Blame op("gather");
   const int along = resolve_axis("gather", axis, x.shape());

@@ -21,11 +21,6 @@ Tensor hash(const Tensor& count) {
 /// Hashed, so that nearby seeds start far apart.
 Tensor first_state(std::uint64_t seed) { return hash(full({}, seed, DType::u64)); }
 
-Generator& default_generator() {
-  static Generator generator(0);
-  return generator;
-}
-
 Tensor random_bits(const Shape& shape, Generator* given) {
   check_shape("random", shape);
   Generator& generator = given != nullptr ? *given : default_generator();
@@ -63,6 +58,11 @@ Tensor chance(const Tensor& probabilities, Generator* generator) {
 }  // namespace
 
 Generator::Generator(std::uint64_t seed) : state(first_state(seed)) {}
+
+Generator& default_generator() {
+  static Generator generator(0);
+  return generator;
+}
 
 void manual_seed(std::uint64_t seed) { default_generator().state.assign(first_state(seed)); }
 

@@ -1,8 +1,9 @@
 #include <weft/ops.h>
-#include <weft/optim.h>
+#include <weft/optim/gradients.h>
+#include <weft/optim/optimizer.h>
 
 #include <algorithm>
-#include <cmath>
+#include <set>
 
 #include "core/error.h"
 #include "optim/settings.h"
@@ -17,46 +18,109 @@ Tensor learning_rate(double lr) {
 
 }  // namespace
 
-void check_setting(std::string_view optimizer, std::string_view name, double value, double limit) {
-  if (value >= 0 && value < limit) return;
-  if (std::isinf(limit))
-    fail(optimizer, "{} must be finite and at least 0, but is {}", name, value);
-  fail(optimizer, "{} must be at least 0 and less than {}, but is {}", name, limit, value);
+Selection::Test Selection::among(const std::vector<NamedVariable>& variables) {
+  std::set<const void*> ids;
+  for (const NamedVariable& named : variables) ids.insert(named.variable.id());
+  return [ids](const NamedVariable& named) { return ids.contains(named.variable.id()); };
 }
 
-Optimizer::Optimizer(std::vector<NamedVariable> variables, double lr) : lr_(learning_rate(lr)) {
-  for (NamedVariable& named : variables) {
-    if (!is_floating(named.variable.dtype())) continue;
-    if (positions_.emplace(named.variable.id(), parameters_.size()).second) {
-      parameters_.push_back(std::move(named));
-    }
+Optimizer::Optimizer(Parameters parameters, double lr, double weight_decay,
+                     const Controls& controls)
+    : parameters_(detail::distinct_floating(std::move(parameters.variables))),
+      settings_(parameters_.size(), {1, weight_decay}),
+      lr_(keep("lr", learning_rate(lr))),
+      updates_(keep("updates", zeros({}, DType::f64))),
+      schedule_(controls.schedule),
+      max_grad_norm_(controls.max_grad_norm) {
+  check_setting("Optimizer", "weight_decay", weight_decay);
+  if (max_grad_norm_) check_setting("Optimizer", "max_grad_norm", *max_grad_norm_);
+  for (const NamedVariable& named : parameters_)
+    positions_.emplace(named.variable.id(), positions_.size());
+  for (std::size_t i = 0; i < controls.groups.size(); ++i) apply(controls.groups[i], i);
+}
+
+void Optimizer::apply(const Group& group, std::size_t number) {
+  check_setting("Optimizer", "a group's lr_scale", group.lr_scale.value_or(0));
+  check_setting("Optimizer", "a group's weight_decay", group.weight_decay.value_or(0));
+  bool is_empty = true;
+  for (std::size_t i = 0; i < parameters_.size(); ++i) {
+    if (!group.variables.has(parameters_[i])) continue;
+    is_empty = false;
+    settings_[i] = {group.lr_scale.value_or(settings_[i].lr_scale),
+                    group.weight_decay.value_or(settings_[i].weight_decay)};
   }
+  if (is_empty) fail("Optimizer", "group {} has none of this optimizer's variables", number);
 }
 
-void Optimizer::update(const Gradients& gradients) {
-  const Blame op("update");
+Variable Optimizer::keep(std::string name, const Tensor& initial) {
+  state_.push_back({std::move(name), Variable(initial, {.frozen = true})});
+  return state_.back().variable.share();
+}
+
+std::vector<Variable> Optimizer::add_state(const std::string& name, double initial) {
+  std::vector<Variable> added;
+  for (const auto& [own_name, variable] : parameters_) {
+    added.push_back(keep(state_name(name, added.size(), own_name), filled_like(variable, initial)));
+  }
+  return added;
+}
+
+std::vector<Variable> Optimizer::add_counters(const std::string& name) {
+  std::vector<Variable> added;
+  for (const NamedVariable& named : parameters_)
+    added.push_back(keep(state_name(name, added.size(), named.name), zeros({}, DType::f64)));
+  return added;
+}
+
+Tensor Optimizer::penalized(std::size_t index, const Tensor& value, const Tensor& gradient) const {
+  return weight_decay(index) == 0 ? gradient : gradient + value * weight_decay(index);
+}
+
+Gradients Optimizer::select(const Gradients& gradients) const {
   const auto is_ours = [&](const Gradients::Entry& entry) {
     return positions_.contains(entry.variable.id());
   };
   if (!gradients.entries.empty() && std::ranges::none_of(gradients, is_ours))
-    op.fail("none of these gradients is for a variable of this optimizer");
+    fail("update", "none of these gradients is for a variable of this optimizer");
+  Gradients selected;
+  for (const Gradients::Entry& entry : gradients) {
+    if (!is_ours(entry) || !entry.used || entry.variable.frozen()) continue;
+    if (entry.gradient.type() != entry.variable.type())
+      fail("update", "\"{}\" is {}, but its gradient is {}", entry.name, entry.variable.type(),
+           entry.gradient.type());
+    selected.entries.push_back(entry);
+  }
+  return selected;
+}
+
+void Optimizer::update(const Gradients& gradients) {
+  const Blame op("update");
   transaction([&] {
-    const Tensor rate = lr_;
-    for (const auto& [name, variable, gradient, used] : gradients) {
-      const auto position = positions_.find(variable.id());
-      if (position == positions_.end() || !used || variable.frozen()) continue;
-      const Tensor value = variable;
-      if (gradient.type() != value.type()) {
-        fail("update", "\"{}\" is {}, but its gradient is {}", name, value.type(), gradient.type());
-      }
-      const Tensor next = step(position->second, widened(value), widened(gradient), rate);
-      variable.share().assign(cast(next, value.dtype()));
+    Gradients selected = select(gradients);
+    if (max_grad_norm_) clip_grad_norm(selected, *max_grad_norm_);
+    const Tensor rate = current_lr();
+    for (auto& [name, variable, gradient, used] : selected) {
+      const std::size_t index = positions_.at(variable.id());
+      const double scale = settings_[index].lr_scale;
+      const Tensor next =
+          step(index, widened(variable), widened(gradient), scale == 1 ? rate : rate * scale);
+      variable.assign(cast(next, variable.dtype()));
     }
+    updates_.assign(updates_ + 1);
     return std::vector<Tensor>();
   });
 }
 
+Tensor Optimizer::current_lr() const {
+  if (!schedule_) return lr_;
+  const Tensor factor = schedule_(updates_);
+  if (factor.rank() != 0) fail("update", "the schedule gives {}, not a scalar", factor.type());
+  return lr_ * factor;
+}
+
 double Optimizer::lr() const { return lr_.value().item<double>(); }
+
+double Optimizer::scheduled_lr() const { return current_lr().item<double>(); }
 
 void Optimizer::set_lr(double lr) { lr_.assign(learning_rate(lr)); }
 

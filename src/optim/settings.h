@@ -1,6 +1,8 @@
 #pragma once
 
+#include <fmt/core.h>
 #include <weft/ops/elementwise.h>
+#include <weft/variable.h>
 
 #include <algorithm>
 #include <limits>
@@ -14,5 +16,13 @@ void check_setting(std::string_view optimizer, std::string_view name, double val
 
 /// Updates and optimizer state are at least f32: in f16, Adam's eps and small squares would be 0.
 inline Tensor widened(const Tensor& x) { return cast(x, std::max(x.dtype(), DType::f32)); }
+
+/// The first value of a state for this variable, on the same device.
+Tensor filled_like(const Variable& variable, double value);
+
+/// A state's name within a checkpoint. Its number tells apart variables of one name, or of none.
+inline std::string state_name(std::string_view kind, std::size_t number, std::string_view name) {
+  return fmt::format("{}.{}{}{}", kind, number, name.empty() ? "" : ".", name);
+}
 
 }  // namespace weft::optim

@@ -78,6 +78,12 @@ void Variable::point_at(const MemoryView& memory) {
   wrap(*Cell::of(*this), memory);
 }
 
+void Variable::reset(const Tensor& value) {
+  if (Scope::any_open()) fail("reset", "cannot be used inside compile, grad or a transaction");
+  eval(value);
+  ir::reset(*Cell::of(*this), value);
+}
+
 Tensor Variable::value() const { return Scope::read(Cell::of(*this)); }
 
 void Variable::assign(Tensor value) {

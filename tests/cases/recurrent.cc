@@ -1,5 +1,3 @@
-#include <weft/ops/recurrent.h>
-
 #include "cases/topics.h"
 
 namespace weft::test {

@@ -25,6 +25,7 @@ void add_products(CaseTable& table);
 void add_convolutions(CaseTable& table);
 void add_resampling(CaseTable& table);
 void add_learning(CaseTable& table);
+void add_recurrent(CaseTable& table);
 
 using enum DType;
 using In = const Tensors&;

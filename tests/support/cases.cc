@@ -9,7 +9,6 @@
 #include "cases/topics.h"
 
 namespace weft::test {
-void add_recurrent(CaseTable& table); // TEMP
 namespace {
 
 CaseTable make_table() {

@@ -9,6 +9,8 @@ namespace weft {
 
 /// The entries of `axis` at `indices`, whose shape replaces that axis.
 Tensor take(const Tensor& x, const Tensor& indices, Axis axis = 0);
+/// `take` of a table's rows, for which a negative index is an error.
+Tensor embedding(const Tensor& table, const Tensor& indices);
 /// The elements of x at `indices` along an axis. They have x's rank, and give the result's shape.
 Tensor gather(const Tensor& x, Axis axis, const Tensor& indices);
 /// x with `values` written where `gather` would read. Of repeated indices the last wins.

@@ -26,10 +26,22 @@ struct AttentionOptions {
   std::optional<double> scale = std::nullopt;
   /// An integer scalar: only this many keys are in use, and what the others hold has no effect.
   std::optional<Operand> key_length = std::nullopt;
+  /// The share of the weights to drop, so it must be 0 outside training.
+  double dropout = 0;
 };
 
 /// softmax(q k^T * scale) v over [..., heads, length, size]; zeros for a row that sees no key.
 Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v,
                  const AttentionOptions& options = {});
+
+struct RotaryOptions {
+  double base = 10'000;
+  /// The position of the first row: an integer scalar, which may change between runs of one plan.
+  Operand offset = 0;
+};
+
+/// Rotary positions, for queries and keys [..., length, size]. Elements i and i + size / 2 of each
+/// row turn together, by its position times base^(-2 i / size).
+Tensor rotary(const Tensor& x, const RotaryOptions& options = {});
 
 }  // namespace weft

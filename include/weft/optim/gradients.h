@@ -1,0 +1,47 @@
+#pragma once
+
+// What happens to gradients between `grad` and an optimizer's `update`.
+
+#include <weft/optim/parameters.h>
+
+#include <vector>
+
+namespace weft::optim {
+
+/// Scales them down together, if their joint norm is above the limit. Returns the norm before that.
+Tensor clip_grad_norm(Gradients& gradients, double max_norm);
+/// Clamps each element to plus and minus the limit.
+void clip_grad_value(Gradients& gradients, double limit);
+
+/// Gathers gradients over several batches, for one update:
+///
+///     for (auto [x, y] : parts) accumulator.add([&] { return cross_entropy(net(x), y); });
+///     optimizer.update(accumulator.take());
+///
+/// Both can be compiled. Its state makes it a module, for checkpoints.
+class Accumulator {
+ public:
+  explicit Accumulator(Parameters module);
+
+  /// Like `minimize`, but only keeps the gradients.
+  template <class Fn>
+  auto add(const Fn& loss) {
+    return detail::use_gradients(loss, parameters_, [&](const Gradients& all) { gather(all); });
+  }
+
+  /// The mean of those added since the last time; zeros if there are none.
+  Gradients take();
+
+  WEFT_FIELDS(state_)
+  static constexpr bool kNamesItsVariables = true;
+
+ private:
+  void gather(const Gradients& gradients);
+
+  /// The state is a sum for each parameter, and then their count.
+  std::vector<NamedVariable> parameters_, state_;
+  /// Whether any loss has depended on each parameter. Empty before the first.
+  std::vector<bool> is_used_;
+};
+
+}  // namespace weft::optim

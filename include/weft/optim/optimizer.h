@@ -1,0 +1,117 @@
+#pragma once
+
+#include <weft/optim/parameters.h>
+#include <weft/optim/schedules.h>
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace weft::optim {
+
+/// Some variables: those of a module, or those for which a function of a NamedVariable is true.
+class Selection {
+ public:
+  template <class T>
+  Selection(const T& chosen) {
+    if constexpr (std::is_invocable_r_v<bool, T, const NamedVariable&>) {
+      has_ = chosen;
+    } else {
+      has_ = among(named_variables(chosen));
+    }
+  }
+
+  bool has(const NamedVariable& variable) const { return has_(variable); }
+
+ private:
+  using Test = std::function<bool(const NamedVariable&)>;
+  static Test among(const std::vector<NamedVariable>& variables);
+
+  Test has_;
+};
+
+/// Other settings for some variables. Where groups overlap, the later one's hold.
+struct Group {
+  Selection variables;
+  /// A factor on the learning rate.
+  std::optional<double> lr_scale = std::nullopt;
+  std::optional<double> weight_decay = std::nullopt;
+};
+
+/// What any optimizer can do around its own rule.
+struct Controls {
+  Schedule schedule = nullptr;
+  /// Each update starts with `clip_grad_norm` to this.
+  std::optional<double> max_grad_norm = std::nullopt;
+  std::vector<Group> groups = {};
+};
+
+/// What all optimizers share. It keeps handles to the module's floating variables. Its own state
+/// makes it a module too, for checkpoints.
+class Optimizer {
+ public:
+  Optimizer(Optimizer&&) = default;
+  Optimizer& operator=(Optimizer&&) = default;
+  virtual ~Optimizer() = default;
+
+  /// One training step: runs `loss`, differentiates it and updates the variables, as one plan.
+  /// Returns what `loss` returned: a tensor, or a tuple or struct whose first tensor is the loss.
+  template <class Fn>
+  auto minimize(const Fn& loss) {
+    return detail::use_gradients(loss, parameters_, [&](const Gradients& all) { update(all); });
+  }
+
+  /// Updates each variable that has a gradient here and is not frozen, all or none.
+  void update(const Gradients& gradients);
+
+  /// The learning rate before any schedule. A new one takes effect on the next step, compiled or
+  /// not.
+  double lr() const;
+  void set_lr(double lr);
+  /// The one that the next update will take.
+  double scheduled_lr() const;
+
+  WEFT_FIELDS(state_)
+  static constexpr bool kNamesItsVariables = true;
+
+ protected:
+  Optimizer(Parameters parameters, double lr, double weight_decay = 0,
+            const Controls& controls = {});
+
+  const std::vector<NamedVariable>& parameters() const { return parameters_; }
+  /// The new value of parameter `index`. The tensors are f32 or f64, and `lr` is an f64 scalar.
+  virtual Tensor step(std::size_t index, const Tensor& value, const Tensor& gradient,
+                      const Tensor& lr) = 0;
+
+  /// A variable for each parameter, in the shape and dtype of `step`'s tensors. Checkpoints hold
+  /// it.
+  std::vector<Variable> add_state(const std::string& name, double initial = 0);
+  /// The same with f64 scalars, from 0.
+  std::vector<Variable> add_counters(const std::string& name);
+  double weight_decay(std::size_t index) const { return settings_[index].weight_decay; }
+  /// The gradient with that of the weight decay added.
+  Tensor penalized(std::size_t index, const Tensor& value, const Tensor& gradient) const;
+
+ private:
+  struct Settings {
+    double lr_scale, weight_decay;
+  };
+
+  void apply(const Group& group, std::size_t number);
+  Variable keep(std::string name, const Tensor& initial);
+  Tensor current_lr() const;
+  /// Those that `update` is to act on.
+  Gradients select(const Gradients& gradients) const;
+
+  std::vector<NamedVariable> parameters_, state_;
+  std::vector<Settings> settings_;
+  std::map<const void*, std::size_t> positions_;
+  Variable lr_, updates_;
+  Schedule schedule_;
+  std::optional<double> max_grad_norm_;
+};
+
+}  // namespace weft::optim
