@@ -61,7 +61,7 @@ struct Rules {
       case Unary::acosh: return g / sqrt((x() - 1) * (x() + 1));
       case Unary::atanh: return g / ((1 - x()) * (1 + x()));
       case Unary::erf: return g * (exp(-(x() * x())) * (2 * inv_sqrtpi));
-      case Unary::gelu: return g * (exp(x() * x() * -0.5) * x() * (inv_sqrtpi / sqrt2) + (erf(x() * (1 / sqrt2)) + 1) * 0.5);
+      case Unary::gelu: return emit(ops::gelu_grad_op(y.shape()), {x(), g});
       case Unary::sigmoid: return g * (y * (1 - y));
     }
     // clang-format on
@@ -235,6 +235,7 @@ std::vector<Tensor> input_gradients(const Step& step, std::span<const Tensor> ou
     return split(g, map_each(step.inputs, [&](const Tensor& x) { return x.shape()[concat->axis]; }),
                  concat->axis);
   if (const auto* fused = std::get_if<Fused>(&op); fused != nullptr && !has_own_rule(*fused)) {
+    if (auto together = layer_gradients(step, *fused, g)) return *std::move(together);
     const auto expansion = [&](std::span<const Tensor> in) {
       return std::vector{fused->expand(*fused, in)};
     };

@@ -28,6 +28,10 @@ std::vector<Tensor> input_gradients(const Step& step, std::span<const Tensor> ou
 /// The rule for a Loop.
 std::vector<Tensor> loop_gradients(const Step& step, std::span<const Tensor> output_gradients);
 
+/// The rules for norms, attention and recurrent layers. None if it is to go through the expansion.
+std::optional<std::vector<Tensor>> layer_gradients(const Step& step, const ir::Fused& op,
+                                                   const Tensor& gradient);
+
 /// Differentiates `function` for its wanted inputs.
 std::vector<Tensor> gradients_through(
     detail::FunctionRef<std::vector<Tensor>(std::span<const Tensor>)> function,

@@ -316,10 +316,17 @@ struct Fused {
     rms_norm,            ///< (x, eps, weight), likewise
     cross_entropy,       ///< (logits, i64 labels) to the loss of each row
     cross_entropy_grad,  ///< (logits, i64 labels, gradient of each row) to the logits' gradient
+    layer_norm_grad,     ///< (x, eps, weight, the result's gradient) to x's gradient
+    rms_norm_grad,
+    gelu_grad,   ///< (x, the result's gradient), for the exact gelu
+    batch_norm,  ///< (x, eps, weight, bias), by the batch's own statistics
     gelu,
     gelu_tanh,
     clamp,      ///< (x, low, high)
     attention,  ///< (q, transposed k, v, scale), and perhaps a mask to add
+    /// (q, transposed k, v, scale, the result's gradient), and perhaps a mask, to the gradients of
+    /// q, k and v, one below the other. All three have the same batch and width.
+    attention_grad,
     /// (projected inputs [steps, batch, 4 units], weights [units, 4 units], h, c) to each step's h
     /// and c, as [2, steps, batch, units]. The gates are input, forget, cell and output.
     lstm,
@@ -336,6 +343,7 @@ struct Fused {
   /// For attention: weights that are NaN, for whatever reason, count as 0.
   bool zeros_if_nan = false;
   const char* name() const;
+  bool is_recurrent() const { return kind == lstm || kind == gru; }
   auto fields() const {
     return std::tie(kind, shape, axis, ignore_index, zeros_if_masked, zeros_if_nan);
   }

@@ -27,6 +27,12 @@ Tensor expand_gelu(const Fused& op, ops::Inputs in) {
   });
 }
 
+Tensor expand_gelu_grad(const Fused& /*op*/, ops::Inputs in) {
+  using namespace std::numbers;
+  const Tensor& x = in[0];
+  return in[1] * (exp(x * x * -0.5) * x * (inv_sqrtpi / sqrt2) + (erf(x * (1 / sqrt2)) + 1) * 0.5);
+}
+
 Tensor any_softmax(Fused::Kind kind, const Tensor& x, Axis axis) {
   ops::require_floating(x);
   if (x.rank() == 0) return reshape(any_softmax(kind, flatten(x), axis), {});
@@ -41,6 +47,8 @@ Fused ops::softmax_op(Fused::Kind kind, const Shape& shape, int axis) {
 }
 
 Fused ops::gelu_op(Fused::Kind kind, const Shape& shape) { return {kind, expand_gelu, shape}; }
+
+Fused ops::gelu_grad_op(const Shape& shape) { return {Fused::gelu_grad, expand_gelu_grad, shape}; }
 
 Tensor relu(const Tensor& x) { return ops::unary(ir::Unary::relu, x); }
 

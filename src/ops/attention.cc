@@ -14,22 +14,41 @@ using ir::Fused;
 
 constexpr double kHidden = -std::numeric_limits<double>::infinity();
 
-/// `adjust` sees the weights before they meet the values.
-Tensor spelled_out(const Fused& op, ops::Inputs in,
-                   detail::FunctionRef<Tensor(const Tensor&)> adjust) {
-  const Tensor scores = matmul(in[0] * in[3], in[1]);
-  const auto attend = [&](const Tensor& logits) { return matmul(adjust(softmax(logits)), in[2]); };
-  if (in.size() == 4) return attend(scores);
-  if (!op.zeros_if_masked) return attend(scores + in[4]);
-  // Finding these rows in the mask is far cheaper than in the scores, since it is mostly broadcast.
-  const Tensor blind = amax(stop_gradient(in[4]), -1, ops::kKeepDims) == kHidden;
-  return where(blind, 0, attend(scores + where(blind, 0, in[4])));
-}
+/// The weights for (q, transposed k, v, scale), and perhaps a mask.
+class Weights {
+ public:
+  Weights(const Fused& op, ops::Inputs in, const Tensor& mask) {
+    const Tensor scores = matmul(in[0] * in[3], in[1]);
+    // Finding these rows in the mask is far cheaper than in the scores, since it is mostly
+    // broadcast.
+    if (mask.defined() && op.zeros_if_masked)
+      blind_ = amax(stop_gradient(mask), -1, ops::kKeepDims) == kHidden;
+    values = softmax(mask.defined() ? scores + unless_blind(mask) : scores);
+    if (op.zeros_if_nan) values = where(isnan(values), 0, values);
+  }
+
+  /// x with zeros for the queries that see no key.
+  Tensor unless_blind(const Tensor& x) const { return blind_.defined() ? where(blind_, 0, x) : x; }
+
+  Tensor values;
+
+ private:
+  Tensor blind_;
+};
 
 Tensor expand_attention(const Fused& op, ops::Inputs in) {
-  return spelled_out(op, in, [&](const Tensor& weights) {
-    return op.zeros_if_nan ? where(isnan(weights), 0, weights) : weights;
-  });
+  const Weights weights(op, in, in.size() > 4 ? in[4] : Tensor());
+  return weights.unless_blind(matmul(weights.values, in[2]));
+}
+
+Tensor expand_attention_grad(const Fused& op, ops::Inputs in) {
+  const Weights weights(op, in, in.size() > 5 ? in[5] : Tensor());
+  const Tensor &p = weights.values, g = weights.unless_blind(in[4]);
+  const Tensor of_weights = matmul(g, transpose(in[2]));
+  const Tensor of_scores = p * (of_weights - sum(of_weights * p, -1, ops::kKeepDims));
+  return concat({matmul(of_scores, transpose(in[1])) * in[3],
+                 matmul(transpose(of_scores), in[0] * in[3]), matmul(transpose(p), g)},
+                -2);
 }
 
 void check_operands(const Tensor& q, const Tensor& k, const Tensor& v) {
@@ -93,6 +112,13 @@ Fused ops::attention_op(const Shape& shape, bool zeros_if_masked) {
           .zeros_if_masked = zeros_if_masked};
 }
 
+Fused ops::attention_grad_op(const Fused& attention, const Shape& shape) {
+  return {.kind = Fused::attention_grad,
+          .expand = expand_attention_grad,
+          .shape = shape,
+          .zeros_if_masked = attention.zeros_if_masked};
+}
+
 Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v,
                  const AttentionOptions& options) {
   const Blame op("attention");
@@ -120,8 +146,10 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v,
       broadcast_batches(batch + Shape{1, 1}, values.shape()) + Shape{q.shape()[-2], v.shape()[-1]};
   const Fused fused = ops::attention_op(shape, true);
   if (options.dropout == 0) return cast(ir::emit(fused, std::move(inputs)), dtype);
-  const auto drop = [&](const Tensor& x) { return dropout(x, options.dropout, nn::train); };
-  return cast(spelled_out(fused, inputs, drop), dtype);
+  const Weights weights(fused, inputs, mask);
+  return cast(
+      weights.unless_blind(matmul(dropout(weights.values, options.dropout, nn::train), values)),
+      dtype);
 }
 
 Tensor rotary(const Tensor& x, const RotaryOptions& options) {

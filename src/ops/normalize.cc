@@ -1,3 +1,4 @@
+#include <array>
 #include <limits>
 
 #include "ops/fused.h"
@@ -9,24 +10,34 @@ namespace {
 using ir::Fused;
 using ops::kKeepDims;
 
-/// x less its mean. Taking off one element first keeps a large mean from swamping the spread.
-Tensor centred(const Tensor& x, const std::vector<int>& axes) {
+std::vector<int> axes_of(const Fused& op) {
+  std::vector<int> axes = row_major_order(op.shape.rank());
+  const bool is_batch = op.kind == Fused::batch_norm;
+  axes.erase(axes.begin() + (is_batch ? 1 : 0), axes.begin() + (is_batch ? 2 : op.axis));
+  return axes;
+}
+
+Tensor first_along(const Tensor& x, const std::vector<int>& axes) {
   Tensor first = stop_gradient(x);
   for (const int axis : axes) {
     first = x.shape()[axis].is_named() ? amax(first, axis, kKeepDims) : slice(first, axis, 0, 1);
   }
-  const Tensor near_zero = x - first;
-  return near_zero - mean(near_zero, axes, kKeepDims);
+  return first;
 }
 
 Tensor expand_norm(const Fused& op, ops::Inputs in) {
-  std::vector<int> axes = row_major_order(op.shape.rank());
-  axes.erase(axes.begin(), axes.begin() + op.axis);
-  return ops::rounded_once(in[0], [&](const Tensor& v) {
-    const Tensor x = op.kind == Fused::layer_norm ? centred(v, axes) : v;
-    const Tensor y = x * rsqrt(mean(square(x), axes, kKeepDims) + in[1]) * in[2];
-    return op.kind == Fused::layer_norm ? y + in[3] : y;
+  return ops::rounded_once(in[0], [&](const Tensor& x) {
+    const ops::Standardized parts(op, std::array{x, in[1]});
+    // A batch norm's factor and weight are both for whole channels, and so can meet first.
+    const Tensor y = op.kind == Fused::batch_norm ? parts.deviation * (parts.factor * in[2])
+                                                  : parts.deviation * parts.factor * in[2];
+    return parts.centres ? y + in[3] : y;
   });
+}
+
+Tensor expand_norm_grad(const Fused& op, ops::Inputs in) {
+  const ops::Standardized parts(op, in);
+  return parts.pull_back(in[3] * in[2]) * parts.factor;
 }
 
 /// A weight or bias of this shape, or `neutral` if there is none.
@@ -80,6 +91,34 @@ Fused ops::norm_op(Fused::Kind kind, const Shape& shape, int first_axis) {
   return {kind, expand_norm, shape, first_axis};
 }
 
+Fused ops::norm_grad_op(const Fused& norm) {
+  return {norm.kind == Fused::layer_norm ? Fused::layer_norm_grad : Fused::rms_norm_grad,
+          expand_norm_grad, norm.shape, norm.axis};
+}
+
+ops::Standardized::Standardized(const Fused& norm, Inputs inputs)
+    : centres(norm.kind != Fused::rms_norm && norm.kind != Fused::rms_norm_grad),
+      axes(axes_of(norm)),
+      deviation(inputs[0]) {
+  if (centres) {
+    // Taking off one element first keeps a large mean from swamping the spread.
+    const Tensor first = first_along(inputs[0], axes), near_zero = inputs[0] - first;
+    const Tensor rest = weft::mean(near_zero, axes, kKeepDims);
+    mean = first + rest;
+    deviation = near_zero - rest;
+  }
+  variance = weft::mean(square(deviation), axes, kKeepDims);
+  factor = rsqrt(variance + inputs[1]);
+}
+
+Tensor ops::Standardized::total(const Tensor& x) const { return sum(x, axes, kKeepDims); }
+
+Tensor ops::Standardized::pull_back(const Tensor& gradient) const {
+  const Tensor along = weft::mean(gradient * deviation, axes, kKeepDims) * square(factor);
+  const Tensor across = gradient - deviation * along;
+  return centres ? across - weft::mean(gradient, axes, kKeepDims) : across;
+}
+
 Tensor layer_norm(const Tensor& x, const Shape& normalized, const NormalizeOptions& options) {
   const Blame op("layer_norm");
   return over_last_axes(Fused::layer_norm, x, normalized, options);
@@ -115,24 +154,24 @@ Tensor batch_norm(const Tensor& x, const Variable& running_mean, const Variable&
   const Tensor weight = per_channel("weight", options.weight, x, 1),
                bias = per_channel("bias", options.bias, x, 0);
   const Tensor v = ops::widened(x);
-  Tensor deviation = v - per_channel("running mean", stop_gradient(running_mean), x, 0);
-  Tensor variance = per_channel("running variance", stop_gradient(running_var), x, 1);
-  if (mode == nn::train) {
-    const Shape samples = with_size(x.shape(), 1, 1);
-    if (samples.numel() == 1)
-      op.fail("training needs more than one value in each channel, but the input is {}", x.shape());
-    std::vector<int> axes = row_major_order(x.rank());
-    axes.erase(axes.begin() + 1);
-    deviation = centred(v, axes);
-    variance = mean(square(deviation), axes, kKeepDims);
-    const Tensor count = ops::count_of(samples, v.dtype());
-    transaction([&] {
-      blend_into(running_mean, mean(v, axes), count, options.momentum);
-      blend_into(running_var, variance * count / (count - 1), count, options.momentum);
-      return std::vector<Tensor>();
-    });
-  }
-  return cast(deviation * (weight * rsqrt(variance + options.eps)) + bias, x.dtype());
+  const Tensor mean = per_channel("running mean", stop_gradient(running_mean), x, 0),
+               variance = per_channel("running variance", stop_gradient(running_var), x, 1);
+  if (mode == nn::eval)
+    return cast((v - mean) * (weight * rsqrt(variance + options.eps)) + bias, x.dtype());
+
+  const Shape samples = with_size(x.shape(), 1, 1);
+  if (samples.numel() == 1)
+    op.fail("training needs more than one value in each channel, but the input is {}", x.shape());
+  const Fused fused = ops::norm_op(Fused::batch_norm, x.shape(), 1);
+  const std::vector inputs{v, ops::number(options.eps, v.dtype()), weight, bias};
+  const ops::Standardized parts(fused, inputs);
+  const Tensor count = ops::count_of(samples, v.dtype());
+  transaction([&] {
+    blend_into(running_mean, parts.mean, count, options.momentum);
+    blend_into(running_var, parts.variance * count / (count - 1), count, options.momentum);
+    return std::vector<Tensor>();
+  });
+  return cast(ir::emit(fused, inputs), x.dtype());
 }
 
 }  // namespace weft

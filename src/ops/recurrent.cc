@@ -81,12 +81,13 @@ Tensor ops::carried_by(const Fused& op, Inputs inputs, const Tensor& output) {
 Tensors ops::next_states(const Fused& op, const Tensor& given, const Tensor& carried,
                          Inputs states) {
   const std::int64_t units = states[0].size(-1);
+  if (op.kind == Fused::lstm) {
+    const Tensors gates = split(carried.defined() ? given + carried : given, units, -1);
+    const Tensor cell = sigmoid(gates[1]) * states[1] + sigmoid(gates[0]) * tanh(gates[2]);
+    return {sigmoid(gates[3]) * tanh(cell), cell};
+  }
   const Tensors from_input = split(given, units, -1), from_output = split(carried, units, -1);
   const auto gate = [&](int i) { return from_input[i] + from_output[i]; };
-  if (op.kind == Fused::lstm) {
-    const Tensor cell = sigmoid(gate(1)) * states[1] + sigmoid(gate(0)) * tanh(gate(2));
-    return {sigmoid(gate(3)) * tanh(cell), cell};
-  }
   const Tensor update = sigmoid(gate(1));
   const Tensor fresh = tanh(from_input[2] + sigmoid(gate(0)) * from_output[2]);
   return {(1 - update) * fresh + update * states[0]};
@@ -107,9 +108,9 @@ Tensor rnn(const Tensor& x, const RecurrentWeights& weights, const Tensor& hidde
 Tensor gru(const Tensor& x, const RecurrentWeights& weights, const Tensor& hidden) {
   const Blame op("gru");
   const Layer layer(x, weights, 3);
-  return layer.as_one_node(
-      Fused::gru, 1,
-      {layer.projected(layer.bias_ih()), layer.recurrence(), layer.state(hidden), layer.bias_hh()})[0];
+  return layer.as_one_node(Fused::gru, 1,
+                           {layer.projected(layer.bias_ih()), layer.recurrence(),
+                            layer.state(hidden), layer.bias_hh()})[0];
 }
 
 std::pair<Tensor, Tensor> lstm(const Tensor& x, const RecurrentWeights& weights,

@@ -10,7 +10,7 @@ namespace weft::ops {
 std::vector<Tensor> first_states(const ir::Fused& op, std::span<const Tensor> inputs);
 /// What an output adds to the next step's gates. It may have an axis of steps in front.
 Tensor carried_by(const ir::Fused& op, std::span<const Tensor> inputs, const Tensor& output);
-/// The elementwise part of a step.
+/// The elementwise part of a step. For an LSTM, `carried` may be in `given` already, and undefined.
 std::vector<Tensor> next_states(const ir::Fused& op, const Tensor& given, const Tensor& carried,
                                 std::span<const Tensor> states);
 

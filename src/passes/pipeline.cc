@@ -54,6 +54,7 @@ std::unordered_set<const Node*> steady_nodes(const Function& function, const Ste
 Function optimize(Function function, const SteadyInputs& steady) {
   const Census census(function);
   if (census.has<MaxPool>()) function = share_pool_taps(simplify_views(function));
+  if (census.has<Pad>()) function = join_pieces(function);
   function = tidy(function);
   if (census.has_curve || census.has<Reduce, Fused>()) function = recognize_forms(function);
   if (census.has_clamp) function = merge_clamps(function);
@@ -72,9 +73,9 @@ Function run_pipeline(Function function, const Target& target, const SteadyInput
   if (!target.optimizes) return function;
   function = tidy(function);
   if (census.has<Unfold>()) function = unroll_window_sums(function);
-  return census.has<Matmul, Fused>()
-             ? dots_as_sums(function, target.packs_weights ? steady : SteadyInputs())
-             : function;
+  if (census.has<Matmul, Fused>())
+    function = dots_as_sums(function, target.packs_weights ? steady : SteadyInputs());
+  return census.has<Reduce, Fused>() ? repeat_deviations(function) : function;
 }
 
 }  // namespace weft::passes

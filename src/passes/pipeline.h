@@ -45,12 +45,19 @@ ir::Function share_pool_taps(const ir::Function& function);
 /// Applies relu's gradient before unpooling, where there are fewer elements.
 ir::Function gate_before_unpool(const ir::Function& function);
 
+/// Turns a sum of padded pieces that fill their result, as the gradient of a split is, into a
+/// concat.
+ir::Function join_pieces(const ir::Function& function);
+
 /// Writes out each fused operation that the target lacks.
 ir::Function expand_fused(ir::Function function, const Target& target);
 /// Writes a sum over a small window as additions, which fuse with their neighbours.
 ir::Function unroll_window_sums(const ir::Function& function);
 /// Writes a matrix product that is all dot products as a sum, whose vectors run along them.
 ir::Function dots_as_sums(const ir::Function& function, const SteadyInputs& steady);
+/// Gives each reader of a deviation, such as x - mean, a copy of its own to fuse with. That is
+/// cheaper than storing it. No later pass may merge equal nodes.
+ir::Function repeat_deviations(const ir::Function& function);
 /// Puts casts around each kernel whose dtype is not f32, f64, i32 or i64.
 ir::Function widen_kernels(const ir::Function& function);
 

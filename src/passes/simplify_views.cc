@@ -22,7 +22,25 @@ bool swaps_last_two(AxisOrder axes) {
   return std::ranges::is_sorted(axes);
 }
 
+/// The piece of a concat that a slice lies within, if there is one. The slice moves to suit it.
+Tensor piece_holding(const Tensor& x, Slice& slice) {
+  const auto* concat = made_by<Concat>(x);
+  if (concat == nullptr || x.shape().is_named()) return x;
+  const int axis = concat->axis;
+  std::int64_t start = slice.start[axis];
+  const std::int64_t reach = (slice.shape[axis].value() - 1) * slice.step[axis];
+  for (const Tensor& piece : Node::of(x).inputs) {
+    if (std::min(start, start + reach) >= 0 && std::max(start, start + reach) < piece.size(axis)) {
+      slice.start[axis] = start;
+      return piece;
+    }
+    start -= piece.size(axis);
+  }
+  return x;
+}
+
 Tensor sliced(Tensor x, Slice slice) {
+  x = piece_holding(x, slice);
   if (const auto* earlier = made_by<Slice>(x)) {
     for (int axis = 0; axis < x.rank(); ++axis) {
       slice.start[axis] = earlier->start[axis] + (slice.start[axis] * earlier->step[axis]);

@@ -60,8 +60,10 @@ class Backend {
   virtual std::int64_t cache_bytes() const { return 0; }
   /// Asked of each kernel but maps and reductions, which take any strides, before it has outputs.
   virtual Orders orders_for(const Kernel& /*kernel*/) const { return {}; }
-  /// Asked first, of each matmul and convolution whose weights can be prepared once.
-  virtual Packing packing_for(const Kernel& /*product*/) const { return {}; }
+  /// Asked first, of each matmul and convolution. Steady weights are packed only once.
+  virtual Packing packing_for(const Kernel& /*product*/, bool /*has_steady_weights*/) const {
+    return {};
+  }
   /// Whether a convolution is to get its padding from a copy. It has no outputs yet.
   virtual bool pads_separately(const Kernel& /*conv*/) const { return false; }
   /// Whether it can run this matmul or convolution with the program and output that it has.

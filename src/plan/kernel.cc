@@ -48,13 +48,15 @@ double Kernel::cost() const {
         return count(outputs[0]) * static_cast<double>(inputs[0].shape().back());
       },
       [&](const ir::Conv& conv) {
-        const View& filters = conv.role == ir::Conv::weight_grad ? outputs[0] : inputs[1];
+        const Extents filters =
+            conv.role == ir::Conv::weight_grad ? conv.shape.sizes() : inputs[1].shape();
         const View& y = conv.role == ir::Conv::forward
                             ? outputs[0]
                             : inputs[conv.role == ir::Conv::input_grad ? 0 : 1];
         // With few taps, moving the results takes as long as making them.
-        return count(y) * std::max(count(filters) / static_cast<double>(filters.shape()[0]),
-                                   2 * kPerElementTouched);
+        return count(y) *
+               std::max(static_cast<double>(product(filters)) / static_cast<double>(filters[0]),
+                        2 * kPerElementTouched);
       },
       [&](const ir::Gather&) {
         return (2 * kPerElementTouched * count(outputs[0])) + (kPerElementAlone * count(inputs[1]));
@@ -65,9 +67,10 @@ double Kernel::cost() const {
       [&](const ir::Cumulate&) { return kPerElementAlone * count(inputs[0]); },
       [&](const ir::Fused& fused) {
         if (fused.kind < ir::Fused::attention) return kPerElementAlone * count(inputs[0]);
-        // Each element meets each key twice, or each unit once.
-        const std::int64_t uses = fused.kind == ir::Fused::attention ? 2 * inputs[1].shape().back()
-                                                                     : inputs[1].shape()[0];
+        // Each element meets each unit once, or each key once in each product.
+        const std::int64_t products = fused.kind == ir::Fused::attention ? 2 : 5;
+        const std::int64_t uses =
+            fused.is_recurrent() ? inputs[1].shape()[0] : products * inputs[1].shape().back();
         return (kPerElementAlone + static_cast<double>(uses)) * count(inputs[0]);
       },
       [&](const ir::Sort&) { return kPerElementSorted * count(inputs[0]); },

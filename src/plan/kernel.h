@@ -103,8 +103,10 @@ struct Packing {
   std::int64_t tile = 0;
   /// In place of panels: a convolution whose vectors run along the rows of its images.
   bool is_planar = false;
+  /// If not 0, a weight gradient has a first axis of this many partial sums.
+  std::int64_t parts = 0;
 
-  auto fields() const { return std::tie(panel, tile, is_planar); }
+  auto fields() const { return std::tie(panel, tile, is_planar, parts); }
 };
 
 /// From [depth, taps..., columns] to the kernel's packing. Zeros fill the last panel.

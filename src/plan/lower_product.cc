@@ -1,3 +1,4 @@
+#include "core/axes.h"
 #include "ops/windows.h"
 #include "plan/builder.h"
 
@@ -38,10 +39,25 @@ View packed(Builder& builder, const View& weights, const Packing& packing, bool 
   return {panels.storage, panels.dtype, Layout::row_major(weights.shape())};
 }
 
+/// The parts lie one after another, each in the order that the back end asks for.
+Value sum_of_parts(Builder& builder, Kernel kernel, const AxisOrder& order,
+                   const TensorType& type) {
+  AxisOrder parts_first{0};
+  for (const int axis : order) parts_first.push_back(axis + 1);
+  const Shape shape = Shape{kernel.packing.parts} + type.shape;
+  Value sum = builder.add_kernel(std::move(kernel), {{type.dtype, shape}}, parts_first)[0];
+  if (shape[0] != 1) {
+    sum = builder.add_kernel({ir::Reduce{ir::Reduce::sum, {0}}, {sum}, {}, load_only(type.dtype)},
+                             {{type.dtype, with_size(shape, 0, 1)}}, parts_first)[0];
+  }
+  return with_layout(sum, sum.layout.axes(1, shape.rank()));
+}
+
 Value add_product(Builder& builder, KernelOp op, const Packing& packing, const Values& in,
                   const TensorType& type) {
   auto [kernel, order] = builder.with_inputs_as_asked(
       {std::move(op), {in[0], in[1]}, {}, {{{Product{}, type.dtype}}, {0}}, packing}, in);
+  if (packing.parts > 0) return sum_of_parts(builder, std::move(kernel), order.value(), type);
   if (packing.panel > 0) {
     const View weights = kernel.inputs[1];
     kernel.inputs[1] =
@@ -55,11 +71,47 @@ Value add_product(Builder& builder, KernelOp op, const Packing& packing, const V
 }
 
 Packing packing_for(const Builder& builder, KernelOp op, const Values& in) {
-  const bool is_weight = in[1].is_steady && !in[1].is_constant();
-  return is_weight ? builder.backend.packing_for({std::move(op), {in[0], in[1]}, {}}) : Packing();
+  if (in[1].is_constant()) return {};
+  return builder.backend.packing_for({std::move(op), {in[0], in[1]}, {}}, in[1].is_steady);
+}
+
+bool pads_separately(const Builder& builder, const ir::Conv& op, const Values& in) {
+  return builder.backend.pads_separately(
+      {op, {in[0], in[1]}, {}, {}, packing_for(builder, op, in)});
+}
+
+/// The same gradient as a convolution, if the back end has a special kernel for that.
+std::optional<Value> input_grad_as_forward(Builder& builder, const ir::Conv& op, Values in,
+                                           const TensorType& type) {
+  if (op.role != ir::Conv::input_grad || !pads_separately(builder, op, in)) return std::nullopt;
+  const std::optional<ir::Conv> forward = as_forward(op, in[1].layout);
+  if (!forward || std::ranges::min(forward->window.padding) < 0 ||
+      pads_separately(builder, *forward, in))
+    return std::nullopt;
+  return add_product(builder, *forward, packing_for(builder, *forward, in), in, type);
 }
 
 }  // namespace
+
+std::optional<ir::Conv> as_forward(ir::Conv input_grad, Layout& weights) {
+  ir::Window& window = input_grad.window;
+  const bool is_depthwise = weights.shape[0] == input_grad.groups && weights.shape[1] == 1;
+  if (input_grad.groups > 1 && !is_depthwise) return std::nullopt;
+  Layout turned = weights;
+  if (!is_depthwise) {
+    std::swap(turned.shape[0], turned.shape[1]);
+    std::swap(turned.strides[0], turned.strides[1]);
+  }
+  for (int i = 0; i < window.rank(); ++i) {
+    window.padding[i] = window.reach(i) - 1 - window.padding[i];
+    if (window.stride[i] != 1) return std::nullopt;
+    turned.offset += (window.size[i] - 1) * turned.strides[2 + i];
+    turned.strides[2 + i] *= -1;
+  }
+  weights = std::move(turned);
+  input_grad.role = ir::Conv::forward;
+  return input_grad;
+}
 
 Value lower_product(Builder& builder, const ir::Matmul& op, const Values& in,
                     const TensorType& type) {
@@ -67,10 +119,10 @@ Value lower_product(Builder& builder, const ir::Matmul& op, const Values& in,
 }
 
 Value lower_product(Builder& builder, ir::Conv op, const Values& in, const TensorType& type) {
+  if (const auto forward = input_grad_as_forward(builder, op, in, type)) return *forward;
   const Packing packing = packing_for(builder, op, in);
   const Extents padding = op.window.padding;
-  if (std::ranges::max(padding) == 0 ||
-      !builder.backend.pads_separately({op, {in[0], in[1]}, {}, {}, packing}))
+  if (std::ranges::max(padding) == 0 || !pads_separately(builder, op, in))
     return add_product(builder, op, packing, in, type);
   std::ranges::fill(op.window.padding, 0);
   if (op.role != ir::Conv::input_grad) {

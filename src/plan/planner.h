@@ -79,4 +79,9 @@ void append_waves(std::vector<Step>& steps, std::vector<Kernel> kernels,
 /// Gives each temporary its place and position.
 void lay_out_memory(Plan& plan);
 
+/// An input gradient of stride 1 is a convolution too, with the weights transposed and turned
+/// upside down. If this one can be said so, it gives that convolution and changes the weights'
+/// layout.
+std::optional<ir::Conv> as_forward(ir::Conv input_grad, Layout& weights);
+
 }  // namespace weft::plan

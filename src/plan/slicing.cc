@@ -51,7 +51,10 @@ std::optional<Kernel> cut_along_batch(Kernel kernel, std::int64_t cache_bytes) {
       [&](const ir::Fused& op) {
         if (op.kind == ir::Fused::cross_entropy || op.kind == ir::Fused::cross_entropy_grad)
           return true;
+        if (op.kind == ir::Fused::gelu_grad) return kernel.inputs[0].layout.memory_order()[0] == 0;
         for (std::size_t i = 1; i < kernel.inputs.size(); ++i) kernel.inputs[i].cut = Cut::none;
+        if (op.kind == ir::Fused::layer_norm_grad || op.kind == ir::Fused::rms_norm_grad)
+          kernel.inputs[3].cut = Cut::rows;
         return op.axis != 0;
       },
       [&](const ir::Reduce& op) {

@@ -6,16 +6,10 @@
 namespace weft::plan {
 namespace {
 
-/// An input gradient is a convolution too, with the weights transposed and turned upside down.
 Kernel as_results_stage(Kernel kernel) {
-  const auto conv = std::get<ir::Conv>(kernel.op);
-  Winograd stage{Winograd::results, {conv.window.padding[0], conv.window.padding[1]}};
-  if (conv.role == ir::Conv::input_grad) {
-    const Layout swapped = kernel.inputs[1].layout.with_axes({1, 0, 2, 3});
-    kernel.inputs[1].layout = swapped.sliced({0, 0, 2, 2}, {1, 1, -1, -1}, swapped.shape);
-    for (std::int64_t& padding : stage.padding) padding = 2 - padding;
-  }
-  kernel.op = stage;
+  auto conv = std::get<ir::Conv>(kernel.op);
+  if (conv.role == ir::Conv::input_grad) conv = as_forward(conv, kernel.inputs[1].layout).value();
+  kernel.op = Winograd{Winograd::results, {conv.window.padding[0], conv.window.padding[1]}};
   return kernel;
 }
 

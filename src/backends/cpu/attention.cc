@@ -7,34 +7,11 @@
 #define HWY_TARGET_INCLUDE "backends/cpu/attention.cc"
 #include <hwy/foreach_target.h>
 
-#include "backends/cpu/curves-inl.h"
+#include "backends/cpu/attention-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 namespace {
-
-/// One matrix for each head of each sequence.
-struct Matrices {
-  /// For results of this shape.
-  Matrices(const Layout& layout, Extents shape, int64_t height, int64_t width) {
-    const int rank = static_cast<int>(shape.size());
-    shape[rank - 2] = height;
-    shape[rank - 1] = width;
-    const Layout whole = layout.broadcast(shape);
-    batch = whole.axes(0, rank - 2);
-    row_stride = whole.strides[rank - 2];
-    step = whole.strides[rank - 1];
-  }
-
-  float* at(const Task& task, std::size_t operand, int64_t matrix, int64_t row = 0) const {
-    return task.operand<float>(operand) + batch.distance_to(matrix) + (row * row_stride);
-  }
-
-  Layout batch;
-  int64_t row_stride, step;
-};
-
-std::byte* bytes(float* elements) { return reinterpret_cast<std::byte*>(elements); }
 
 class Attention {
  public:
@@ -94,72 +71,37 @@ class Attention {
            int64_t{sizeof(float)};
   }
 
-  /// Zeros fill the last vector of keys.
   void fetch(const Task& task, int64_t matrix, float* keys, float* values) const {
-    for (int64_t i = 0; i < key_width_; ++i)
-      store(zero(), keys + (i * row_) + round_up(keys_, kLanes) - kLanes);
-    copy_grid({bytes(k_.at(task, 1, matrix)), k_.row_stride, k_.step}, {bytes(keys), row_, 1},
-              key_width_, keys_, sizeof(float), *loops_);
-    copy_grid({bytes(v_.at(task, 2, matrix)), v_.row_stride, v_.step},
-              {bytes(values), value_width_, 1}, keys_, value_width_, sizeof(float), *loops_);
+    fetch_padded(k_.grid(task, 1, matrix), keys, row_, key_width_, keys_, *loops_);
+    copy_grid(v_.grid(task, 2, matrix), {bytes(values), value_width_, 1}, keys_, value_width_,
+              sizeof(float), *loops_);
   }
 
-  HWY_FLATTEN void attend(const Task& task, int64_t matrix, Range rows, float* scores, float* keys,
+  HWY_FLATTEN void attend(const Task& task, int64_t matrix, Range rows, float* room, float* keys,
                           float* values) const {
     float* const y = y_.at(task, output_, matrix, rows.begin);
     const float* const mask = output_ > 4 ? mask_.at(task, 4, matrix, rows.begin) : nullptr;
-    const auto mask_of = [&](int64_t i) {
-      return mask != nullptr ? mask + (i * mask_.row_stride) : nullptr;
-    };
+    const Scores scores{room, row_, rows.size(), keys_, mask, mask_.row_stride};
     std::byte* const spare = task.scratch + own_bytes();
     scoring_.run({0, rows.size()}, {0, round_up(keys_, kLanes)},
-                 {bytes(q_.at(task, 0, matrix, rows.begin)), bytes(keys), bytes(scores)}, spare);
-    // In passes, so that one row's chain of steps overlaps the next's.
+                 {bytes(q_.at(task, 0, matrix, rows.begin)), bytes(keys), bytes(room)}, spare);
     float totals[kMostQueries];
-    for (int64_t i = 0; i < rows.size(); ++i)
-      totals[i] = scale_and_mask(scores + (i * row_), *task.operand<float>(3), mask_of(i));
-    for (int64_t i = 0; i < rows.size(); ++i)
-      totals[i] = exponentiate(scores + (i * row_), totals[i]);
-    mixing_.run({0, rows.size()}, {0, value_width_}, {bytes(scores), bytes(values), bytes(y)},
-                spare);
+    scores.exponentiate(*task.operand<float>(3), totals);
+    for (int64_t i = 0; i < rows.size() && op_.zeros_if_nan; ++i) {
+      if (totals[i] > 0) continue;
+      std::fill_n(scores.row(i), keys_, 0.0F);
+      totals[i] = 1;
+    }
+    mixing_.run({0, rows.size()}, {0, value_width_}, {bytes(room), bytes(values), bytes(y)}, spare);
     for (int64_t i = 0; i < rows.size(); ++i) {
       float* const result = y + (i * y_.row_stride);
       const Vec factor = splat(1 / totals[i]);
       for_each_vector(value_width_, [&](int64_t j, auto lanes) HWY_ATTR {
         lanes.store(lanes.load(result + j) * factor, result + j);
       });
-      if (!(totals[i] > 0) && op_.zeros_if_masked && hides_all(mask_of(i)))
+      if (!(totals[i] > 0) && op_.zeros_if_masked && scores.sees_nothing(i))
         std::fill_n(result, value_width_, 0.0F);
     }
-  }
-
-  /// Returns the largest score, or any if one is NaN.
-  float scale_and_mask(float* scores, float scale, const float* mask) const {
-    const auto logit = [&](int64_t i, auto lanes) HWY_ATTR {
-      const Vec x = hn::MulAdd(load(scores + i), splat(scale),
-                               mask != nullptr ? lanes.load(mask + i) : zero());
-      store(x, scores + i);
-      return x;
-    };
-    return hn::GetLane(
-        hn::MaxOfLanes(Tag(), fold_row(keys_, splat(-kInfinity), logit,
-                                       [](Vec a, Vec b) HWY_ATTR { return hn::Max(a, b); })));
-  }
-
-  /// Returns the sum.
-  float exponentiate(float* scores, float largest) const {
-    const float total = sum_over(keys_, [&](int64_t i, auto /*lanes*/) HWY_ATTR {
-      const Vec power = PowerOfTwo((load(scores + i) - splat(largest)) * splat(kLog2E)).value();
-      store(power, scores + i);
-      return power;
-    });
-    if (total > 0 || !op_.zeros_if_nan) return total;
-    std::fill_n(scores, keys_, 0.0F);
-    return 1;
-  }
-
-  bool hides_all(const float* mask) const {
-    return mask != nullptr && std::count(mask, mask + keys_, -kInfinity) == keys_;
   }
 
   ir::Fused op_;

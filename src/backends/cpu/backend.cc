@@ -49,11 +49,19 @@ Orders orders_for_conv(const Kernel& kernel, const ir::Conv& conv) {
           channels_last};
 }
 
+/// Where attention, or its gradient, has any mask among its inputs.
+std::size_t place_of_mask(const ir::Fused& op) { return op.kind == ir::Fused::attention ? 4 : 5; }
+
+bool is_attention(const ir::Fused& op) {
+  return op.kind == ir::Fused::attention || op.kind == ir::Fused::attention_grad;
+}
+
 /// Heads that are interleaved in the queries stay so, which spares the next layer a copy.
 Orders orders_for_attention(const Kernel& kernel, const ir::Fused& op) {
-  Orders orders{{std::nullopt, std::nullopt, std::nullopt, std::nullopt}, {}};
-  if (kernel.inputs.size() > 4)
-    orders.inputs.emplace_back(row_major_order(kernel.inputs[4].layout.rank()));
+  Orders orders;
+  orders.inputs.resize(place_of_mask(op));
+  if (kernel.inputs.size() > place_of_mask(op))
+    orders.inputs.emplace_back(row_major_order(kernel.inputs.back().layout.rank()));
   const AxisOrder order = kernel.inputs[0].layout.memory_order();
   if (std::ssize(order) == op.shape.rank() && order.back() == op.shape.rank() - 1)
     orders.output = order;
@@ -79,6 +87,7 @@ Runnable prepare_kernel(const Kernel& kernel) {
       [](const ir::Sort&) { return &prepare_sort; },
       [](const ir::Matmul&) { return &prepare_matmul; },
       [&](const ir::Conv&) {
+        if (kernel.packing.parts > 0) return &prepare_winograd_grad;
         if (kernel.packing.tile > 0) return &prepare_winograd;
         if (kernel.packing.is_planar) return &prepare_planar;
         return suits_sliding_window(kernel) ? &prepare_sliding_window : &prepare_conv;
@@ -86,7 +95,8 @@ Runnable prepare_kernel(const Kernel& kernel) {
       [](const plan::Pack&) { return &prepare_pack; },
       [](const ir::Fused& op) {
         if (op.kind == ir::Fused::attention) return &prepare_attention;
-        return op.kind < ir::Fused::attention ? &prepare_rows : &prepare_recurrence;
+        if (op.kind == ir::Fused::attention_grad) return &prepare_attention_grad;
+        return op.is_recurrent() ? &prepare_recurrence : &prepare_rows;
       },
       [&](const OneOf<ir::MaxPool, ir::Unpool> auto&) {
         if (suits_planar_pool(kernel)) return &prepare_planar;
@@ -102,19 +112,20 @@ Runnable prepare_kernel(const Kernel& kernel) {
 }
 
 /// A few queries would not repay turning the keys.
-bool suits_attention_kernel(std::span<const Tensor> in) {
+bool suits_attention_kernel(const ir::Fused& op, std::span<const Tensor> in) {
   constexpr int64_t kFewestQueries = 8;
+  const Tensor& mask = in.back();
   return in[0].size(-2) >= kFewestQueries && in[1].numel() > 0 && in[3].rank() == 0 &&
-         (in.size() == 4 || (in[4].rank() > 0 && in[4].size(-1) == in[1].size(-1)));
+         (in.size() == place_of_mask(op) || (mask.rank() > 0 && mask.size(-1) == in[1].size(-1)));
 }
 
 bool implements(const ir::Fused& op, std::span<const Tensor> inputs) {
   if (inputs[0].dtype() != DType::f32) return false;
-  if (op.kind == ir::Fused::attention) return suits_attention_kernel(inputs);
+  if (is_attention(op)) return suits_attention_kernel(op, inputs);
   // Larger weights are better shared among threads at each step.
-  if (op.kind > ir::Fused::attention) return inputs[1].numel() * 4 <= os::l2_bytes();
+  if (op.is_recurrent()) return inputs[1].numel() * 4 <= os::l2_bytes();
   // The rest work along rows.
-  if (op.kind > ir::Fused::cross_entropy_grad) return false;
+  if (op.kind > ir::Fused::gelu_grad) return false;
   return op.kind > ir::Fused::argmin ||
          subshape(op.shape, op.axis + 1, op.shape.rank()).numel() == 1;
 }
@@ -132,8 +143,8 @@ class Cpu final : public plan::Backend {
 
   int64_t cache_bytes() const override { return os::l2_bytes(); }
 
-  plan::Packing packing_for(const Kernel& product) const override {
-    return choose_packing(product);
+  plan::Packing packing_for(const Kernel& product, bool has_steady_weights) const override {
+    return choose_packing(product, has_steady_weights);
   }
   bool pads_separately(const Kernel& conv) const override {
     return conv.packing.tile == 0 && !suits_sliding_window(conv);
@@ -141,8 +152,11 @@ class Cpu final : public plan::Backend {
 
   Orders orders_for(const Kernel& kernel) const override {
     const auto* fused = std::get_if<ir::Fused>(&kernel.op);
-    if (fused != nullptr && fused->kind == ir::Fused::attention)
-      return orders_for_attention(kernel, *fused);
+    if (fused != nullptr && is_attention(*fused)) return orders_for_attention(kernel, *fused);
+    if (fused != nullptr && fused->kind == ir::Fused::gelu_grad) {
+      const AxisOrder order = kernel.inputs[0].layout.memory_order();
+      return {{order, order}, order};
+    }
     if (!kernel.is_product() && !ir::is<ir::MaxPool, ir::Unpool>(kernel.op))
       return all_in(kernel, row_major_order);
     if (suits_planar_pool(kernel)) return all_in(kernel, row_major_order);

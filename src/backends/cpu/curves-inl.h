@@ -46,14 +46,23 @@ HWY_INLINE Vec quick_tanh(Vec x) {
   return hn::CopySign(drop / (drop + splat(2)), x);
 }
 
-/// The polynomial fits the logarithm of the normal distribution's tail, and keeps falling.
-HWY_INLINE Vec quick_gelu(Vec x) {
+/// The normal distribution function. The polynomial fits the logarithm of its tail, and keeps
+/// falling.
+HWY_INLINE Vec quick_normal(Vec x) {
   const Vec tail =
       PowerOfTwo(
           polynomial(hn::Abs(x), {-1.54213587e-06, 2.47284589e-05, -0.000121096411, -0.000281569314,
                                   0.00723323396, -0.052598171, -0.459180582, -1.1511076, -1.0}))
           .value();
-  return x * hn::IfThenElse(hn::Lt(x, zero()), tail, splat(1) - tail);
+  return hn::IfThenElse(hn::Lt(x, zero()), tail, splat(1) - tail);
+}
+
+HWY_INLINE Vec quick_gelu(Vec x) { return x * quick_normal(x); }
+
+HWY_INLINE Vec quick_gelu_slope(Vec x) {
+  constexpr float kPeak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+  return hn::MulAdd(PowerOfTwo(x * x * splat(-kLog2E / 2)).value(), x * splat(kPeak),
+                    quick_normal(x));
 }
 
 }  // namespace weft::cpu::HWY_NAMESPACE

@@ -59,13 +59,21 @@ void Evaluator::choose_chunks(bool has_outputs) {
   }
 }
 
+int64_t Evaluator::period_of(std::size_t slot) const {
+  const int64_t period =
+      slot < input_count_ && elements_ > 2 * chunk_ ? streams_[slot].period() : 0;
+  return period < kShortestRowAlone ? period : 0;
+}
+
 void Evaluator::lay_out_buffers(int64_t elements) {
+  elements_ = elements;
   longest_chunk_ = std::min(elements, chunk_);
   scratch_bytes_ = static_cast<int64_t>(program_.slots.size() * sizeof(Slot));
   for (const CompiledProgram::SlotInfo& slot : program_.slots) {
+    const int64_t room = longest_chunk_ + period_of(buffers_.size());
     buffers_.push_back(round_up(scratch_bytes_, os::kCacheLine));
     // The spare block keeps buffers from lying a page apart, where loads would wait for stores.
-    scratch_bytes_ = buffers_.back() + ((round_up(longest_chunk_, loops_->block) + loops_->block) *
+    scratch_bytes_ = buffers_.back() + ((round_up(room, loops_->block) + loops_->block) *
                                         static_cast<int64_t>(size_of(slot.dtype)));
   }
 }
@@ -85,6 +93,8 @@ void Evaluator::start(const Task& task) const {
     // Within one pass of the machine, an intermediate value needs only the current block.
     const bool one_block = is_scalar || (needs_no_buffers_ && i >= streams_.size());
     slots[i] = {buffer(task, i), one_block ? 0 : -1};
+    if (const int64_t period = period_of(i))
+      streams_[i].read(task.operands[i], 0, longest_chunk_ + period, slots[i].data);
     if (!is_scalar) continue;
     const void* value = info.literal ? static_cast<const void*>(&*info.literal) : task.operands[i];
     const bool in_full = info.read_by_loop || program_.passes.empty();
@@ -100,6 +110,10 @@ void Evaluator::bind(const Task& task, std::size_t operand, int64_t begin, int64
   if (is_input && stream.is_scalar()) return;
   Slot& slot = reinterpret_cast<Slot*>(task.scratch)[operand];
   slot = {buffer(task, operand), -1};
+  if (const int64_t period = period_of(operand)) {
+    slot.data += begin % period * static_cast<int64_t>(size_of(program_.slots[operand].dtype));
+    return;
+  }
   std::byte* const found = stream.find(task.operands[operand], begin, count);
   if (found != nullptr && !stream.repeats()) {
     // The machine would run past the end of a part of a block.

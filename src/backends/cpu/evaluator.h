@@ -36,6 +36,8 @@ class Evaluator {
   std::byte* buffer(const Task& task, std::size_t slot) const {
     return task.scratch + buffers_[slot];
   }
+  /// If not 0, the operand is a short row repeated, such as a bias, and is read once for each task.
+  int64_t period_of(std::size_t slot) const;
   void choose_chunks(bool has_outputs);
   void lay_out_buffers(int64_t elements);
   /// Points an operand's slot at its elements, which it reads first if need be.
@@ -52,7 +54,7 @@ class Evaluator {
   /// If not 0, chunks end at multiples of this, so that they stay within the operands' runs.
   int64_t row_length_ = 0;
   int64_t chunk_ = kChunk;
-  int64_t longest_chunk_;
+  int64_t elements_, longest_chunk_;
   std::vector<int64_t> buffers_;
   int64_t scratch_bytes_;
   const VectorLoops* loops_ = &vector_loops();

@@ -36,14 +36,16 @@ Runnable prepare_scatter(const Kernel& kernel);
 Runnable prepare_pooling(const Kernel& kernel);
 Runnable prepare_rows(const Kernel& kernel);
 Runnable prepare_attention(const Kernel& kernel);
+Runnable prepare_attention_grad(const Kernel& kernel);
 Runnable prepare_recurrence(const Kernel& kernel);
 Runnable prepare_pack(const Kernel& kernel);
 Runnable prepare_winograd(const Kernel& kernel);
+Runnable prepare_winograd_grad(const Kernel& kernel);
 Runnable prepare_sliding_window(const Kernel& kernel);
 Runnable prepare_planar(const Kernel& kernel);
 
-/// Which algorithm a product with steady weights gets.
-plan::Packing choose_packing(const Kernel& product);
+/// Which algorithm a product gets.
+plan::Packing choose_packing(const Kernel& product, bool has_steady_weights);
 
 /// Whether a convolution is f32, with one channel and one filter in each group. Its vectors then
 /// run along the channels of all three tensors.

@@ -1,4 +1,4 @@
-// Lays steady weights out in the order that a product reads them.
+// Lays weights out in the order that a product reads them.
 
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/stream.h"

@@ -10,6 +10,7 @@
 #define HWY_TARGET_INCLUDE "backends/cpu/rows.cc"
 #include <hwy/foreach_target.h>
 
+#include "backends/cpu/curves-inl.h"
 #include "backends/cpu/exp-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -83,27 +84,71 @@ HWY_INLINE void position_of_extreme(const Row& row) {
   }
 }
 
+/// A row less any mean, and the factor that gives it a variance of 1.
+template <bool kCentres>
+struct Standardized {
+  HWY_INLINE explicit Standardized(const Row& row) : x(row.x), first(splat(row.x[0])) {
+    const auto count = static_cast<float>(row.length);
+    if (kCentres)
+      rest = splat(sum_over(row.length, [&](int64_t i, auto lanes)
+                                            HWY_ATTR { return lanes.load(x + i) - first; }) /
+                   count);
+    const float squares = sum_over(row.length, [&](int64_t i, auto lanes) HWY_ATTR {
+      return deviation(i, lanes) * deviation(i, lanes);
+    });
+    factor = splat(1 / std::sqrt((squares / count) + *row.task.operand<float>(1)));
+  }
+
+  template <class Lanes>
+  HWY_INLINE Vec deviation(int64_t i, const Lanes& lanes) const {
+    return kCentres ? (lanes.load(x + i) - first) - rest : lanes.load(x + i);
+  }
+
+  const float* x;
+  /// The mean in two parts. Taking off one element first keeps a large mean from swamping the
+  /// spread.
+  Vec first, rest = zero(), factor = zero();
+};
+
 template <bool kCentres>
 HWY_INLINE void normalize(const Row& row) {
-  const auto count = static_cast<float>(row.length);
-  // Taking off one element first keeps a large mean from swamping the spread.
-  const Vec first = splat(row.x[0]);
-  const auto near_zero = [&](int64_t i, auto lanes)
-                             HWY_ATTR { return hn::Sub(lanes.load(row.x + i), first); };
-  const Vec mean = splat(kCentres ? sum_over(row.length, near_zero) / count : 0);
-  const auto deviation = [&](int64_t i, auto lanes) HWY_ATTR {
-    return kCentres ? hn::Sub(near_zero(i, lanes), mean) : lanes.load(row.x + i);
-  };
-  const float squares = sum_over(row.length, [&](int64_t i, auto lanes) HWY_ATTR {
-    return hn::Mul(deviation(i, lanes), deviation(i, lanes));
-  });
-  const Vec factor = splat(1 / std::sqrt((squares / count) + *row.task.operand<float>(1)));
+  const Standardized<kCentres> parts(row);
   const float *weight = row.task.operand<float>(2), *bias = row.task.operand<float>(3);
   float* y = row.whole_row_of(kCentres ? 4 : 3);
   for_each_vector(row.length, [&](int64_t i, auto lanes) HWY_ATTR {
-    const Vec unit = hn::Mul(deviation(i, lanes), factor), gain = lanes.load(weight + i);
-    lanes.store(kCentres ? hn::MulAdd(unit, gain, lanes.load(bias + i)) : hn::Mul(unit, gain),
-                y + i);
+    const Vec unit = parts.deviation(i, lanes) * parts.factor, gain = lanes.load(weight + i);
+    lanes.store(kCentres ? hn::MulAdd(unit, gain, lanes.load(bias + i)) : unit * gain, y + i);
+  });
+}
+
+template <bool kCentres>
+HWY_INLINE void normalize_grad(const Row& row) {
+  const Standardized<kCentres> parts(row);
+  const float *weight = row.task.operand<float>(2), *gradient = row.whole_row_of(3);
+  const auto slope = [&](int64_t i, auto lanes)
+                         HWY_ATTR { return lanes.load(gradient + i) * lanes.load(weight + i); };
+  const Vec share = splat(1 / static_cast<float>(row.length));
+  const Vec shift = kCentres ? splat(sum_over(row.length, slope)) * share : zero();
+  const Vec along = splat(sum_over(row.length,
+                                   [&](int64_t i, auto lanes) HWY_ATTR {
+                                     return slope(i, lanes) * parts.deviation(i, lanes);
+                                   })) *
+                    share * parts.factor * parts.factor;
+  float* result = row.whole_row_of(4);
+  for_each_vector(row.length, [&](int64_t i, auto lanes) HWY_ATTR {
+    lanes.store(
+        hn::NegMulAdd(parts.deviation(i, lanes), along, slope(i, lanes) - shift) * parts.factor,
+        result + i);
+  });
+}
+
+/// Its operands lie alike, so any run of elements serves as a row.
+HWY_FLATTEN void gelu_grad(const Task& task, Range elements) {
+  const float *x = task.operand<float>(0) + elements.begin,
+              *gradient = task.operand<float>(1) + elements.begin;
+  float* result = task.operand<float>(2) + elements.begin;
+  for_each_vector(elements.size(), [&](int64_t i, auto lanes) HWY_ATTR {
+    lanes.store(lanes.load(gradient + i) * quick_gelu_slope(lanes.load(x + i)), result + i);
   });
 }
 
@@ -137,6 +182,10 @@ HWY_FLATTEN void for_rows(const Task& task, Range rows, int64_t length, int64_t 
 
 Runnable prepare(const Kernel& kernel) {
   const auto& op = std::get<Fused>(kernel.op);
+  if (op.kind == Fused::gelu_grad) {
+    const Split elements(kernel.outputs[0].layout.numel(), tasks_for(kernel), kLine);
+    return {[=](const Task& task) { gelu_grad(task, elements[task.index]); }, elements.tasks};
+  }
   const auto run = std::array{for_rows<softmax>,
                               for_rows<log_softmax>,
                               for_rows<position_of_extreme<true>>,
@@ -144,9 +193,12 @@ Runnable prepare(const Kernel& kernel) {
                               for_rows<normalize<true>>,
                               for_rows<normalize<false>>,
                               for_rows<cross_entropy>,
-                              for_rows<cross_entropy_grad>}
+                              for_rows<cross_entropy_grad>,
+                              for_rows<normalize_grad<true>>,
+                              for_rows<normalize_grad<false>>}
                        .at(op.kind);
-  const Around shape(kernel.inputs[0].layout, op.kind >= Fused::cross_entropy ? 1 : op.axis);
+  const bool is_loss = op.kind == Fused::cross_entropy || op.kind == Fused::cross_entropy_grad;
+  const Around shape(kernel.inputs[0].layout, is_loss ? 1 : op.axis);
   const Split rows(shape.outer, tasks_for(kernel));
   return {[=, ignored = op.ignore_index](const Task& task) {
             run(task, rows[task.index], shape.size * shape.inner, ignored);

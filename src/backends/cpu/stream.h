@@ -45,6 +45,12 @@ class Stream {
   std::int64_t run_length() const {
     return layout_.strides.back() == 0 || layout_.strides.back() == 1 ? layout_.shape.back() : 0;
   }
+  /// The length of a run of adjacent elements, if it is that one run over and over; else 0.
+  std::int64_t period() const {
+    return layout_.rank() == 2 && layout_.strides[0] == 0 && layout_.strides[1] == 1
+               ? layout_.shape[1]
+               : 0;
+  }
   bool repeats() const { return layout_.strides.back() == 0; }
 
   /// Its innermost size, if neighbours lie far apart along that axis but side by side along the

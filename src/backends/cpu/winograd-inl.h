@@ -110,6 +110,31 @@ struct FourByFour {
   }
 };
 
+/// The transposes of its transforms for results and for filters, which a weight gradient takes.
+struct FourByFourBackward {
+  static constexpr int kTile = 4, kPatch = 6;
+  static constexpr float kA = FourByFour::kA, kB = FourByFour::kB, kA2 = kA * kA, kB2 = kB * kB;
+
+  static HWY_INLINE void transform(const Vec (&y)[kTile], Vec (&m)[kPatch]) {
+    const Vec even_a = add_times(y[0], kA2, y[2]), odd_a = add_times(y[1], kA2, y[3]);
+    const Vec even_b = add_times(y[0], kB2, y[2]), odd_b = add_times(y[1], kB2, y[3]);
+    m[0] = y[0];
+    m[1] = hn::MulAdd(splat(kA), odd_a, even_a);
+    m[2] = hn::NegMulAdd(splat(kA), odd_a, even_a);
+    m[3] = hn::MulAdd(splat(kB), odd_b, even_b);
+    m[4] = hn::NegMulAdd(splat(kB), odd_b, even_b);
+    m[5] = y[3];
+  }
+
+  static HWY_INLINE void transform(const Vec (&u)[kPatch], Vec (&g)[3]) {
+    constexpr float kOverA = 1 / (2 * kA2 * (kA2 - kB2)), kOverB = 1 / (2 * kB2 * (kB2 - kA2));
+    const Vec even_a = u[1] + u[2], even_b = u[3] + u[4];
+    g[0] = add_times(add_times(u[0] * splat(1 / (kA2 * kB2)), kOverA, even_a), kOverB, even_b);
+    g[1] = add_times((u[1] - u[2]) * splat(kOverA * kA), kOverB * kB, u[3] - u[4]);
+    g[2] = add_times(add_times(u[5], kOverA * kA2, even_a), kOverB * kB2, even_b);
+  }
+};
+
 template <class Visit>
 auto visit_form(int64_t tile, const Visit& visit) {
   if (tile == 2) return visit(TwoByTwo());

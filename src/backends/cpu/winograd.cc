@@ -13,7 +13,7 @@
 #include <hwy/foreach_target.h>
 
 #include "backends/cpu/finish-inl.h"
-#include "backends/cpu/winograd-inl.h"
+#include "backends/cpu/winograd_tiles-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
@@ -23,33 +23,24 @@ template <class Form>
 class Convolution {
  public:
   explicit Convolution(const Kernel& kernel)
-      : x_(kernel.inputs[0].layout),
+      : x_(kernel.inputs[0].layout, std::get<ir::Conv>(kernel.op).window.padding),
         w_(kernel.inputs[2].layout),
         y_(kernel.outputs[0].layout),
-        top_(std::get<ir::Conv>(kernel.op).window.padding[0]),
-        left_(std::get<ir::Conv>(kernel.op).window.padding[1]),
         channels_(x_.shape[1]),
         width_(kernel.packing.panel),
-        down_(ceil_div(y_.shape[2], kTile)),
-        across_(ceil_div(y_.shape[3], kTile)),
-        blocks_(split_tiles(y_.shape[0] * down_ * across_)),
+        grid_(kernel.outputs[0].shape()),
+        blocks_(split_tiles(grid_.count())),
         panels_(y_.shape[1], std::min(tasks_for(kernel), kEnoughTasks) / blocks_.tasks, width_),
         finisher_(kernel),
         output_(kernel.inputs.size()),
-        zeros_(round_up(channels_, kLanes)) {
-    const int64_t most_tiles = ceil_div(blocks_.units, blocks_.tasks) * blocks_.unit;
-    for (int64_t k = 0; k < channels_; ++k) depth_.push_back(k);
-    for (int64_t tile = 0; tile < most_tiles; ++tile) {
-      patch_rows_.push_back(tile * odd_lines(channels_));
-      product_rows_.push_back(tile * kProductRow);
-    }
-    patch_plane_ = odd_lines(most_tiles * odd_lines(channels_));
-  }
+        depth_(multiples(channels_, 1)),
+        patch_rows_(multiples(most_tiles(), odd_lines(channels_))),
+        product_rows_(multiples(most_tiles(), kProductRow<Form>)),
+        patch_plane_(odd_lines(most_tiles() * odd_lines(channels_))) {}
 
   int64_t tasks() const { return blocks_.tasks * panels_.tasks; }
   int64_t scratch_bytes() const {
-    return ((kTaps * patch_plane_) + (std::ssize(product_rows_) * kProductRow)) *
-           int64_t{sizeof(float)};
+    return ((kTaps * patch_plane_) + (most_tiles() * kProductRow<Form>)) * int64_t{sizeof(float)};
   }
 
   void operator()(const Task& task) const {
@@ -58,15 +49,16 @@ class Convolution {
     auto* const patches = reinterpret_cast<float*>(task.scratch);
     float* const products = patches + (kTaps * patch_plane_);
     if (part == 0 || !task.follows) {
-      for_each_tile(tiles, [&](int64_t i, Corner corner) {
-        transform_patch(task.operand<float>(0), corner, patches + patch_rows_[i]);
+      grid_.for_each(tiles, [&](int64_t i, Corner corner) {
+        x_.transform<Form, kPatch>(task.operand<float>(0), corner, channels_,
+                                   patches + patch_rows_[i], patch_plane_);
       });
     }
     const Finish finish = finisher_.for_task(task);
     const PanelCover cover(*tiles_, tiles.size(), width_);
     for (auto [filter, end] = panels_[part]; filter < end; filter += width_) {
       multiply(cover, patches, task.operand<float>(1) + (filter * kTaps * channels_), products);
-      for_each_tile(tiles, [&](int64_t i, Corner corner) {
+      grid_.for_each(tiles, [&](int64_t i, Corner corner) {
         store_results(task, finish, corner, {filter, std::min(filter + width_, end)},
                       products + product_rows_[i]);
       });
@@ -76,9 +68,8 @@ class Convolution {
  private:
   static constexpr int kTile = Form::kTile, kPatch = Form::kPatch, kTaps = kPatch * kPatch;
   static constexpr int64_t kEnoughTasks = 16;
-  /// A tile's products lie together, each with room for the widest panel.
-  static constexpr int64_t kProductStep = ((kRegisters / 8) + 1) * kLanes,
-                           kProductRow = (kTaps * kProductStep) + kLine;
+
+  int64_t most_tiles() const { return ceil_div(blocks_.units, blocks_.tasks) * blocks_.unit; }
 
   /// A block's patches should fill half of L2, but each weight that is fetched must be used enough.
   Split split_tiles(int64_t count) const {
@@ -91,38 +82,6 @@ class Convolution {
     const int64_t rows = tiles_->rows[width_ / kLanes];
     if (blocks >= kEnoughTasks) return {count, blocks, rows};
     return {count, static_cast<int64_t>(std::bit_floor<std::uint64_t>(blocks))};
-  }
-
-  Corner corner_of(int64_t tile) const {
-    return {tile / (down_ * across_), tile / across_ % down_ * kTile, tile % across_ * kTile};
-  }
-
-  void advance(Corner& corner) const {
-    corner.column += kTile;
-    if (corner.column >= y_.shape[3]) corner = {corner.image, corner.row + kTile, 0};
-    if (corner.row >= y_.shape[2]) corner = {corner.image + 1, 0, 0};
-  }
-
-  void for_each_tile(Range tiles, const auto& visit) const {
-    Corner corner = corner_of(tiles.begin);
-    for (int64_t i = 0; i < tiles.size(); ++i, advance(corner)) visit(i, corner);
-  }
-
-  HWY_NOINLINE HWY_FLATTEN void transform_patch(const float* x, Corner corner, float* patch) const {
-    const float* pixels[kPatch][kPatch];
-    WEFT_UNROLL for (int i = 0; i < kPatch; ++i) WEFT_UNROLL for (int j = 0; j < kPatch; ++j) {
-      const int64_t row = corner.row + i - top_, column = corner.column + j - left_;
-      pixels[i][j] = x_.has(row, column) ? x + x_.at(corner.image, row, column) : zeros_.data();
-    }
-    const int64_t plane = patch_plane_;
-    for_each_vector(channels_, [&](int64_t channel, auto lanes) HWY_ATTR {
-      float* to = patch + channel;
-      transform_square<Form, kPatch, kPatch>(
-          [&](int i, int j) HWY_ATTR { return lanes.load(pixels[i][j] + channel); },
-          [&](int /*i*/, const auto& row) HWY_ATTR {
-            WEFT_UNROLL for (int j = 0; j < kPatch; ++j, to += plane) store(row[j], to);
-          });
-    });
   }
 
   /// One panel of filters, for each tap.
@@ -191,8 +150,7 @@ class Convolution {
     float sums[kLanes] = {};
     for (int64_t lane = 0; lane < kLanes && first_filter + lane < y_.shape[1]; ++lane) {
       for (int tap = 0; tap < 9; ++tap) {
-        const int64_t row = at.row + (tap / 3) - top_, column = at.column + (tap % 3) - left_;
-        const float* pixel = x_.has(row, column) ? x + x_.at(at.image, row, column) : zeros_.data();
+        const float* pixel = x_.pixel(x, at, tap / 3, tap % 3);
         const float* weight = w + w_.at(first_filter + lane, tap / 3, tap % 3);
         for (int64_t k = 0; k < channels_ && !std::isnan(sums[lane]); ++k)
           sums[lane] += pixel[k] * weight[k * w_.strides[1]];
@@ -202,15 +160,13 @@ class Convolution {
   }
 
   const GemmTiles* tiles_ = &gemm_tiles(DType::f32, false);
-  Images x_, w_, y_;
-  int64_t top_, left_, channels_, width_;
-  /// The tiles in an image.
-  int64_t down_, across_;
+  Bordered x_;
+  Images w_, y_;
+  int64_t channels_, width_;
+  TileGrid<kTile> grid_;
   Split blocks_, panels_;
   Finisher finisher_;
   std::size_t output_;
-  /// A pixel of padding.
-  std::vector<float> zeros_;
   /// The microkernel's tables.
   std::vector<int64_t> depth_, patch_rows_, product_rows_;
   /// From one tap's patches to the next's.

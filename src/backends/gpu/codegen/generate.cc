@@ -39,7 +39,7 @@ void Routine::generate(const Kernel& kernel) {
       [](const ir::Check&) { return &generate_check; },
       [](const ir::Fused& op) {
         if (op.kind == ir::Fused::attention) return &generate_attention;
-        return op.kind < ir::Fused::attention ? &generate_rows : &generate_recurrence;
+        return op.is_recurrent() ? &generate_recurrence : &generate_rows;
       },
       // The host runs the first two, and a GPU asks for no packing.
       [](const OneOf<ir::Callback, plan::Loop, plan::Pack> auto&) { return Generate{}; },
@@ -66,8 +66,8 @@ bool Routine::is_guarded(const View& view) const {
 bool implements(const ir::Fused& op, std::span<const Tensor> inputs) {
   if (inputs[0].dtype() != DType::f32 || op.zeros_if_nan) return false;
   if (op.kind == ir::Fused::attention) return suits_attention_kernel(inputs);
-  return op.kind < ir::Fused::attention ? suits_row_kernel(op, inputs[0].shape())
-                                        : suits_recurrence_kernel(inputs);
+  return op.is_recurrent() ? suits_recurrence_kernel(inputs)
+                           : suits_row_kernel(op, inputs[0].shape());
 }
 
 }  // namespace weft::gpu
