@@ -1,8 +1,9 @@
-# The test is part of weft_tests, and runs the example's program.
+# The tests are part of weft_tests, and run the examples' programs.
+set(tests lenet_test.cc training_test.cc TARGET_DIRECTORY weft_tests)
 if(TARGET lenet)
-  add_dependencies(weft_tests lenet)
-  set(property COMPILE_DEFINITIONS WEFT_LENET_PROGRAM="$<TARGET_FILE:lenet>")
+  add_dependencies(weft_tests lenet training_examples)
+  set_property(SOURCE ${tests} PROPERTY COMPILE_DEFINITIONS
+    WEFT_EXAMPLES_DIR="$<TARGET_FILE_DIR:lenet>" WEFT_HAS_ONNX=$<BOOL:${WEFT_ONNX}>)
 else()
-  set(property HEADER_FILE_ONLY ON)
+  set_property(SOURCE ${tests} PROPERTY HEADER_FILE_ONLY ON)
 endif()
-set_source_files_properties(lenet_test.cc TARGET_DIRECTORY weft_tests PROPERTIES ${property})

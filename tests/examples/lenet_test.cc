@@ -20,7 +20,7 @@ class LenetProgram : public WithMnistFolder {
   int run(int epochs) const {
     const std::string command =
         fmt::format("'{0}' --epochs {1} --data '{2}' --out '{2}/out' >'{2}/output' 2>'{2}/errors'",
-                    WEFT_LENET_PROGRAM, epochs, folder());
+                    WEFT_EXAMPLES_DIR "/lenet", epochs, folder());
     const int status = std::system(command.c_str());
     return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
   }
