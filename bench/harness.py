@@ -4,6 +4,7 @@ import argparse
 import json
 import math
 import os
+import re
 import select
 import signal
 import subprocess
@@ -140,6 +141,11 @@ class Server:
         elif line := self.process.stdout.readline():
             return dict(json.loads(line))
         raise ServerStopped(f"{self.name} stopped")
+
+    def peak_bytes(self) -> int:
+        """The most memory that it has had resident so far."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
 
     @contextmanager
     def paused(self) -> Iterator[None]:

@@ -20,27 +20,47 @@ Tensor make_input(const Workload& workload) {
   return noise(workload.input);
 }
 
-/// Noisy copies of one pattern per class, or tokens that are their own labels. Each batch recurs
-/// with a third of its labels redrawn, so the task can be learnt but not memorized, and gradients
-/// keep a realistic size however long it runs.
+std::int64_t count_classes(const Architecture& net) {
+  return net.family == "gpt" ? net.stack.vocabulary : net.widths.back();
+}
+
+/// How many of the input's first axes have a label for each entry.
+int labelled_axes(const Architecture& net) {
+  return net.family == "gpt" || net.family == "lstm" ? 2 : 1;
+}
+
+/// Makes a batch that gives its labels away: noisy copies of one pattern per class, or tokens whose
+/// remainder by the number of classes is the label.
+std::function<Tensor(const Tensor& labels)> batch_maker(const Workload& workload) {
+  const Shape shape = workload.input;
+  const std::int64_t classes = count_classes(workload.network);
+  if (reads_tokens(workload)) {
+    const std::int64_t tokens_per_class = workload.network.stack.vocabulary / classes;
+    return [=](const Tensor& labels) {
+      return reshape(labels, {shape[0], -1}) + classes * randint(0, tokens_per_class, shape);
+    };
+  }
+  std::vector<std::int64_t> pattern_shape(workload.input.begin() + labelled_axes(workload.network),
+                                          workload.input.end());
+  pattern_shape.insert(pattern_shape.begin(), classes);
+  const Tensor patterns = noise(pattern_shape);
+  return
+      [=](const Tensor& labels) { return reshape(take(patterns, labels), shape) + noise(shape); };
+}
+
+/// Each batch recurs with a third of its labels redrawn, so the task can be learnt but not
+/// memorized, and gradients keep a realistic size however long it runs.
 void add_examples(const Workload& workload, std::vector<Tensor>& inputs,
                   std::vector<Tensor>& labels) {
   constexpr int kBatches = 8, kLabellings = 8;
-  const bool tokens = reads_tokens(workload);
-  const std::int64_t count = workload.input[0] * (tokens ? workload.input[1] : 1);
-  const std::int64_t classes =
-      tokens ? workload.network.stack.vocabulary : workload.network.widths.back();
-  const auto draw_labels = [&] {
-    return cast(uniform({count}, {.dtype = DType::f64}) * classes, DType::i64);
-  };
+  const Architecture& net = workload.network;
+  const std::int64_t count = workload.input[0] * (labelled_axes(net) == 2 ? workload.input[1] : 1);
+  const auto draw_labels = [&] { return randint(0, count_classes(net), {count}); };
 
-  Shape pattern_shape = workload.input;
-  pattern_shape[0] = classes;
-  const Tensor patterns = noise(pattern_shape);
+  const auto make_batch = batch_maker(workload);
   for (int i = 0; i < kBatches; ++i) {
     labels.push_back(draw_labels());
-    inputs.push_back(tokens ? reshape(labels[i], workload.input)
-                            : take(patterns, labels[i]) + noise(workload.input));
+    inputs.push_back(make_batch(labels[i]));
   }
   for (int i = kBatches; i < kBatches * kLabellings; ++i) {
     const Tensor redrawn = uniform({count}) < 1.0 / 3;

@@ -3,6 +3,7 @@
 #include <weft/weft.h>
 
 #include <cmath>
+#include <concepts>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -18,9 +19,12 @@ Tensor around(double centre, double radius, const Shape& shape) {
   return uniform(shape, {.low = centre - radius, .high = centre + radius});
 }
 
-/// Makes a new layer's outputs `gain` times as large as its inputs. PyTorch's initialization has a
+/// Draws weights that make a layer's outputs `gain` times as large as its inputs. PyTorch's have a
 /// gain of 1 / sqrt(3), which would leave a deep network's result to its last biases.
-void set_gain(Variable& weight, double gain) { weight.assign(weight * (gain * std::sqrt(3.0))); }
+void set_gain(Variable& weight, double gain) {
+  const double fan_in = flatten(weight, 1).size(1);
+  weight.assign(around(0, gain * std::sqrt(3 / fan_in), weight.shape()));
+}
 
 double gain_before(const std::string& activation) {
   return activation == "none" ? 1 : std::sqrt(2.0);
@@ -37,20 +41,33 @@ Tensor through(const std::vector<Layer>& layers, Tensor x, Settings... settings)
   return x;
 }
 
-struct BatchNorm {
-  explicit BatchNorm(int64_t channels)
-      : weight(around(1, 0.2, {channels})),
-        bias(around(0, 0.1, {channels})),
-        running_mean(around(0, 0.1, {channels}), {.frozen = true}),
-        running_var(around(1, 0.3, {channels}), {.frozen = true}) {}
-
-  Tensor operator()(const Tensor& x, nn::Mode mode) const {
-    return batch_norm(x, running_mean, running_var, mode, {.weight = weight, .bias = bias});
+/// A norm's first ones and zeros would hide a runner that skipped its weight or its bias.
+template <class Norm>
+Norm random_norm(int64_t width) {
+  Norm norm(width);
+  norm.weight->assign(around(1, 0.2, {width}));
+  norm.bias->assign(around(0, 0.1, {width}));
+  if constexpr (std::same_as<Norm, nn::BatchNorm>) {
+    norm.running_mean.assign(around(0, 0.1, {width}));
+    norm.running_var.assign(around(1, 0.3, {width}));
   }
+  return norm;
+}
 
-  Variable weight, bias, running_mean, running_var;
-  WEFT_FIELDS(weight, bias, running_mean, running_var)
-};
+std::vector<nn::Linear> make_linears(int64_t features, const std::vector<int64_t>& widths,
+                                     nn::Mode mode) {
+  std::vector<nn::Linear> linears;
+  for (const int64_t width : widths) {
+    linears.emplace_back(std::exchange(features, width), width);
+    if (mode == nn::eval) set_gain(linears.back().weight, gain_before("relu"));
+  }
+  return linears;
+}
+
+Tensor classify(const std::vector<nn::Linear>& linears, Tensor x) {
+  for (std::size_t i = 0; i + 1 < linears.size(); ++i) x = relu(linears[i](x));
+  return linears.back()(x);
+}
 
 struct ConvUnit {
   ConvUnit(int64_t in_channels, const ConvLayer& described)
@@ -60,7 +77,7 @@ struct ConvUnit {
               .padding = layer.padding,
               .groups = layer.groups,
               .bias = !layer.norm}) {
-    if (layer.norm) norm.emplace(layer.channels);
+    if (layer.norm) norm = random_norm<nn::BatchNorm>(layer.channels);
   }
 
   Tensor operator()(const Tensor& x, nn::Mode mode) const {
@@ -71,7 +88,7 @@ struct ConvUnit {
 
   ConvLayer layer;
   nn::Conv2d conv;
-  std::optional<BatchNorm> norm;
+  std::optional<nn::BatchNorm> norm;
   WEFT_FIELDS(conv, norm)
 };
 
@@ -91,7 +108,10 @@ struct ConvBlock {
         convs(make_units(in_channels, block.convs, mode)),
         shortcut(make_units(in_channels, block.shortcut, mode)) {
     // A quiet branch keeps the sum from doubling in each block.
-    if (block.residual) convs.back().norm->weight.assign(convs.back().norm->weight * 0.25);
+    if (block.residual) {
+      Variable& scale = *convs.back().norm->weight;
+      scale.assign(scale * 0.25);
+    }
   }
 
   Tensor operator()(const Tensor& x, nn::Mode mode) const {
@@ -114,17 +134,11 @@ class Feedforward {
     x = through(convs, x, nn::eval);
     for (const Block& block : net.blocks)
       x = blocks.emplace_back(x.size(1), block, mode)(x, nn::eval);
-    int64_t features = features_of(x).size(1);
-    for (const int64_t width : net.widths) {
-      linears.emplace_back(std::exchange(features, width), width);
-      if (mode == nn::eval) set_gain(linears.back().weight, gain_before("relu"));
-    }
+    linears = make_linears(features_of(x).size(1), net.widths, mode);
   }
 
-  Tensor operator()(Tensor x) const {
-    x = features_of(through(blocks, through(convs, x, mode_), mode_));
-    for (std::size_t i = 0; i + 1 < linears.size(); ++i) x = relu(linears[i](x));
-    return linears.back()(x);
+  Tensor operator()(const Tensor& x) const {
+    return classify(linears, features_of(through(blocks, through(convs, x, mode_), mode_)));
   }
 
   std::vector<ConvUnit> convs;
@@ -139,18 +153,6 @@ class Feedforward {
   nn::Mode mode_;
 };
 
-struct LayerNorm {
-  explicit LayerNorm(int64_t width)
-      : weight(around(1, 0.2, {width})), bias(around(0, 0.1, {width})) {}
-
-  Tensor operator()(const Tensor& x) const {
-    return layer_norm(x, weight.shape(), {.weight = weight, .bias = bias});
-  }
-
-  Variable weight, bias;
-  WEFT_FIELDS(weight, bias)
-};
-
 /// GPT's block is causal and normalizes before each branch. BERT's normalizes after each sum.
 struct TransformerBlock {
   TransformerBlock(const Stack& stack, bool like_gpt)
@@ -160,8 +162,8 @@ struct TransformerBlock {
         out(stack.width, stack.width),
         up(stack.width, 4 * stack.width),
         down(4 * stack.width, stack.width),
-        norm1(stack.width),
-        norm2(stack.width) {
+        norm1(random_norm<nn::LayerNorm>(stack.width)),
+        norm2(random_norm<nn::LayerNorm>(stack.width)) {
     set_gain(qkv.weight, 1);  // Smaller scores would make attention a plain mean.
   }
 
@@ -182,58 +184,66 @@ struct TransformerBlock {
   int64_t heads;
   bool is_gpt;
   nn::Linear qkv, out, up, down;
-  LayerNorm norm1, norm2;
+  nn::LayerNorm norm1, norm2;
   WEFT_FIELDS(qkv, out, up, down, norm1, norm2)
 };
 
 /// From tokens [batch, length], GPT gives a row of logits for each, and BERT its last states.
 struct Transformer {
   Transformer(const Stack& stack, int64_t length, bool is_gpt)
-      : tokens(around(0, 1, {stack.vocabulary, stack.width})),
+      : tokens(stack.vocabulary, stack.width),
         positions(around(0, 1, {length, stack.width})),
-        norm(stack.width) {
+        norm(random_norm<nn::LayerNorm>(stack.width)) {
     for (int i = 0; i < stack.layers; ++i) blocks.emplace_back(stack, is_gpt);
     if (is_gpt) head.emplace(stack.width, stack.vocabulary);
   }
 
   Tensor operator()(const Tensor& ids) const {
-    const Tensor x = take(tokens, ids) + positions;
+    const Tensor x = tokens(ids) + positions;
     return head ? flatten((*head)(norm(through(blocks, x))), 0, 1) : through(blocks, norm(x));
   }
 
-  Variable tokens, positions;
-  LayerNorm norm;
+  nn::Embedding tokens;
+  Variable positions;
+  nn::LayerNorm norm;
   std::vector<TransformerBlock> blocks;
   std::optional<nn::Linear> head;
   WEFT_FIELDS(tokens, positions, norm, blocks, head)
 };
 
-/// One layer over [steps, batch, features], with PyTorch's order of gates.
-struct LstmLayer {
-  LstmLayer(int64_t features, int64_t units) : ih(features, 4 * units), hh(units, 4 * units) {
-    set_gain(ih.weight, 2);
-    set_gain(hh.weight, 1);
+/// From [steps, batch, features], a row of outputs for each step of each sequence.
+struct Lstm {
+  Lstm(const Architecture& net, int64_t features, nn::Mode lstm_mode)
+      : mode(lstm_mode),
+        lstm(features, net.stack.width, {.layers = net.stack.layers}),
+        linears(make_linears(net.stack.width, net.widths, mode)) {
+    if (mode == nn::train) return;
+    for (auto& [name, variable] : named_variables(lstm)) {
+      if (name.starts_with("weight")) set_gain(variable, name.starts_with("weight_ih") ? 2 : 1);
+    }
   }
 
   Tensor operator()(const Tensor& x) const {
-    return lstm(x, {ih.weight, hh.weight, *ih.bias, *hh.bias}).first;
+    return classify(linears, flatten(lstm(x, mode).output, 0, 1));
   }
 
-  nn::Linear ih, hh;
-  WEFT_FIELDS(ih, hh)
+  nn::Mode mode;
+  nn::LSTM lstm;
+  std::vector<nn::Linear> linears;
+  WEFT_FIELDS(lstm, linears)
 };
 
-struct Lstm {
-  Lstm(const Stack& stack, int64_t features) : head(stack.width, 1) {
-    for (int i = 0; i < stack.layers; ++i)
-      layers.emplace_back(i == 0 ? features : stack.width, stack.width);
-  }
+/// From tokens [batch, length], a row of logits for each sequence.
+struct Bag {
+  Bag(const Architecture& net, nn::Mode mode)
+      : tokens(net.stack.vocabulary, net.stack.width),
+        linears(make_linears(net.stack.width, net.widths, mode)) {}
 
-  Tensor operator()(const Tensor& x) const { return head(through(layers, x)); }
+  Tensor operator()(const Tensor& ids) const { return classify(linears, mean(tokens(ids), 1)); }
 
-  std::vector<LstmLayer> layers;
-  nn::Linear head;
-  WEFT_FIELDS(layers, head)
+  nn::Embedding tokens;
+  std::vector<nn::Linear> linears;
+  WEFT_FIELDS(tokens, linears)
 };
 
 template <class Module, class... Arguments>
@@ -246,10 +256,10 @@ Network network_of(const Arguments&... arguments) {
 
 Network make_network(const Workload& workload) {
   const Architecture& net = workload.network;
-  if (net.family == "feedforward") {
-    return network_of<Feedforward>(net, workload.input, workload.trains() ? nn::train : nn::eval);
-  }
-  if (net.family == "lstm") return network_of<Lstm>(net.stack, workload.input.back());
+  const nn::Mode mode = workload.trains() ? nn::train : nn::eval;
+  if (net.family == "feedforward") return network_of<Feedforward>(net, workload.input, mode);
+  if (net.family == "lstm") return network_of<Lstm>(net, workload.input.back(), mode);
+  if (net.family == "bag") return network_of<Bag>(net, mode);
   return network_of<Transformer>(net.stack, workload.input.back(), net.family == "gpt");
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// The workloads' networks, with random weights. networks.py has their twins in PyTorch.
+// The workloads' networks, with random weights. networks.py has their twins in PyTorch, and
+// networks_jax.py in JAX.
 
 #include <weft/module.h>
 #include <weft/tensor.h>

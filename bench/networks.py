@@ -104,13 +104,17 @@ def conv_block(weights: Weights, name: str, block: Json) -> Layer:
     return forward
 
 
+def classifier(weights: Weights, network: Json) -> Layer:
+    last = len(network["widths"]) - 1
+    hidden = [linear(weights, f"linears.{i}", "relu") for i in range(last)]
+    return chain([*hidden, linear(weights, f"linears.{last}")])
+
+
 def feedforward(weights: Weights, network: Json) -> Layer:
     layers = [conv_units(weights, "convs", network["convs"])]
     layers += [conv_block(weights, f"blocks.{i}", each) for i, each in enumerate(network["blocks"])]
     layers.append(lambda x: x.mean((2, 3)) if network["averages"] else x.flatten(1))
-    last = len(network["widths"]) - 1
-    layers += [linear(weights, f"linears.{i}", "relu") for i in range(last)]
-    return chain([*layers, linear(weights, f"linears.{last}")])
+    return chain([*layers, classifier(weights, network)])
 
 
 def transformer_block(weights: Weights, name: str, heads: int, is_gpt: bool) -> Layer:
@@ -132,7 +136,8 @@ def transformer_block(weights: Weights, name: str, heads: int, is_gpt: bool) -> 
 
 def transformer(weights: Weights, network: Json) -> Layer:
     is_gpt, stack = network["family"] == "gpt", network["stack"]
-    tokens, positions = (weights.parameter(weights.tensors[x]) for x in ("tokens", "positions"))
+    [tokens] = weights.weight_and_bias("tokens")
+    positions = weights.parameter(weights.tensors["positions"])
     names = (f"blocks.{i}" for i in range(stack["layers"]))
     blocks = [transformer_block(weights, name, stack["heads"], is_gpt) for name in names]
     norm = layer_norm(weights, "norm")
@@ -146,17 +151,29 @@ def transformer(weights: Weights, network: Json) -> Layer:
 
 
 def lstm(weights: Weights, network: Json) -> Layer:
-    first, stack = weights.tensors["layers.0.ih.weight"], network["stack"]
+    first, stack = weights.tensors["lstm.weight_ih_l0"], network["stack"]
     module = torch.nn.LSTM(first.shape[1], stack["width"], stack["layers"], device=first.device)
     module.train(weights.trains).requires_grad_(weights.trains)
     for name, parameter in module.named_parameters():
-        part, source, layer = name.split("_")  # Such as weight_ih_l0.
-        parameter.detach().copy_(weights.tensors[f"layers.{layer[1:]}.{source}.{part}"])
+        parameter.detach().copy_(weights.tensors[f"lstm.{name}"])
         weights.used.append(parameter)
-    head = linear(weights, "head")
-    return lambda x: head(module(x)[0])
+    classify = classifier(weights, network)
+    return lambda x: classify(module(x)[0].flatten(0, 1))
+
+
+def bag(weights: Weights, network: Json) -> Layer:
+    [tokens] = weights.weight_and_bias("tokens")
+    classify = classifier(weights, network)
+    # Its gradient is quicker than that of embedding_bag, or of embedding.
+    return lambda ids: classify(tokens.index_select(0, ids.flatten()).view(*ids.shape, -1).mean(1))
 
 
 def make_network(weights: Weights, network: Json) -> Layer:
-    makers = {"feedforward": feedforward, "bert": transformer, "gpt": transformer, "lstm": lstm}
+    makers = {
+        "feedforward": feedforward,
+        "bert": transformer,
+        "gpt": transformer,
+        "lstm": lstm,
+        "bag": bag,
+    }
     return makers[network["family"]](weights, network)

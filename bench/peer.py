@@ -11,11 +11,15 @@ from typing import Any, TypeVar
 Json = dict[str, Any]
 Step = Callable[[], Any]
 """Trains on the next batch and returns its loss, or for inference, returns the outputs."""
-Variants = Callable[[Json, str], Iterator[tuple[str, Step]]]
-"""Given a workload and its safetensors file, a step for each setting that may be the fastest."""
+Recipe = tuple[str, Callable[[], Step]]
+"""Some settings in words, and what makes a step with them."""
+Variants = Callable[[Json, str], Iterator[Recipe]]
+"""Given a workload and its safetensors file, a recipe for each setting that may be the fastest."""
 T = TypeVar("T")
 
 TRIAL_SECONDS = 0.3
+# Settings within this ratio of the fastest are tried again, since noise may have ranked them.
+CLOSE_CALL = 1.5
 # train.cc makes as many. They also let torch.compile record its CUDA graphs.
 FIRST_CALLS = 5
 
@@ -42,12 +46,6 @@ def numbered(tensors: Mapping[str, T], pattern: str) -> list[T]:
     return [tensors[name] for name in itertools.takewhile(tensors.__contains__, names)]
 
 
-def layers(tensors: Mapping[str, T], pattern: str) -> list[tuple[T, T]]:
-    """The weight and bias of each layer whose name fits the pattern."""
-    weights, biases = (numbered(tensors, f"{pattern}.{part}") for part in ("weight", "bias"))
-    return list(zip(weights, biases, strict=True))
-
-
 def batches(tensors: Mapping[str, T]) -> Iterator[tuple[T, T]]:
     """Inputs and labels in weft's order, without end."""
     inputs, labels = numbered(tensors, "inputs.{}"), numbered(tensors, "labels.{}")
@@ -67,7 +65,11 @@ def first_results(step: Step, workload: Json) -> list[float]:
 def keep_fastest(steps: dict[str, Step], seconds: float) -> dict[str, Step]:
     if len(steps) == 1:
         return steps
-    fastest = min(steps, key=lambda settings: median_ms(steps[settings], seconds))
+    times = {settings: median_ms(step, seconds / 2) for settings, step in steps.items()}
+    close = [settings for settings, ms in times.items() if ms <= CLOSE_CALL * min(times.values())]
+    if len(close) > 1:
+        times = {each: min(times[each], median_ms(steps[each], seconds / 2)) for each in close}
+    fastest = min(times, key=times.__getitem__)
     return {fastest: steps[fastest]}
 
 
@@ -78,14 +80,18 @@ def answer_requests(version: str, answer: Callable[[Json], Json]) -> None:
 
 
 def serve(version: str, variants: Variants) -> None:
-    """Answers requests to prepare a workload, and to time one that is prepared."""
+    """Answers requests to prepare a workload, with all settings or the given ones, and to time one
+    that is prepared. An empty request only waits for the imports."""
     prepared: dict[str, dict[str, Step]] = {}
 
     def answer(request: Json) -> Json:
+        if not request:
+            return {}
         name = request["name"]
         if "seconds" not in request:
             workload = request["workload"]
-            prepared[name] = dict(variants(workload, request["path"]))
+            recipes = dict(variants(workload, request["path"]))
+            prepared[name] = {each: recipes[each]() for each in request.get("settings", recipes)}
             return {"results": [first_results(step, workload) for step in prepared[name].values()]}
         # The choice waits until now, because others may be running while this one prepares.
         prepared[name] = keep_fastest(prepared[name], min(TRIAL_SECONDS, request["seconds"]))

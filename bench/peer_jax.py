@@ -1,132 +1,103 @@
 """The training step in JAX, under one jax.jit with donated buffers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax import Array
 from safetensors.numpy import load_file
 
-from peer import Json, Step, batches, layers, serve
+from networks_jax import Arrays, Style, forward, lay_out, styles
+from peer import Json, Recipe, Step, batches, serve
 
-Layers = list[tuple[jax.Array, jax.Array]]
-Weights = tuple[Layers, Layers]
-State = tuple[Weights, Weights, Weights, jax.Array]
-"""The weights, their two moments (SGD uses the first), and the count of steps."""
+Memory = dict[str, Any]
+"""What an optimizer keeps between steps."""
+State = tuple[Arrays, Arrays, Memory]
+"""The weights, the running statistics and the optimizer's memory."""
 
 # PyTorch's defaults for AdamW.
 BETA1, BETA2, EPSILON, WEIGHT_DECAY = 0.9, 0.999, 1e-8, 1e-2
-LAYOUTS = {"NCHW": "OIHW", "NHWC": "HWIO"}
 
 
-def reorder(x: jax.Array, source: str, target: str) -> jax.Array:
-    return x.transpose([source.index(axis) for axis in target])
+def sgd(weights: Arrays, gradients: Arrays, memory: Memory, update: Json) -> tuple[Arrays, Memory]:
+    velocity = jax.tree.map(lambda v, g: update["momentum"] * v + g, memory["velocity"], gradients)
+    moved = jax.tree.map(lambda w, v: w - update["lr"] * v, weights, velocity)
+    return moved, {"velocity": velocity}
 
 
-def pool_by_window(x: jax.Array, size: int, layout: str) -> jax.Array:
-    window = [size if axis in "HW" else 1 for axis in layout]
-    return jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, window, window, "VALID")
-
-
-def pool_by_reshape(x: jax.Array, size: int, layout: str) -> jax.Array:
-    first = layout.index("H")
-    height, width = x.shape[first : first + 2]
-    windows = (height // size, size, width // size, size)
-    return x.reshape(x.shape[:first] + windows + x.shape[first + 2 :]).max((first + 1, first + 3))
-
-
-Pool = Callable[[jax.Array, int, str], jax.Array]
-
-
-def convolve(
-    x: jax.Array, weight: jax.Array, bias: jax.Array, layer: Json, layout: str
-) -> jax.Array:
-    padding = [(layer["padding"],) * 2] * 2
-    axes = (layout, LAYOUTS[layout], layout)
-    x = jax.lax.conv_general_dilated(x, weight, (1, 1), padding, dimension_numbers=axes)
-    return jax.nn.relu(x + bias.reshape([-1 if axis == "C" else 1 for axis in layout]))
-
-
-def sgd(state: State, gradients: Weights, update: Json) -> State:
-    weights, velocity, unused, steps = state
-    velocity = jax.tree.map(lambda v, g: update["momentum"] * v + g, velocity, gradients)
-    return (
-        jax.tree.map(lambda w, v: w - update["lr"] * v, weights, velocity),
-        velocity,
-        unused,
-        steps,
-    )
-
-
-def adamw(state: State, gradients: Weights, update: Json) -> State:
-    weights, mean, square, steps = state
-    steps += 1
-    mean = jax.tree.map(lambda m, g: BETA1 * m + (1 - BETA1) * g, mean, gradients)
-    square = jax.tree.map(lambda s, g: BETA2 * s + (1 - BETA2) * g * g, square, gradients)
+def adamw(
+    weights: Arrays, gradients: Arrays, memory: Memory, update: Json
+) -> tuple[Arrays, Memory]:
+    steps = memory["steps"] + 1
+    mean = jax.tree.map(lambda m, g: BETA1 * m + (1 - BETA1) * g, memory["mean"], gradients)
+    square = jax.tree.map(lambda s, g: BETA2 * s + (1 - BETA2) * g * g, memory["square"], gradients)
     mean_scale, square_scale = 1 / (1 - BETA1**steps), 1 / (1 - BETA2**steps)
 
-    def move(w: jax.Array, m: jax.Array, s: jax.Array) -> jax.Array:
+    def move(w: Array, m: Array, s: Array) -> Array:
         direction = m * mean_scale / (jnp.sqrt(s * square_scale) + EPSILON)
         return w - update["lr"] * (direction + WEIGHT_DECAY * w)
 
-    return jax.tree.map(move, weights, mean, square), mean, square, steps
+    moved = jax.tree.map(move, weights, mean, square)
+    return moved, {"mean": mean, "square": square, "steps": steps}
 
 
-def load(path: str, layout: str) -> dict[str, jax.Array]:
-    """The file's tensors, with images and filters in the layout and linear weights as [in, out]."""
-
-    def lay_out(name: str, x: jax.Array) -> jax.Array:
-        if name.startswith("linears"):
-            return x.T
-        if x.ndim < 4:
-            return x
-        is_filter = name.startswith("convs")
-        return reorder(x, "OIHW", LAYOUTS[layout]) if is_filter else reorder(x, "NCHW", layout)
-
-    return {name: jnp.array(lay_out(name, x)) for name, x in load_file(path).items()}
+def first_state(tensors: Arrays, update: Json) -> State:
+    statistics = {name: x for name, x in tensors.items() if ".running_" in name}
+    weights = {name: x for name, x in tensors.items() if is_weight(name)}
+    zeros = partial(jax.tree.map, jnp.zeros_like, weights)
+    if update["kind"] == "sgd":
+        return weights, statistics, {"velocity": zeros()}
+    return weights, statistics, {"mean": zeros(), "square": zeros(), "steps": jnp.zeros(())}
 
 
-def make_step(workload: Json, path: str, layout: str, pool: Pool) -> Step:
-    def loss_of(weights: Weights, x: jax.Array, labels: jax.Array) -> jax.Array:
-        convs, linears = weights
-        for (weight, bias), layer in zip(convs, workload["network"]["convs"], strict=True):
-            x = convolve(x, weight, bias, layer, layout)
-            if layer["pool"] > 1:
-                x = pool(x, layer["pool"], layout)
-        if convs:
-            x = reorder(x, layout, "NCHW").reshape(len(x), -1)
-        for weight, bias in linears[:-1]:
-            x = jax.nn.relu(x @ weight + bias)
-        weight, bias = linears[-1]
-        log_probabilities = jax.nn.log_softmax(x @ weight + bias)
-        return -jnp.take_along_axis(log_probabilities, labels[:, None], axis=1).mean()
+def is_weight(name: str) -> bool:
+    return name.rpartition(".")[2].startswith(("weight", "bias", "positions"))
 
-    def train(state: State, x: jax.Array, labels: jax.Array) -> tuple[State, jax.Array]:
-        loss, gradients = jax.value_and_grad(loss_of)(state[0], x, labels)
-        update = workload["update"]
-        return {"sgd": sgd, "adamw": adamw}[update["kind"]](state, gradients, update), loss
 
-    tensors = load(path, layout)
-    weights = (layers(tensors, "convs.{}.conv"), layers(tensors, "linears.{}"))
-    first, second = (jax.tree.map(jnp.zeros_like, weights) for _ in range(2))
-    state = (weights, first, second, jnp.zeros(()))
+def cross_entropy(logits: Array, labels: Array) -> Array:
+    return -jnp.take_along_axis(jax.nn.log_softmax(logits), labels[:, None], axis=1).mean()
+
+
+def train(
+    workload: Json, style: Style, state: State, x: Array, labels: Array
+) -> tuple[State, Array]:
+    weights, statistics, memory = state
+
+    def loss_of(weights: Arrays) -> tuple[Array, Arrays]:
+        logits, updated = forward(workload["network"], style, weights | statistics, x)
+        return cross_entropy(logits, labels), updated
+
+    (loss, updated), gradients = jax.value_and_grad(loss_of, has_aux=True)(weights)
+    optimizer = {"sgd": sgd, "adamw": adamw}[workload["update"]["kind"]]
+    weights, memory = optimizer(weights, gradients, memory, workload["update"])
+    return (weights, updated, memory), loss
+
+
+def make_step(workload: Json, path: str, style: Style) -> Step:
+    tensors = {k: jnp.array(lay_out(k, x, style.layout)) for k, x in load_file(path).items()}
     stream = batches(tensors)
-    compiled = jax.jit(train, donate_argnums=0)
+    # A flat list is quicker to pass than dictionaries, which the smallest steps would notice.
+    arrays, structure = jax.tree.flatten(first_state(tensors, workload["update"]))
+
+    def train_flat(arrays: list[Array], x: Array, labels: Array) -> tuple[list[Array], Array]:
+        state, loss = train(workload, style, structure.unflatten(arrays), x, labels)
+        return jax.tree.leaves(state), loss
+
+    compiled = jax.jit(train_flat, donate_argnums=0)
 
     def step() -> float:
-        nonlocal state
-        state, loss = compiled(state, *next(stream))
+        nonlocal arrays
+        arrays, loss = compiled(arrays, *next(stream))
         return float(loss)
 
     return step
 
 
-def variants(workload: Json, path: str) -> Iterator[tuple[str, Step]]:
-    if not workload["network"]["convs"]:
-        yield "", make_step(workload, path, "NCHW", pool_by_window)
-        return
-    for layout in LAYOUTS:
-        for pool in (pool_by_window, pool_by_reshape):
-            yield f"{layout}, {pool.__name__}", make_step(workload, path, layout, pool)
+def variants(workload: Json, path: str) -> Iterator[Recipe]:
+    for style in styles(workload["network"]):
+        yield str(style), partial(make_step, workload, path, style)
 
 
 if __name__ == "__main__":

@@ -8,12 +8,13 @@ from functools import partial
 from typing import cast
 
 import torch
+import torch._dynamo  # Else the first optimizer would, and that would count as its memory.
 from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
 from networks import Layer, Weights, make_network
-from peer import Json, Step, batches, serve, trains
+from peer import Json, Recipe, Step, batches, serve, trains
 
 ALL_THREADS = torch.get_num_threads()
 
@@ -98,7 +99,7 @@ def make_step(workload: Json, path: str, variant: Variant) -> Step:
     return inference_step(network, weights, variant)
 
 
-def variants(options: argparse.Namespace, workload: Json, path: str) -> Iterator[tuple[str, Step]]:
+def variants(options: argparse.Namespace, workload: Json, path: str) -> Iterator[Recipe]:
     has_convs = bool(workload["network"]["convs"])
     layouts, thread_counts = {False, has_convs}, {ALL_THREADS}
     if options.compile:
@@ -109,7 +110,7 @@ def variants(options: argparse.Namespace, workload: Json, path: str) -> Iterator
         thread_counts.add(1)
     for channels_last, threads in itertools.product(layouts, thread_counts):
         variant = Variant(options.device, options.compile, channels_last, threads)
-        yield str(variant), make_step(workload, path, variant)
+        yield str(variant), partial(make_step, workload, path, variant)
 
 
 def main() -> None:

@@ -59,20 +59,36 @@ Block inverted_residual(int64_t in, int64_t hidden, int64_t out, int64_t stride)
   return block;
 }
 
-Architecture mobilenet_v2() {
-  constexpr struct {
-    int64_t expansion, channels, blocks, stride;
-  } kStages[] = {{1, 16, 1, 1}, {6, 24, 2, 2},  {6, 32, 3, 2}, {6, 64, 4, 2},
-                 {6, 96, 3, 1}, {6, 160, 3, 2}, {6, 320, 1, 1}};
-  Architecture net{.convs = {normed(32, 3, "relu6", 2)}, .averages = true, .widths = {1000}};
-  int64_t in = 32;
-  for (const auto& [expansion, out, blocks, stride] : kStages) {
+struct MobileStage {
+  int64_t expansion, channels, blocks, stride;
+};
+
+Architecture mobilenet(const ConvLayer& stem, const std::vector<MobileStage>& stages,
+                       int64_t features, int64_t classes) {
+  Architecture net{.convs = {stem}, .averages = true, .widths = {classes}};
+  int64_t in = stem.channels;
+  for (const auto& [expansion, out, blocks, stride] : stages) {
     for (int i = 0; i < blocks; ++i, in = out) {
       net.blocks.push_back(inverted_residual(in, expansion * in, out, i == 0 ? stride : 1));
     }
   }
-  net.blocks.push_back({.convs = {normed(1280, 1, "relu6")}});
+  net.blocks.push_back({.convs = {normed(features, 1, "relu6")}});
   return net;
+}
+
+Architecture mobilenet_v2() {
+  const std::vector<MobileStage> stages{{1, 16, 1, 1}, {6, 24, 2, 2},  {6, 32, 3, 2}, {6, 64, 4, 2},
+                                        {6, 96, 3, 1}, {6, 160, 3, 2}, {6, 320, 1, 1}};
+  return mobilenet(normed(32, 3, "relu6", 2), stages, 1280, 1000);
+}
+
+Architecture small_mobilenet() {
+  const std::vector<MobileStage> stages{{1, 16, 1, 1}, {4, 24, 2, 2}, {4, 32, 2, 2}, {4, 64, 1, 2}};
+  return mobilenet(normed(16, 3, "relu6"), stages, 256, 10);
+}
+
+Architecture lstm(int64_t layers, int64_t units, int64_t outputs) {
+  return {.family = "lstm", .widths = {outputs}, .stack = {layers, units}};
 }
 
 Architecture gpt(int64_t layers, int64_t width, int64_t heads) {
@@ -92,6 +108,8 @@ std::vector<Workload> workloads() {
                              .widths = {100, 10}};
   const Architecture resnet18 = resnet(basic_branch, {2, 2, 2, 2});
   const Architecture minilm{.family = "bert", .stack = {6, 384, 12, 30522}};
+  const Architecture bag{
+      .family = "bag", .widths = {128, 10}, .stack = {.width = 64, .vocabulary = 50000}};
   return {
       {"mlp-b1", {1, 784}, mlp, infer, gpu},
       {"lenet5-b1", {1, 1, 28, 28}, lenet, infer, gpu},
@@ -104,12 +122,12 @@ std::vector<Workload> workloads() {
       {"mobilenetv2-b1", {1, 3, 224, 224}, mobilenet_v2(), infer, gpu},
       {"minilm-s16", {1, 16}, minilm, infer, gpu},
       {"minilm-b8-s128", {8, 128}, minilm, infer, gpu},
-      {"lstm40-s64", {64, 1, 1}, {.family = "lstm", .stack = {2, 40}}, infer, gpu},
+      {"lstm40-s64", {64, 1, 1}, lstm(2, 40, 1), infer, gpu},
 
       {"lenet5-b100", {100, 1, 28, 28}, lenet, sgd, both},
       {"mlp-b128", {128, 784}, mlp, adamw, both},
-      {"tower8x64-b64", {64, 16, 8, 8}, tower(8, 64), sgd, gpu},
-      {"gpt4x128-b16", {16, 64}, gpt(4, 128, 4), adamw, gpu},
+      {"tower8x64-b64", {64, 16, 8, 8}, tower(8, 64), sgd, both},
+      {"gpt4x128-b16", {16, 64}, gpt(4, 128, 4), adamw, both},
 
       {"lenet5-b37", {37, 1, 28, 28}, lenet, sgd, cpu, kUntuned},
       {"convnet-b50", {50, 3, 32, 32}, convnet, sgd, cpu, kUntuned},
@@ -117,8 +135,12 @@ std::vector<Workload> workloads() {
       {"mlp-tiny-b32", {32, 20}, {.widths = {48, 48, 3}}, adamw, cpu, kUntuned},
       {"resnet34-b5", {5, 3, 224, 224}, resnet(basic_branch, {3, 4, 6, 3}), infer, gpu, kUntuned},
       {"minilm-b3-s50", {3, 50}, minilm, infer, gpu, kUntuned},
-      {"tower5x96-b24", {24, 16, 8, 8}, tower(5, 96), sgd, gpu, kUntuned},
-      {"gpt3x192-b10", {10, 80}, gpt(3, 192, 4), adamw, gpu, kUntuned},
+      {"tower5x96-b24", {24, 16, 8, 8}, tower(5, 96), sgd, both, kUntuned},
+      {"gpt3x192-b10", {10, 80}, gpt(3, 192, 4), adamw, both, kUntuned},
+      {"lstm2x128-b32", {50, 32, 40}, lstm(2, 128, 10), adamw, cpu, kUntuned},
+      {"depthwise-b32", {32, 3, 32, 32}, small_mobilenet(), sgd, cpu, kUntuned},
+      {"embedding-b256", {256, 32}, bag, adamw, cpu, kUntuned},
+      {"policy-b64", {64, 8}, {.widths = {64, 64, 4}}, adamw, cpu, kUntuned},
   };
 }
 
