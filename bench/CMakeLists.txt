@@ -11,6 +11,11 @@ foreach(name train matmul limits)
 endforeach()
 target_sources(bench_train PRIVATE job.cc networks.cc workloads.cc)
 
+# It spends its time inside the library, so optimizing it would cost more than it saves.
+add_executable(export_training export_training.cc)
+target_link_libraries(export_training PRIVATE bench_harness)
+target_compile_options(export_training PRIVATE -O0)
+
 # These two run the case table.
 add_library(bench_trials STATIC trials.cc)
 target_link_libraries(bench_trials PUBLIC bench_harness weft_cases)
