@@ -14,6 +14,7 @@ void add_reads(CaseTable& table) {
       .also({{6, 5}, {0}}).also({{6, 0}, {3}}).also({{50, 70}, {2000}}).timed({{32, 32}, {32}}, {{1024, 1024}, {1024}});
   table.add("take columns", "torch.index_select(x0, 1, x1)", {of({3, 5, 4}), indices({11}, 0, 4)}, [](In x) { return take(x[0], x[1], 1); }).indexed_by(1, 1).views().also({kMatrix, {41}}).timed({{32, 32}, {32}}, {{1024, 1024}, {1024}});
   table.add("take from the end", "x0[..., x1]", {of({6, 5}), indices({2, 7}, -5, 4)}, [](In x) { return take(x[0], x[1], -1); }).views().also({{6, 5}, {}}).also({{5}, kRank7});
+  table.add("embedding", "F.embedding(x1, x0)", {of({9, 19}), indices({3, 5}, 0, 8)}, [](In x) { return embedding(x[0], x[1]); }).in(kFloats).indexed_by(1, 0).views().also({{6, 5}, {}}).also({{6, 5}, {0}});
   table.add("gather", "torch.gather(x0, 1, x1)", {of(kMatrix), indices({7, 19}, 0, 36)}, [](In x) { return gather(x[0], 1, x[1]); }).in(kAll).indexed_by(1, 1).views().empty().also({kMatrix, {4, 1}}).timed();
   table.add("gather first", "torch.gather(x0, 0, x1)", {of({5, 3, 19}), indices({5, 3, 19}, 0, 4)}, [](In x) { return gather(x[0], 0, x[1]); }).indexed_by(1, 0).views().ranks(1);
   table.add("gather from the end", "torch.gather(x0, -1, x1 % 37)", {of(kMatrix), indices({7, 50}, -37, 36)}, [](In x) { return gather(x[0], -1, x[1]); });

@@ -145,6 +145,15 @@ void add_attention(CaseTable& table) {
   add(" causal with a key length", ", torch.ones(5, 19, dtype=bool).tril(12 - 5)", {q, k, v}, [](In x) { return attention(x[0], x[1], x[2], {.causal = true, .key_length = 12}); }).in(kWide);
 }
 
+void add_rotary(CaseTable& table) {
+  const auto turned = [](const std::string& base, const std::string& offset) {
+    const std::string angles = fmt::format("torch.outer(torch.arange(x0.shape[-2]) + {}, {} ** -(torch.arange(0, x0.shape[-1], 2).double() / x0.shape[-1]))", offset, base);
+    return fmt::format("(lambda a, b, t: torch.cat((a * t.cos() - b * t.sin(), b * t.cos() + a * t.sin()), -1))(*x0.double().chunk(2, -1), {}).to(x0.dtype)", angles);
+  };
+  table.add("rotary", turned("10000", "0"), {of({2, 3, 5, 18})}, [](In x) { return rotary(x[0]); }).in(kFloats).views().empty().also({{7, 2}});
+  table.add("rotary from an offset", turned("50", "x1"), {of({3, 4, 6}), indices({}, 1, 5)}, [](In x) { return rotary(x[0], {.base = 50, .offset = x[1]}); }).in(kWide);
+}
+
 void add_loops(CaseTable& table) {
   table.add("scan sums", "scan(lambda total, row: (total + row, total), x1, x0)[1]", {of({7, 19}), of({19})}, sums_before).in({f32, f64, i8, i64}).views().also({{7}, {}}).also({{1, 3}, {3}}).also({{2, 1, 3, 2, 1, 3, 5}, {1, 3, 2, 1, 3, 5}});
   table.add("scan of no steps", "x0", {of({0, 3}), of({3})}, sums_before);
@@ -167,6 +176,7 @@ void add_products(CaseTable& table) {
   add_linear(table);
   add_einsums(table);
   add_attention(table);
+  add_rotary(table);
   add_loops(table);
 }
 
