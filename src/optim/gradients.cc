@@ -1,3 +1,4 @@
+#include <weft/compile.h>
 #include <weft/ops.h>
 #include <weft/optim/gradients.h>
 
@@ -31,27 +32,35 @@ Accumulator::Accumulator(Parameters module)
     state_.push_back({state_name("sum", state_.size(), name),
                       Variable(filled_like(variable, 0), {.frozen = true})});
   }
-  state_.push_back({"count", Variable(zeros({}), {.frozen = true})});
+  // How many losses have depended on each parameter, and then how many there have been.
+  state_.push_back({"counts", Variable(zeros({parameters_.size() + 1}, DType::i64))});
 }
 
 void Accumulator::gather(const Gradients& gradients) {
   is_used_.resize(parameters_.size());
+  std::vector<std::int64_t> uses(parameters_.size() + 1);
+  uses.back() = 1;
   std::size_t index = 0;
   for (const Gradients::Entry& entry : gradients) {
     // They come in the order of the parameters, less the frozen ones.
     while (!parameters_[index].variable.is(entry.variable)) ++index;
     if (!entry.used) continue;
     is_used_[index] = true;
+    uses[index] = 1;
     Variable& sum = state_[index].variable;
     sum.assign(sum + widened(entry.gradient));
   }
-  Variable& count = state_.back().variable;
-  count.assign(count + 1);
+  Variable& counts = state_.back().variable;
+  counts.assign(counts + tensor(std::move(uses)));
 }
 
 Gradients Accumulator::take() {
+  const Variable& counts = state_.back().variable;
+  // A trace cannot read the counts, and has to go by every loss that has been seen.
+  const std::vector<bool> used =
+      detail::is_recording() ? is_used_ : counts.value().to_vector<bool>();
   const std::vector<Tensor> means = transaction([&] {
-    const Tensor count = maximum(state_.back().variable, 1);
+    const Tensor count = maximum(counts[-1], 1);
     std::vector<Tensor> all;
     for (std::size_t i = 0; i < parameters_.size(); ++i)
       all.push_back(cast(state_[i].variable / count, parameters_[i].variable.dtype()));
@@ -62,8 +71,7 @@ Gradients Accumulator::take() {
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
     const auto& [name, variable] = parameters_[i];
     if (variable.frozen()) continue;
-    gradients.entries.emplace_back(name, variable.share(), means[i]).used =
-        is_used_.empty() || is_used_[i];
+    gradients.entries.emplace_back(name, variable.share(), means[i]).used = used.empty() || used[i];
   }
   return gradients;
 }
