@@ -32,10 +32,16 @@ Tensor evaluated(const Tensor& x) {
   return x;
 }
 
+void assign_together(std::vector<NamedVariable>& variables, const std::vector<Tensor>& values) {
+  transaction([&] {
+    for (std::size_t i = 0; i < values.size(); ++i) variables[i].variable.assign(values[i]);
+    return std::vector<Tensor>();
+  });
+}
+
 }  // namespace
 
-/// One call of `minimize`. It works on copies of the state, so that an error can leave it as it
-/// was.
+/// One call of `minimize`. It works on copies of the state, and writes them back at its end.
 class Lbfgs::Run {
  public:
   Run(Lbfgs& optimizer, detail::FunctionRef<Tensor()> evaluate)
@@ -53,7 +59,7 @@ class Lbfgs::Run {
       if (!take_step(i + 1 == options_.max_iter) || evaluations_left_ <= 0) break;
     }
     state_[kPairCount] = full({}, pairs_);
-    for (std::size_t i = 0; i < state_.size(); ++i) optimizer_.state_[i].variable.assign(state_[i]);
+    assign_together(optimizer_.state_, state_);
     return first_loss;
   }
 
@@ -140,7 +146,8 @@ class Lbfgs::Run {
     state_[kLastGradient] = gradient();
     if (!(start.slope < -options_.tolerance_change)) return false;
     double distance = options_.lr;
-    if (pairs_ == 0) distance *= std::min(1.0, 1 / sum(abs(gradient())).item<double>());
+    const bool is_first = pairs_ == 0 && largest(state_[kLastMove]) == 0;
+    if (is_first) distance *= std::min(1.0, 1 / sum(abs(gradient())).item<double>());
     if (options_.line_search) {
       distance = search(heading, start, distance);
     } else {
@@ -163,6 +170,8 @@ class Lbfgs::Run {
 Lbfgs::Lbfgs(Parameters module, const LbfgsOptions& options)
     : parameters_(detail::distinct_floating(std::move(module.variables))), options_(options) {
   check_setting("Lbfgs", "lr", options.lr);
+  check_setting("Lbfgs", "tolerance_grad", options.tolerance_grad);
+  check_setting("Lbfgs", "tolerance_change", options.tolerance_change);
   if (parameters_.empty()) fail("Lbfgs", "the module has no floating variable");
   if (options.history_size < 1 || options.max_iter < 1)
     fail("Lbfgs", "history_size and max_iter must be at least 1, not {} and {}",
@@ -190,10 +199,12 @@ Tensor Lbfgs::run(detail::FunctionRef<Tensor()> evaluate) {
   if (detail::is_recording())
     fail("Lbfgs", "minimize cannot be inside compile or grad; it compiles the loss itself");
   const std::vector<Tensor> before = snapshot(parameters_);
+  const Tensor gradient = state_[kGradient].variable;
   try {
     return Run(*this, evaluate).descend();
   } catch (...) {
-    for (std::size_t i = 0; i < before.size(); ++i) parameters_[i].variable.assign(before[i]);
+    assign_together(parameters_, before);
+    state_[kGradient].variable.assign(gradient);
     throw;
   }
 }
