@@ -16,20 +16,65 @@ using Formula = std::function<double(double value, double gradient, double lr)>;
 
 Formula sgd_formula(const optim::SgdOptions& options) {
   return [options, velocity = 0.0](double value, double gradient, double lr) mutable {
-    velocity = (options.momentum * velocity) + gradient + (options.weight_decay * value);
-    return value - (lr * velocity);
+    gradient += options.weight_decay * value;
+    velocity = (options.momentum * velocity) + gradient;
+    return value - (lr * (options.nesterov ? gradient + (options.momentum * velocity) : velocity));
   };
 }
 
-Formula adamw_formula(const optim::AdamWOptions& options) {
-  return [options, steps = 0, m = 0.0, v = 0.0](double value, double gradient, double lr) mutable {
+/// From each gradient to Adam's direction.
+auto moments(const auto& options) {
+  return [options, steps = 0, m = 0.0, v = 0.0](double gradient) mutable {
     ++steps;
     m = (options.beta1 * m) + ((1 - options.beta1) * gradient);
     v = (options.beta2 * v) + ((1 - options.beta2) * gradient * gradient);
     const double unbiased_m = m / (1 - std::pow(options.beta1, steps));
     const double unbiased_v = v / (1 - std::pow(options.beta2, steps));
-    const double decayed = value * (1 - (lr * options.weight_decay));
-    return decayed - (lr * unbiased_m / (std::sqrt(unbiased_v) + options.eps));
+    return unbiased_m / (std::sqrt(unbiased_v) + options.eps);
+  };
+}
+
+Formula adam_formula(const optim::AdamOptions& options) {
+  return [options, direction = moments(options)](double value, double gradient, double lr) mutable {
+    return value - (lr * direction(gradient + (options.weight_decay * value)));
+  };
+}
+
+Formula adamw_formula(const optim::AdamWOptions& options) {
+  return [options, direction = moments(options)](double value, double gradient, double lr) mutable {
+    return (value * (1 - (lr * options.weight_decay))) - (lr * direction(gradient));
+  };
+}
+
+Formula rmsprop_formula(const optim::RmsPropOptions& options) {
+  return [options, m = 0.0, v = 0.0, velocity = 0.0](double value, double gradient,
+                                                     double lr) mutable {
+    gradient += options.weight_decay * value;
+    m = (options.alpha * m) + ((1 - options.alpha) * gradient);
+    v = (options.alpha * v) + ((1 - options.alpha) * gradient * gradient);
+    const double spread = std::sqrt(options.centered ? v - (m * m) : v) + options.eps;
+    velocity = (options.momentum * velocity) + (gradient / spread);
+    return value - (lr * velocity);
+  };
+}
+
+Formula adagrad_formula(const optim::AdagradOptions& options) {
+  return [options, steps = 0, total = options.initial_accumulator_value](
+             double value, double gradient, double lr) mutable {
+    gradient += options.weight_decay * value;
+    total += gradient * gradient;
+    const double rate = lr / (1 + (steps++ * options.lr_decay));
+    return value - (rate * gradient / (std::sqrt(total) + options.eps));
+  };
+}
+
+Formula adadelta_formula(const optim::AdadeltaOptions& options) {
+  return [options, v = 0.0, u = 0.0](double value, double gradient, double lr) mutable {
+    gradient += options.weight_decay * value;
+    v = (options.rho * v) + ((1 - options.rho) * gradient * gradient);
+    const double move = gradient * std::sqrt(u + options.eps) / std::sqrt(v + options.eps);
+    u = (options.rho * u) + ((1 - options.rho) * move * move);
+    return value - (lr * move);
   };
 }
 
@@ -64,12 +109,75 @@ WEFT_SUITE_ON_EACH_DEVICE(Formulas);
 TEST_P(Formulas, Sgd) {
   expect_to_follow<optim::Sgd>(sgd_formula, {.lr = 0.1});
   expect_to_follow<optim::Sgd>(sgd_formula, {.lr = 0.1, .momentum = 0.9, .weight_decay = 0.3});
+  expect_to_follow<optim::Sgd>(sgd_formula,
+                               {.lr = 0.1, .momentum = 0.9, .weight_decay = 0.3, .nesterov = true});
+}
+
+TEST_P(Formulas, Adam) {
+  expect_to_follow<optim::Adam>(
+      adam_formula, {.lr = 0.2, .beta1 = 0.6, .beta2 = 0.7, .eps = 0.1, .weight_decay = 0.3});
 }
 
 TEST_P(Formulas, AdamW) {
   expect_to_follow<optim::AdamW>(adamw_formula, {.lr = 0.1});
   expect_to_follow<optim::AdamW>(
       adamw_formula, {.lr = 0.2, .beta1 = 0, .beta2 = 0.7, .eps = 0.1, .weight_decay = 0.3});
+}
+
+TEST_P(Formulas, RmsProp) {
+  expect_to_follow<optim::RmsProp>(rmsprop_formula, {});
+  expect_to_follow<optim::RmsProp>(rmsprop_formula, {.lr = 0.1,
+                                                     .alpha = 0.8,
+                                                     .eps = 0.1,
+                                                     .weight_decay = 0.3,
+                                                     .momentum = 0.5,
+                                                     .centered = true});
+}
+
+TEST_P(Formulas, Adagrad) {
+  expect_to_follow<optim::Adagrad>(adagrad_formula, {.lr = 0.3,
+                                                     .lr_decay = 0.5,
+                                                     .weight_decay = 0.3,
+                                                     .initial_accumulator_value = 2,
+                                                     .eps = 0.1});
+}
+
+TEST_P(Formulas, Adadelta) {
+  expect_to_follow<optim::Adadelta>(adadelta_formula,
+                                    {.rho = 0.7, .eps = 0.01, .weight_decay = 0.3});
+}
+
+TEST_P(Formulas, Lamb) {
+  // Adam's first direction is the gradient's sign. With the decay that makes (12, -5), of
+  // length 13.
+  const Variable weight(floats({22, -12})), bias(floats({0, 0}));
+  optim::Lamb lamb(std::tie(weight, bias), {.lr = 0.1, .eps = 0, .weight_decay = 0.5});
+  lamb.minimize([&] { return sum(weight * floats({3, 7}) + bias); });
+  const double scale = 0.1 * std::hypot(22, 12) / 13;
+  EXPECT_TRUE(holds(weight, {2}, {22 - (12 * scale), -12 + (5 * scale)}, 22 * kFewRoundings));
+  // A variable that is all zeros could never move in proportion to its norm.
+  EXPECT_TRUE(holds(bias, {2}, {-0.1, -0.1}, kFewRoundings));
+}
+
+TEST(Optimizers, KeepTheStateOfHalfPrecisionInF32) {
+  // The square of this gradient is 0 in f16.
+  const Variable w(ones({1}, DType::f16));
+  optim::Adam adam(w, {.lr = 0.25});
+  adam.minimize([&] { return sum(w * 1e-4); });
+  EXPECT_TRUE(matches(w, full({1}, 0.75, DType::f16)));
+}
+
+TEST(Optimizers, RefuseBadSettings) {
+  const Variable w(ones({1}));
+  EXPECT_TRUE(fails([&] { optim::Sgd(w, {.lr = -1}); }, {"lr", "-1"}));
+  EXPECT_TRUE(fails([&] { optim::Sgd(w).set_lr(kNan); }, {"lr", "nan"}));
+  EXPECT_TRUE(fails([&] { optim::Sgd(w, {.nesterov = true}); }, {"Sgd", "momentum"}));
+  EXPECT_TRUE(fails([&] { optim::Adam(w, {.beta1 = 1}); }, {"Adam", "beta1"}));
+  EXPECT_TRUE(fails([&] { optim::AdamW(w, {.weight_decay = -2}); }, {"weight_decay", "-2"}));
+  EXPECT_TRUE(fails([&] { optim::Lamb(w, {.beta2 = 2}); }, {"Lamb", "beta2"}));
+  EXPECT_TRUE(fails([&] { optim::RmsProp(w, {.alpha = -1}); }, {"RmsProp", "alpha"}));
+  EXPECT_TRUE(fails([&] { optim::Adagrad(w, {.lr_decay = -1}); }, {"Adagrad", "lr_decay"}));
+  EXPECT_TRUE(fails([&] { optim::Adadelta(w, {.rho = 2}); }, {"Adadelta", "rho"}));
 }
 
 struct Pair {
