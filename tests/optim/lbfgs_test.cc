@@ -84,10 +84,10 @@ TEST(Lbfgs, AnErrorLeavesAllAsItWas) {
   optim::Lbfgs lbfgs(problem, {.max_iter = 5, .history_size = 3});
   problem.descend(lbfgs);
   const Tensors before = values_of(std::tie(problem, lbfgs));
-  // The index leaves its range after the first move.
+  // This loss has another gradient, and its index leaves its range after the first move.
   const Tensor start = problem.x;
   const auto loss = [&] {
-    return problem.loss() + take(zeros({1}), cast(problem.x != start, DType::i64) * 7);
+    return problem.loss() * 2 + take(zeros({1}), cast(problem.x != start, DType::i64) * 7);
   };
   EXPECT_TRUE(fails([&] { lbfgs.minimize(loss); }, {"take", "7"}));
   EXPECT_TRUE(same_bits(values_of(std::tie(problem, lbfgs)), before));
