@@ -1,5 +1,6 @@
 #include "io/file.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -45,6 +46,26 @@ void write_to_disk(std::string_view where, std::FILE* file, const std::vector<By
     }
   }
   if (std::fflush(file) != 0 || fsync(fileno(file)) != 0) fail_with_errno(where);
+}
+
+/// The file gets its name only once it is whole, so a process that is killed meanwhile leaves
+/// nothing behind. False where the system or the file system cannot do that.
+bool write_unnamed([[maybe_unused]] std::string_view where, [[maybe_unused]] const fs::path& draft,
+                   [[maybe_unused]] const fs::path& target,
+                   [[maybe_unused]] const std::vector<Bytes>& parts) {
+#ifdef O_TMPFILE
+  const fs::path folder = draft.has_parent_path() ? draft.parent_path() : ".";
+  const int descriptor = open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+  if (descriptor < 0) return false;
+  const FileHandle file(fdopen(descriptor, "wb"));
+  if (!file) fail_with_errno(where);
+  inherit_permissions(file.get(), target);
+  write_to_disk(where, file.get(), parts);
+  const std::string link = fmt::format("/proc/self/fd/{}", descriptor);
+  return linkat(AT_FDCWD, link.c_str(), AT_FDCWD, draft.c_str(), AT_SYMLINK_FOLLOW) == 0;
+#else
+  return false;
+#endif
 }
 
 bool lies_within(const fs::path& file, const fs::path& folder) {
@@ -112,6 +133,7 @@ void Drafts::add(const std::string& path, const std::vector<Bytes>& parts) {
   // In the target's folder, because a rename cannot cross file systems.
   const fs::path draft =
       target.parent_path() / fmt::format(".weft-{:08x}.tmp", std::random_device()());
+  if (write_unnamed(where_, draft, target, parts)) return drafts_.push_back({draft, target});
   const FileHandle file = open_file(where_, draft, "wbxe");
   drafts_.push_back({draft, target});
   inherit_permissions(file.get(), target);

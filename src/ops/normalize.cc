@@ -20,7 +20,8 @@ std::vector<int> axes_of(const Fused& op) {
 Tensor first_along(const Tensor& x, const std::vector<int>& axes) {
   Tensor first = stop_gradient(x);
   for (const int axis : axes) {
-    first = x.shape()[axis].is_named() ? amax(first, axis, kKeepDims) : slice(first, axis, 0, 1);
+    const bool may_be_empty = x.shape()[axis].is_named() || x.shape()[axis] == 0;
+    first = may_be_empty ? amax(first, axis, kKeepDims) : slice(first, axis, 0, 1);
   }
   return first;
 }

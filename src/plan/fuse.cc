@@ -65,7 +65,18 @@ bool adds_a_bias(const Kernel& kernel) {
   return binary != nullptr && binary->kind == ir::Binary::add;
 }
 
-using Pairing = bool (*)(const Kernel& producer, const Kernel& consumer);
+struct Pairing {
+  bool (*suits)(const Kernel& producer, const Kernel& consumer);
+  /// Whether the producer must have no other reader, so that its result is never stored.
+  bool needs_sole_reader = false;
+};
+
+bool product_and_map(const Kernel& a, const Kernel& b) { return a.is_product() && b.is_map(); }
+bool map_and_map(const Kernel& a, const Kernel& b) { return a.is_map() && b.is_map(); }
+bool map_and_no_copy(const Kernel& a, const Kernel& b) { return map_and_map(a, b) && !b.is_copy(); }
+bool map_and_reduce(const Kernel& a, const Kernel& b) {
+  return a.is_map() && ir::is<ir::Reduce>(b.op);
+}
 
 class Fusion {
  public:
@@ -80,9 +91,9 @@ class Fusion {
     }
   }
 
-  void run(Pairing may_pair) {
+  void run(const Pairing& pairing) {
     for (int index = 0; index < std::ssize(draft_.kernels); ++index) {
-      while (absorb_one_producer(index, may_pair)) {
+      while (absorb_one_producer(index, pairing)) {
       }
       const Kernel& kernel = draft_.kernels[index];
       kernel.for_each_view([&](const View& view) {
@@ -105,13 +116,14 @@ class Fusion {
     for (const View& input : kernel.inputs) uses_[input.storage].reads += change;
   }
 
-  bool absorb_one_producer(int index, Pairing may_pair) {
+  bool absorb_one_producer(int index, const Pairing& pairing) {
     Kernel& consumer = draft_.kernels[index];
     for (const View& input : consumer.inputs) {
       const std::optional<int> writer = uses_[input.storage].writer;
       if (!writer || stays_[*writer] || uses_[input.storage].writes > 1) continue;
       Kernel& producer = draft_.kernels[*writer];
-      if (!may_pair(producer, consumer)) continue;
+      if (!pairing.suits(producer, consumer)) continue;
+      if (pairing.needs_sole_reader && !is_read_only_by(consumer, input.storage)) continue;
       std::optional<Kernel> merged = merge(producer, consumer, input);
       if (!merged) continue;
       count_reads(producer, -1);
@@ -140,12 +152,15 @@ class Fusion {
     return runnable && small ? std::move(merged) : std::nullopt;
   }
 
+  bool is_read_only_by(const Kernel& consumer, int storage) const {
+    return !draft_.storages[storage].is_external() && uses_[storage].writes == 1 &&
+           uses_[storage].reads == std::ranges::count(consumer.inputs, storage, &View::storage);
+  }
+
   void drop_outputs_read_only_by(const Kernel& consumer, Kernel& merged) const {
     for (auto i = std::ssize(merged.outputs) - std::ssize(consumer.outputs) - 1; i >= 0; --i) {
       const int storage = merged.outputs[i].storage;
-      if (draft_.storages[storage].is_external() || uses_[storage].writes > 1) continue;
-      if (uses_[storage].reads > std::ranges::count(consumer.inputs, storage, &View::storage))
-        continue;
+      if (!is_read_only_by(consumer, storage)) continue;
       merged.outputs.erase(merged.outputs.begin() + i);
       merged.program.results.erase(merged.program.results.begin() + i);
     }
@@ -162,15 +177,17 @@ class Fusion {
 
 void fuse(Draft& draft, const Backend& backend) {
   // A bias goes first, so that it stays with its product whatever follows.
-  // Copies wait, because a map that has taken in a change of layout no longer suits a product.
-  const std::array<Pairing, 5> rounds{
-      [](const Kernel& a, const Kernel& b) { return a.is_product() && adds_a_bias(b); },
-      [](const Kernel& a, const Kernel& b) { return a.is_map() && b.is_map() && !b.is_copy(); },
-      [](const Kernel& a, const Kernel& b) { return a.is_product() && b.is_map(); },
-      [](const Kernel& a, const Kernel& b) { return a.is_map() && b.is_map(); },
-      [](const Kernel& a, const Kernel& b) { return a.is_map() && ir::is<ir::Reduce>(b.op); },
-  };
-  for (const Pairing may_pair : rounds) Fusion(draft, backend).run(may_pair);
+  // Maps with several results wait, because no product or reduction can take those in. Copies wait
+  // too, because a map that has taken in a change of layout no longer suits a product.
+  const std::array<Pairing, 6> rounds{{
+      {[](const Kernel& a, const Kernel& b) { return a.is_product() && adds_a_bias(b); }},
+      {map_and_no_copy, true},
+      {product_and_map},
+      {map_and_reduce},
+      {map_and_map},
+      {map_and_reduce},
+  }};
+  for (const Pairing& pairing : rounds) Fusion(draft, backend).run(pairing);
 }
 
 }  // namespace weft::plan

@@ -146,6 +146,10 @@ void add_winograd(CaseTable& table) {
   }
   add_conv(table, "", {1, 32, 10, 14}, {32, 32, 3, 3}, {}).no_gradient();
   add_conv(table, "", {1, 32, 6, 9}, {32, 32, 3, 3}, {.padding = {3, 0}}).no_gradient();
+  // These have tiles enough for both gradients to take the method.
+  add_conv(table, "", {7, 17, 7, 6}, {19, 17, 3, 3}, {.padding = 1}, Tail::none);
+  add_conv(table, "", {3, 16, 26, 23}, {35, 16, 3, 3}, {.padding = {0, 2}}, Tail::none);
+  add_conv(table, "", {1, 70, 20, 19}, {16, 70, 3, 3}, {.padding = {1, 3}}, Tail::none);
   table.add("conv2d wide residual", "torch.relu(F.conv2d(x0, x1, x2, padding=1) + x0)", {of({2, 36, 7, 7}), of({36, 36, 3, 3}), of({36})}, [](In x) { return relu(conv2d(x[0], x[1], x[2], {.padding = 1}) + x[0]); }).no_gradient();
   table.add("conv2d wide of NaN", "F.conv2d(x0, x1, padding=1)", {with({1, 32, 8, 11}, {kNan}), of({35, 32, 3, 3})}, [](In x) { return conv2d(x[0], x[1], {}, {.padding = 1}); }).no_gradient();
 }

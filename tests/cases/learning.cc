@@ -97,7 +97,7 @@ void add_channel_norms(CaseTable& table) {
     const std::string name = mode == nn::train ? "batch_norm training" : "batch_norm evaluating";
     const std::string call = fmt::format("F.batch_norm(x0, *statistics(x1, {0}), x1, x2, {0}", python(mode == nn::train));
     table.add(name, call + ")", affine, [=](In x) { return normalize_batch(x, mode); }).in(kFloats)
-        .also({{19, 37}, {37}, {37}}).also({{5, 3, 19}, {3}, {3}}).also({{2, 3, 3, 2, 1, 3, 2}, {3}, {3}}).empty().timed(small, large);
+        .also({{19, 37}, {37}, {37}}).also({{5, 3, 19}, {3}, {3}}).also({{2, 3, 3, 2, 1, 3, 2}, {3}, {3}}).also({{700, 24}, {24}, {24}}).also({{600, 32}, {32}, {32}}).empty().timed(small, large);
     table.add(name + " with eps", call + ", eps=0.25)", affine, [=](In x) { return normalize_batch(x, mode, 0.25); }).views();
   }
   table.add("batch_norm statistics", "updated_statistics(x0, x1, 0.25)", {affine[0], affine[1]}, updated_statistics).in(kFloats).no_gradient();

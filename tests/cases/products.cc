@@ -140,6 +140,11 @@ void add_attention(CaseTable& table) {
   const Input many = of({2, 3, 53, 9});
   add(" of many queries, masked", ", x3", {many, k, v, mask({53, 19})}, [](In x) { return attention(x[0], x[1], x[2], {.mask = x[3]}); })
       .also({many.sizes, {1, 3, 19, 9}, {1, 3, 19, 7}, {2, 1, 1, 19}}).also({many.sizes, {2, 3, 2, 9}, {2, 3, 2, 33}, {53, 2}}).no_gradient();
+  // With keys as wide as values, the gradient is one kernel too.
+  const std::vector<Input> alike{of({2, 2, 71, 9}), of({2, 2, 19, 9}), of({2, 2, 19, 9})};
+  add(" of one width", "", alike, [](In x) { return attention(x[0], x[1], x[2]); }).views().also({{8, 1}, {1, 1}, {1, 1}}).also({{1, 9, 35}, {1, 130, 35}, {1, 130, 35}});
+  add(" of one width, masked", ", x3", {alike[0], of({2, 2, 2, 9}), of({2, 2, 2, 9}), mask({2, 1, 71, 2})}, [](In x) { return attention(x[0], x[1], x[2], {.mask = x[3]}); });
+  table.add("attention of split heads", "F.scaled_dot_product_attention(*x0.permute(2, 0, 3, 1, 4))", {of({2, 9, 3, 2, 5})}, [](In x) { const Tensor parts = permute(x[0], {2, 0, 3, 1, 4}); return attention(parts[0], parts[1], parts[2]); });
   add(" of many queries, with NaN", "", {with({2, 11, 9}, {kNan}), of({2, 19, 9}), of({2, 19, 7})}, [](In x) { return attention(x[0], x[1], x[2]); }).no_gradient();
   add(" with a key length", ", (torch.arange(19) < x3)[None]", {q, k, v, indices({}, 6, 17)}, [](In x) { return attention(x[0], x[1], x[2], {.key_length = x[3]}); }).in(kWide);
   add(" causal with a key length", ", torch.ones(5, 19, dtype=bool).tril(12 - 5)", {q, k, v}, [](In x) { return attention(x[0], x[1], x[2], {.causal = true, .key_length = 12}); }).in(kWide);

@@ -9,6 +9,8 @@ namespace weft::cpu {
 namespace {
 
 constexpr int64_t kFewestChannels = 8;
+/// About the least that is worth a thread.
+constexpr int64_t kTilesInAPart = 48;
 
 int64_t count_tiles(const Extents& y, int64_t tile) {
   return y[0] * ceil_div(y[2], tile) * ceil_div(y[3], tile);
@@ -38,7 +40,7 @@ int64_t best_tile(const Kernel& conv, bool has_steady_weights) {
 
 /// Threads share out the tiles, unless the weights are too many for each to have its own sums.
 plan::Packing for_weight_grad(const Kernel& kernel, const ir::Conv& conv) {
-  constexpr int64_t kTile = 4, kTilesInAPart = 48, kMostSums = 1 << 19;
+  constexpr int64_t kTile = 4, kMostSums = 1 << 19;
   const Extents& y = kernel.inputs[1].shape();
   const int64_t tiles = conv.window.rank() == 2 ? count_tiles(y, kTile) : 0;
   const Extents ones{1, 1};
@@ -53,9 +55,10 @@ plan::Packing for_weight_grad(const Kernel& kernel, const ir::Conv& conv) {
       .parts = static_cast<int64_t>(std::bit_floor<std::uint64_t>(std::max<int64_t>(parts, 1)))};
 }
 
-/// Weights that change are packed on each call, so many rows must use them, out of the cache.
+/// Weights that change are packed on each call, so many rows must use them, and they must stay in a
+/// cache.
 bool repays_packing(const Kernel& product, const ir::Conv* conv) {
-  const int64_t kFewestRows = getenv("FR") ? atoi(getenv("FR")) : 256;
+  constexpr int64_t kFewestRows = 256;
   const int64_t rows = conv != nullptr ? conv->shape.numel().value() / conv->shape[1].value()
                                        : product.inputs[0].shape()[0];
   return rows >= kFewestRows && product.inputs[1].bytes() <= 2 * os::l2_bytes();
@@ -77,9 +80,15 @@ plan::Packing choose_packing(const Kernel& product, bool has_steady_weights) {
 
   const GemmTiles& tiles = gemm_tiles(DType::f32, false);
   const int64_t panel = tiles.panel_width_for(weights.shape()[conv != nullptr ? 0 : 1]);
-  // A small image is shared among threads by its filters, so there must be several panels.
-  if (const int64_t tile = best_tile(product, has_steady_weights); tile > 1)
-    return {std::min(panel, round_up(ceil_div(weights.shape()[0], 2), 2 * tiles.lanes)), tile};
+  const int64_t tile = best_tile(product, has_steady_weights);
+  if (tile > 1) {
+    // A small image is shared among threads by its filters, so there must be several panels. But
+    // few filters would then leave the last of them half empty.
+    const int64_t filters = weights.shape()[0],
+                  half = round_up(ceil_div(filters, 2), 2 * tiles.lanes);
+    const bool is_small = count_tiles(conv->shape.sizes(), tile) < kTilesInAPart;
+    return {is_small || filters % half == 0 ? std::min(panel, half) : panel, tile};
+  }
   return {has_steady_weights || repays_packing(product, conv) ? panel : 0};
 }
 

@@ -1,5 +1,6 @@
 #include "backends/cpu/evaluator.h"
 
+#include <bit>
 #include <cstring>
 
 #include "core/os.h"
@@ -112,6 +113,9 @@ void Evaluator::bind(const Task& task, std::size_t operand, int64_t begin, int64
   slot = {buffer(task, operand), -1};
   if (const int64_t period = period_of(operand)) {
     slot.data += begin % period * static_cast<int64_t>(size_of(program_.slots[operand].dtype));
+    // The machine can then go round a few cache lines.
+    if (std::has_single_bit(static_cast<std::uint64_t>(period)))
+      slot.position_mask = std::max(period, loops_->block) - 1;
     return;
   }
   std::byte* const found = stream.find(task.operands[operand], begin, count);

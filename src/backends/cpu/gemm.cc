@@ -38,18 +38,6 @@ bool needs_packing(const GemmShape& shape, int64_t panel_width, int64_t tile_row
              os::l2_bytes() / 4;
 }
 
-/// Each step down such a column takes another cache line, and a stride that is a multiple of a
-/// large power of two leaves them few sets of the cache.
-int64_t stride_worth_packing(const GemmShape& shape) {
-  constexpr int64_t kShortestStride = 128, kFewestColumns = 64, kLeastDepth = 64;
-  const Layout depth = shape.a_depth.collapsed();
-  const bool pays = shape.dtype == DType::f32 && !shape.per_column && shape.a_rows.is_row_major() &&
-                    shape.a_rows.numel() >= kLine && shape.columns >= kFewestColumns &&
-                    depth.rank() == 1 && depth.shape[0] >= kLeastDepth &&
-                    depth.strides[0] >= kShortestStride;
-  return pays ? depth.strides[0] : 0;
-}
-
 /// Tasks that share columns each pack or fetch them, so a task needs enough rows to pay for that.
 int64_t most_row_tasks(const GemmShape& shape, bool packs_b, int64_t wanted_tasks) {
   const bool stays_in_cache = b_bytes(shape) <= os::l2_bytes() / 2;
@@ -66,7 +54,7 @@ int64_t most_row_tasks(const GemmShape& shape, bool packs_b, int64_t wanted_task
 
 }  // namespace
 
-/// The packed block of B follows it, and then that of A.
+/// The packed block of B follows it.
 struct alignas(os::kCacheLine) Gemm::Scratch {
   std::array<int64_t, kMostDepth> a_depth;
   std::array<int64_t, kMostBlockRows> a_rows, c_rows, upcoming_a_rows;
@@ -89,7 +77,6 @@ Gemm::Gemm(const GemmShape& shape, int64_t wanted_tasks)
       tile_rows_(tiles_->rows[panel_width_ / tiles_->lanes]),
       is_prepacked_(shape.panel > 0),
       packs_b_(needs_packing(shape, panel_width_, tile_rows_)),
-      turned_a_stride_(stride_worth_packing(shape)),
       streams_a_((packs_b_ || (is_prepacked_ && b_bytes(shape) > os::l2_bytes() / 4)) &&
                  shape.a_depth.is_row_major()),
       depth_(a_depth_.size(), ceil_div(a_depth_.size(), block_depth(shape))),
@@ -106,17 +93,10 @@ Gemm::Gemm(const GemmShape& shape, int64_t wanted_tasks)
   columns_ = Split(shape.columns, std::min(wanted_tasks / rows_.tasks, whole_blocks), panel_width_);
 }
 
-int64_t Gemm::packed_b_bytes() const {
-  const int64_t columns = std::min(block_columns_, round_up(columns_.count, panel_width_));
-  return packs_b_
-             ? round_up(columns * ceil_div(depth_.count, depth_.tasks) * element_, os::kCacheLine)
-             : 0;
-}
-
 int64_t Gemm::scratch_bytes() const {
-  const int64_t a_rows = turned_a_stride_ > 0 ? round_up(kTilesInABlock * tile_rows_, kLine) : 0;
-  return int64_t{sizeof(Scratch)} + packed_b_bytes() +
-         (a_rows * ceil_div(depth_.count, depth_.tasks) * element_);
+  const int64_t packed = std::min(block_columns_, round_up(columns_.count, panel_width_)) *
+                         ceil_div(depth_.count, depth_.tasks);
+  return int64_t{sizeof(Scratch)} + (packs_b_ ? packed * element_ : 0);
 }
 
 void Gemm::run(Range rows, Range columns, const Operands& operands, std::byte* scratch) const {
@@ -157,19 +137,6 @@ void Gemm::pack(const std::byte* b, int64_t depth, int64_t columns, std::byte* p
   }
 }
 
-void Gemm::pack_a(const std::byte* a, Range rows, Range depth, Panel& panel,
-                  Scratch& scratch) const {
-  std::byte* const packed = scratch.packed() + packed_b_bytes();
-  loops_->pack_panels(
-      reinterpret_cast<const float*>(a) + rows.begin + (depth.begin * turned_a_stride_),
-      turned_a_stride_, reinterpret_cast<float*>(packed), kLine, depth.size(), rows.size());
-  for (int64_t i = 0; i < rows.size(); ++i)
-    scratch.a_rows[i] = (i / kLine * kLine * depth.size()) + (i % kLine);
-  for (int64_t k = 0; k < depth.size(); ++k) scratch.a_depth[k] = k * kLine;
-  panel.a = packed;
-  panel.a_depth = scratch.a_depth.data();
-}
-
 void Gemm::run_block(Range rows, Range columns, Range depth, const Operands& operands,
                      Scratch& scratch) const {
   const auto b_at = [&](int64_t column) { return place_in_b(operands.b, depth.begin, column); };
@@ -190,10 +157,6 @@ void Gemm::run_block(Range rows, Range columns, Range depth, const Operands& ope
   for (int64_t row = rows.begin; row < rows.end; row += block_rows) {
     const int64_t count = std::min(block_rows, rows.end - row);
     const int64_t* a_rows = a_rows_.get(row, count, scratch.a_rows.data());
-    if (turned_a_stride_ > 0) {
-      pack_a(operands.a, {row, row + count}, depth, panel, scratch);
-      a_rows = scratch.a_rows.data();
-    }
     const int64_t* c_rows = c_rows_.get(row, count, scratch.c_rows.data());
     const bool fetches_b = is_prepacked_ && row == rows.begin;
     const int64_t* upcoming =

@@ -51,9 +51,6 @@ class Gemm {
 
   const std::byte* place_in_b(const std::byte* b, int64_t depth, int64_t column) const;
   void pack(const std::byte* b, int64_t depth, int64_t columns, std::byte* packed) const;
-  int64_t packed_b_bytes() const;
-  /// Points the panel and the scratch memory's table of rows at the copy.
-  void pack_a(const std::byte* a, Range rows, Range depth, Panel& panel, Scratch& scratch) const;
   void run_block(Range rows, Range columns, Range depth, const Operands& operands,
                  Scratch& scratch) const;
 
@@ -67,8 +64,6 @@ class Gemm {
   /// The columns and rows of a tile.
   int64_t panel_width_, tile_rows_;
   bool is_prepacked_, packs_b_;
-  /// If not 0, A is read down its columns, which lie this far apart, and so is packed too.
-  int64_t turned_a_stride_;
   /// Whether A is large, and read along its rows.
   bool streams_a_;
   Split depth_;

@@ -56,8 +56,7 @@ class WeightGradient {
   using Form = FourByFourBackward;
   static constexpr int kTile = Form::kTile, kPatch = Form::kPatch, kTaps = kPatch * kPatch;
   /// More of either would leave the second-level cache, and fewer would take more transforms.
-  int64_t kMostChannels = getenv("MC") ? atoi(getenv("MC")) : 64,
-          kMostTiles = getenv("MT") ? atoi(getenv("MT")) : 64;
+  static constexpr int64_t kMostChannels = 32, kMostTiles = 64;
 
   struct Block {
     const float *x, *y;
