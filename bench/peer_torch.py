@@ -57,7 +57,10 @@ def make_optimizer(parameters: list[Tensor], update: Json) -> torch.optim.Optimi
 
 def training_step(network: Layer, weights: Weights, update: Json, variant: Variant) -> Step:
     optimizer = make_optimizer([x for x in weights.used if x.requires_grad], update)
-    stream = batches({name: weights.lay_out(x) for name, x in weights.tensors.items()})
+    # The network has its own copies, and keeping the file's would count against its memory.
+    data = {name: x for name, x in weights.tensors.items() if name.startswith(("inputs", "labels"))}
+    weights.tensors.clear()
+    stream = batches({name: weights.lay_out(data.pop(name)) for name in list(data)})
 
     def forward(x: Tensor, labels: Tensor) -> Tensor:
         return functional.cross_entropy(network(x), labels)

@@ -2,6 +2,7 @@
 
 // Every error names the file. Saving is atomic: if it fails, an older file stays whole.
 
+#include <weft/grad.h>
 #include <weft/module.h>
 #include <weft/tensor.h>
 
@@ -36,6 +37,13 @@ void save_variables(const std::string& path, const std::vector<NamedVariable>& v
 void load_variables(const std::string& path, std::vector<NamedVariable> variables);
 void save_checkpoint(const std::string& path, std::vector<NamedVariable> variables);
 void load_checkpoint(const std::string& path, std::vector<NamedVariable> variables);
+
+template <class... Parts>
+std::vector<NamedVariable> checkpoint_variables(const Parts&... parts) {
+  static_assert((holds_variables<Parts>() && ...),
+                "weft: a checkpoint holds only variables; keep a number or a tensor in a Variable");
+  return named_variables(std::tie(parts...));
+}
 }  // namespace detail
 
 /// Writes a module's variables, all as of one moment, under PyTorch's names, as `save_tensors`
@@ -56,13 +64,13 @@ void load(const std::string& path, Module& module) {
 /// generator, and these parts, such as a model, its optimizer and its batches.
 template <class... Parts>
 void save_checkpoint(const std::string& path, const Parts&... parts) {
-  detail::save_checkpoint(path, named_variables(std::tie(parts...)));
+  detail::save_checkpoint(path, detail::checkpoint_variables(parts...));
 }
 
 /// Restores all of a checkpoint, or nothing. The parts must come in the order they were saved in.
 template <class... Parts>
 void load_checkpoint(const std::string& path, Parts&... parts) {
-  detail::load_checkpoint(path, named_variables(std::tie(parts...)));
+  detail::load_checkpoint(path, detail::checkpoint_variables(parts...));
 }
 
 /// Reads an IDX file, the format of MNIST, gzipped or not.

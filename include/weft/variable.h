@@ -53,6 +53,8 @@ class Variable {
 
   bool frozen() const;
   void set_frozen(bool frozen);
+  /// Whether it was made frozen, as a running statistic or a table is.
+  bool is_buffer() const;
 
   /// A new variable with this one's value.
   Variable clone() const;

@@ -1,3 +1,4 @@
+#include <weft/compile.h>
 #include <weft/data/batches.h>
 #include <weft/ops/create.h>
 #include <weft/ops/index.h>
@@ -72,7 +73,8 @@ class Batcher {
     if (options.batch_size < 1)
       fail(kWhere, "batch_size must be at least 1, not {}", options.batch_size);
     if (options.workers < 0) fail(kWhere, "cannot have {} workers", options.workers);
-    store({0, 0, 0, rows});
+    stored_ = tensor<int64_t>({0, 0, 0, rows});
+    variable = Variable(stored_);
   }
 
   Position position() const {
@@ -81,14 +83,17 @@ class Batcher {
   }
 
   void store(const Position& at) {
+    if (is_recording()) return;
     const std::scoped_lock lock(mutex_);
     variable.assign(tensor({at.passes, at.rows_given, at.seed, at.rows}));
     stored_ = variable;
   }
 
+  /// A pass inside a trace, such as a loss over all the batches, has no position of its own.
   Position start() {
-    Position at = position();
+    const Position at = is_recording() ? Position{0, 0, 0, rows} : position();
     if (at.rows_given == 0 || !was_loaded()) {
+      const Blame op("data::Batches");
       constexpr int64_t kSeeds = int64_t{1} << 62;
       const Tensor seed =
           needs_seed_ ? randint(0, kSeeds, {}, {.generator = options.generator}) : full({}, 0);

@@ -23,6 +23,7 @@ struct Cell {
   Buffer buffer;
   Device device = nullptr;
   std::atomic<bool> frozen = false;
+  bool made_frozen = false;
   /// The buffer is the caller's memory. Snapshots copy it, and calls that use it take turns.
   bool borrowed = false;
 

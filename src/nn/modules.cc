@@ -21,7 +21,8 @@ std::vector<std::size_t> first_holders(const Variables& variables) {
 }
 
 void check_alike(const Variables& to, const Variables& from) {
-  constexpr std::string_view kAdvice = "pass the arguments that the original's constructor had";
+  constexpr std::string_view kAdvice =
+      "pass the arguments that the original's constructor had, or a new module like it";
   if (to.size() != from.size())
     fail("clone", "the original has {} variables, but a new one has {}; {}", from.size(), to.size(),
          kAdvice);

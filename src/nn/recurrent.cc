@@ -61,9 +61,10 @@ Tensors Recurrent::run_direction(const Tensor& x, int64_t number, const Tensors&
 
 Tensors Recurrent::run(const Tensor& x, Mode mode, const Tensors& first) const {
   const Blame op(name());
-  if (x.rank() != 3 || x.shape()[options_.batch_first ? 1 : 0] == 0)
-    op.fail("the input {} is not [{}, features] with at least one step", x.shape(),
-            options_.batch_first ? "batch, steps" : "steps, batch");
+  const Dim features = weights_[0].variable.shape()[1];
+  if (x.rank() != 3 || x.shape()[options_.batch_first ? 1 : 0] == 0 || x.shape()[2] != features)
+    op.fail("the input {} is not [{}, {} features] with at least one step", x.shape(),
+            options_.batch_first ? "batch, steps" : "steps, batch", features);
   const auto in_layout = [&](const Tensor& y) {
     return options_.batch_first ? transpose(y, 0, 1) : y;
   };

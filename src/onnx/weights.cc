@@ -59,7 +59,10 @@ std::vector<NamedVariable> take_weights(Linked& linked) {
       program.constants[slot] = value;
     } else if (used.contains(slot)) {
       program.inputs.push_back(slot);
-      weights.push_back({name, Variable(value, {.frozen = frozen.contains(slot)})});
+      // A batch norm that has been spelled out is known only by PyTorch's names.
+      const bool is_statistic =
+          frozen.contains(slot) || name.ends_with("running_mean") || name.ends_with("running_var");
+      weights.push_back({name, Variable(value, {.frozen = is_statistic})});
     }
   }
   divide_into_segments(program, std::vector<bool>(program.inputs.size(), true));

@@ -37,7 +37,6 @@ Accumulator::Accumulator(Parameters module)
 }
 
 void Accumulator::gather(const Gradients& gradients) {
-  is_used_.resize(parameters_.size());
   std::vector<std::int64_t> uses(parameters_.size() + 1);
   uses.back() = 1;
   std::size_t index = 0;
@@ -45,7 +44,6 @@ void Accumulator::gather(const Gradients& gradients) {
     // They come in the order of the parameters, less the frozen ones.
     while (!parameters_[index].variable.is(entry.variable)) ++index;
     if (!entry.used) continue;
-    is_used_[index] = true;
     uses[index] = 1;
     Variable& sum = state_[index].variable;
     sum.assign(sum + widened(entry.gradient));
@@ -56,9 +54,9 @@ void Accumulator::gather(const Gradients& gradients) {
 
 Gradients Accumulator::take() {
   const Variable& counts = state_.back().variable;
-  // A trace cannot read the counts, and has to go by every loss that has been seen.
-  const std::vector<bool> used =
-      detail::is_recording() ? is_used_ : counts.value().to_vector<bool>();
+  // A trace cannot read the counts, and any variable may be used before it is replayed.
+  const std::vector<bool> used = detail::is_recording() ? std::vector(parameters_.size(), true)
+                                                        : counts.value().to_vector<bool>();
   const std::vector<Tensor> means = transaction([&] {
     const Tensor count = maximum(counts[-1], 1);
     std::vector<Tensor> all;
@@ -71,7 +69,7 @@ Gradients Accumulator::take() {
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
     const auto& [name, variable] = parameters_[i];
     if (variable.frozen()) continue;
-    gradients.entries.emplace_back(name, variable.share(), means[i]).used = used.empty() || used[i];
+    gradients.entries.emplace_back(name, variable.share(), means[i]).used = used[i];
   }
   return gradients;
 }

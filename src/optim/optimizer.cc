@@ -27,15 +27,18 @@ Selection::Test Selection::among(const std::vector<NamedVariable>& variables) {
 Optimizer::Optimizer(Parameters parameters, double lr, double weight_decay,
                      const Controls& controls)
     : parameters_(detail::distinct_floating(std::move(parameters.variables))),
-      settings_(parameters_.size(), {1, weight_decay}),
       lr_(keep("lr", learning_rate(lr))),
       updates_(keep("updates", zeros({}, DType::f64))),
       schedule_(controls.schedule),
       max_grad_norm_(controls.max_grad_norm) {
   check_setting("Optimizer", "weight_decay", weight_decay);
   if (max_grad_norm_) check_setting("Optimizer", "max_grad_norm", *max_grad_norm_);
-  for (const NamedVariable& named : parameters_)
-    positions_.emplace(named.variable.id(), positions_.size());
+  if (max_grad_norm_ == 0)
+    fail("Optimizer", "a max_grad_norm of 0 would stop all learning; leave it out");
+  for (const auto& [name, variable] : parameters_) {
+    positions_.emplace(variable.id(), positions_.size());
+    settings_.push_back({1, weight_decay, widened(variable.dtype())});
+  }
   for (std::size_t i = 0; i < controls.groups.size(); ++i) apply(controls.groups[i], i);
 }
 
@@ -46,8 +49,8 @@ void Optimizer::apply(const Group& group, std::size_t number) {
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
     if (!group.variables.has(parameters_[i])) continue;
     is_empty = false;
-    settings_[i] = {group.lr_scale.value_or(settings_[i].lr_scale),
-                    group.weight_decay.value_or(settings_[i].weight_decay)};
+    settings_[i].lr_scale = group.lr_scale.value_or(settings_[i].lr_scale);
+    settings_[i].weight_decay = group.weight_decay.value_or(settings_[i].weight_decay);
   }
   if (is_empty) fail("Optimizer", "group {} has none of this optimizer's variables", number);
 }
@@ -88,6 +91,9 @@ Gradients Optimizer::select(const Gradients& gradients) const {
     if (entry.gradient.type() != entry.variable.type())
       fail("update", "\"{}\" is {}, but its gradient is {}", entry.name, entry.variable.type(),
            entry.gradient.type());
+    if (widened(entry.variable.dtype()) != settings_[positions_.at(entry.variable.id())].dtype)
+      fail("update", "\"{}\" has become {}; make the optimizer after converting the module",
+           entry.name, entry.variable.dtype());
     selected.entries.push_back(entry);
   }
   return selected;

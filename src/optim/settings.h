@@ -15,7 +15,8 @@ void check_setting(std::string_view optimizer, std::string_view name, double val
                    double limit = std::numeric_limits<double>::infinity());
 
 /// Updates and optimizer state are at least f32: in f16, Adam's eps and small squares would be 0.
-inline Tensor widened(const Tensor& x) { return cast(x, std::max(x.dtype(), DType::f32)); }
+inline DType widened(DType dtype) { return std::max(dtype, DType::f32); }
+inline Tensor widened(const Tensor& x) { return cast(x, widened(x.dtype())); }
 
 /// The first value of a state for this variable, on the same device.
 Tensor filled_like(const Variable& variable, double value);

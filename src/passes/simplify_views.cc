@@ -24,8 +24,11 @@ bool swaps_last_two(AxisOrder axes) {
 
 /// The piece of a concat that a slice lies within, if there is one. The slice moves to suit it.
 Tensor piece_holding(const Tensor& x, Slice& slice) {
+  // Searching a long one for each of its slices would take quadratic time.
+  constexpr std::size_t kMostPieces = 16;
   const auto* concat = made_by<Concat>(x);
-  if (concat == nullptr || x.shape().is_named()) return x;
+  if (concat == nullptr || x.shape().is_named() || Node::of(x).inputs.size() > kMostPieces)
+    return x;
   const int axis = concat->axis;
   std::int64_t start = slice.start[axis];
   const std::int64_t reach = (slice.shape[axis].value() - 1) * slice.step[axis];

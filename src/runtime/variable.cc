@@ -46,14 +46,14 @@ Variable::Variable(const Tensor& value, const VariableOptions& options)
   cell_->type = value.type();
   cell_->buffer = ir::buffer_of(value);
   cell_->device = ir::Node::of(value).device;
-  cell_->frozen = options.frozen;
+  cell_->frozen = cell_->made_frozen = options.frozen;
 }
 
 Variable::Variable(const MemoryView& memory, const VariableOptions& options)
     : cell_(std::make_shared<Cell>()) {
   const Blame op("Variable");
   cell_->type.dtype = memory.dtype();
-  cell_->frozen = options.frozen;
+  cell_->frozen = cell_->made_frozen = options.frozen;
   wrap(*cell_, memory);
 }
 
@@ -98,8 +98,14 @@ bool Variable::frozen() const { return Scope::is_frozen(Cell::of(*this)); }
 
 void Variable::set_frozen(bool frozen) { Cell::of(*this)->frozen = frozen; }
 
+bool Variable::is_buffer() const { return Cell::of(*this)->made_frozen; }
+
 // The two share a buffer until either is written.
-Variable Variable::clone() const { return Variable(value(), {.frozen = frozen()}); }
+Variable Variable::clone() const {
+  Variable copy(value(), {.frozen = is_buffer()});
+  copy.set_frozen(frozen());
+  return copy;
+}
 
 std::vector<Tensor> snapshot(const std::vector<NamedVariable>& variables) {
   std::vector<ir::CellPtr> cells;

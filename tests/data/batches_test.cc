@@ -68,6 +68,16 @@ TEST(Batches, TakeTheSameRowsOfEveryTensor) {
   EXPECT_EQ(seen, 10);
 }
 
+TEST(Batches, CanBeWalkedInsideACompiledFunction) {
+  const data::Batches batches({arange(5)}, {.batch_size = 2});
+  const auto total = compile([&](Tensor sum_so_far) {
+    for (auto [rows] : batches) sum_so_far = sum_so_far + sum(rows);
+    return sum_so_far;
+  });
+  EXPECT_EQ(total(full({}, 100)).item<int>(), 110);
+  EXPECT_EQ(batches.epoch(), 0);
+}
+
 TEST(Batches, ComputeTheirSourcesAtOnce) {
   const Tensor out_of_range = take(arange(3), tensor({0, 7}));
   EXPECT_TRUE(fails([&] { const data::Batches batches({out_of_range}); }, {"7"}));

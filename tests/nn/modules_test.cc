@@ -95,6 +95,16 @@ TEST(Freeze, OnceLiftedLeavesRunningStatisticsToTheirLayer) {
   EXPECT_TRUE(same_bits(values_of(thawed), values_of(plain)));
 }
 
+TEST(Freeze, IsNotLiftedFromWhatWasMadeFrozen) {
+  nn::BatchNorm norm(2);
+  nn::freeze(norm);
+  Variable weight = norm.weight->clone();
+  nn::freeze(norm, false);
+  nn::freeze(weight, false);
+  EXPECT_TRUE(norm.running_var.frozen());
+  EXPECT_FALSE(norm.weight->frozen() || weight.frozen());
+}
+
 TEST(Clone, HasTheSameValuesAndFrozenPartsButItsOwnVariables) {
   Net net(6);
   nn::to(net, DType::f64);

@@ -37,6 +37,20 @@ TEST_F(OnnxExport, NetworksKeepTheirNamedBatch) {
   EXPECT_GT(std::filesystem::file_size(path("net.onnx.data")), 4096);
 }
 
+TEST_F(OnnxExport, ABatchNormsStatisticsComeBackFrozen) {
+  struct Normed {
+    nn::BatchNorm norm{3};
+    WEFT_FIELDS(norm)
+    Tensor operator()(X x) const { return norm(x, nn::eval); }
+  };
+  save_onnx(path("net.onnx"), Normed(), {{DType::f32, {2, 3}}});
+  std::vector<std::string> frozen;
+  for (const auto& [name, variable] : named_variables(load_onnx(path("net.onnx")))) {
+    if (variable.frozen()) frozen.push_back(name);
+  }
+  EXPECT_THAT(frozen, testing::IsSupersetOf({"norm.running_mean", "norm.running_var"}));
+}
+
 TEST_F(OnnxExport, VariablesKeepTheirNames) {
   const RecurrentNet net, other;
   save_onnx(path("net.onnx"), net, {{DType::f32, {2, 7, 4}}},

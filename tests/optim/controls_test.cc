@@ -154,6 +154,28 @@ TEST(Accumulator, LeavesOutFrozenVariablesAndThoseThatThisRoundDidNotUse) {
   EXPECT_TRUE(holds(accumulator.take()["c"], {0}));
 }
 
+TEST(Accumulator, CompiledDropsNoGradientOfALaterLoss) {
+  const Trio trio;
+  optim::Sgd sgd(trio, {.lr = 1});
+  optim::Accumulator accumulator(trio);
+  const auto update = compile([&] { sgd.update(accumulator.take()); });
+  accumulator.add([&] { return sum(trio.a * 2); });
+  update();
+  accumulator.add([&] { return sum(trio.b * 4); });
+  update();
+  EXPECT_TRUE(holds(trio.all(), {-1, -3, 1}));
+}
+
+TEST(Optimizer, RefusesWhatCouldOnlyGoWrong) {
+  Trio trio;
+  EXPECT_TRUE(
+      fails([&] { const optim::Sgd idle(trio, {}, {.max_grad_norm = 0}); }, {"leave it out"}));
+  optim::Adam adam(trio);
+  nn::to(trio, DType::f64);
+  EXPECT_TRUE(
+      fails([&] { adam.minimize([&] { return trio.loss(); }); }, {"\"a\"", "after converting"}));
+}
+
 TEST(Accumulator, GoesOnFromItsStateAlone) {
   const Trio trio;
   optim::Sgd sgd(trio, {.lr = 1, .weight_decay = 2});

@@ -81,8 +81,12 @@ Examples examples_of(Dataset&& given) {
   // The tuple holds a reference if it is given one.
   const auto held = std::make_shared<std::tuple<Dataset>>(std::forward<Dataset>(given));
   const auto read = [held](std::int64_t index, std::uint64_t seed) {
-    return std::apply([](const auto&... parts) { return std::vector<Tensor>{parts...}; },
-                      example_of(std::get<0>(*held), index, seed));
+    const auto as_list = [](const auto&... parts) {
+      static_assert((std::convertible_to<decltype(parts), Tensor> && ...),
+                    "weft: an example is made of tensors; for a label, write full({}, label)");
+      return std::vector<Tensor>{parts...};
+    };
+    return std::apply(as_list, example_of(std::get<0>(*held), index, seed));
   };
   return {static_cast<std::int64_t>(std::get<0>(*held).size()), read, DrawsExamples<Dataset>};
 }

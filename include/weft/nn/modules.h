@@ -21,13 +21,17 @@ std::string summary(const std::vector<NamedVariable>& variables);
 namespace weft::nn {
 
 /// Optimizers and `grad` then pass over its variables. A batch norm's statistics follow the mode.
+/// Thawing leaves out the variables that were made frozen.
 template <class Module>
 void freeze(Module& module, bool frozen = true) {
-  for (NamedVariable& named : named_variables(module)) named.variable.set_frozen(frozen);
+  for (auto& [name, variable] : named_variables(module)) {
+    if (frozen || !variable.is_buffer()) variable.set_frozen(frozen);
+  }
 }
 
 /// A module with its own copy of each variable. C++ cannot list a struct's other members, so it is
-/// first made afresh, from the arguments that the original's constructor had.
+/// first made afresh, from the arguments that the original's constructor had, or from a new module
+/// like it. Those members come from there, and not from the original.
 template <class Module, class... Arguments>
 Module clone(const Module& module, Arguments&&... arguments) {
   auto copy = Module(std::forward<Arguments>(arguments)...);

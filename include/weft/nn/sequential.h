@@ -11,6 +11,7 @@ namespace weft::nn {
 
 /// Layers in a row, whose variables have names such as "0.weight". A layer is anything that takes
 /// `(x)` or `(x, mode)` to a tensor: a module, a function such as `relu`, or a lambda.
+/// A module that a lambda refers to is not part of it, and does not train with it.
 class Sequential {
  public:
   Sequential() = default;
@@ -53,7 +54,8 @@ class Sequential {
     static constexpr bool kTakesMode = std::is_invocable_r_v<Tensor, const Layer&, Tensor, Mode>,
                           kRunsAlone = std::is_invocable_r_v<Tensor, const Layer&, Tensor>;
     static_assert(kTakesMode || kRunsAlone,
-                  "weft: a layer takes (x) or (x, mode) to a tensor; wrap any other in a lambda");
+                  "weft: a layer takes (x) or (x, mode) to a tensor. Wrap another function in a "
+                  "lambda, and another module in a struct with WEFT_FIELDS");
     static_assert(detail::HasFields<Layer> || std::is_copy_constructible_v<Layer>,
                   "weft: a layer that owns variables needs WEFT_FIELDS, or they would not train");
 

@@ -29,7 +29,8 @@ class Accumulator {
     return detail::use_gradients(loss, parameters_, [&](const Gradients& all) { gather(all); });
   }
 
-  /// The mean of those added since the last time; zeros if there are none.
+  /// The mean of those added since the last time; zeros if there are none. Inside `compile`, a
+  /// variable that no loss has used still counts as used, so momentum and weight decay move it.
   Gradients take();
 
   WEFT_FIELDS(state_)
@@ -38,10 +39,8 @@ class Accumulator {
  private:
   void gather(const Gradients& gradients);
 
-  /// The state is a sum for each parameter, and then their count.
+  /// The state is a sum for each parameter, and then their counts.
   std::vector<NamedVariable> parameters_, state_;
-  /// Whether any loss has depended on each parameter. Empty before the first.
-  std::vector<bool> is_used_;
 };
 
 }  // namespace weft::optim

@@ -98,6 +98,8 @@ class Optimizer {
  private:
   struct Settings {
     double lr_scale, weight_decay;
+    /// That of the state.
+    DType dtype;
   };
 
   void apply(const Group& group, std::size_t number);
