@@ -51,62 +51,69 @@ Tensors attention_gradients(Tensors in, const Fused& op, const Tensor& g) {
   return gradients;
 }
 
+/// Takes gradients back through the steps of a recurrent layer. Gives those of the first states,
+/// and those of the gates: what the input gives them and, unless that includes it, what is carried.
+std::pair<Tensors, Tensors> scan_back(const Fused& layer, const Tensor& turned_weights,
+                                      const Tensors& gates, const Tensors& states_before,
+                                      const Tensor& g) {
+  const std::ptrdiff_t count = std::ssize(gates);
+  const auto cell = [&](ops::Inputs in) {
+    return ops::next_states(layer, in[0], count == 1 ? Tensor() : in[1], in.subspan(count));
+  };
+  const auto step = [&](Tensors later, const std::pair<Tensors, Tensors>& row) {
+    const auto& [inputs, arriving] = row;
+    for (std::size_t i = 0; i < later.size(); ++i) later[i] = later[i] + arriving[i];
+    const Tensors all = gradients_through(cell, inputs, std::vector(inputs.size(), true), later);
+    Tensors of_gates(all.begin(), all.begin() + count), of_states(all.begin() + count, all.end());
+    const Tensor carried = matmul(of_gates.back(), turned_weights);
+    of_states[0] = layer.kind == Fused::lstm ? carried : carried + of_states[0];
+    return std::pair(of_states, of_gates);
+  };
+  Tensors inputs = gates, arriving, nothing;
+  append(inputs, states_before);
+  for (std::size_t i = 0; i < states_before.size(); ++i) {
+    arriving.push_back(g[i]);
+    nothing.push_back(zeros_like(g[i][0]));
+  }
+  return scan(step, nothing, std::pair(inputs, arriving), {.reverse = true});
+}
+
+Tensor expand_lstm_grad(const Fused& /*op*/, ops::Inputs in) {
+  // The cell never reads the last output, so the memory can stand in for it.
+  const auto [of_first, of_gates] =
+      scan_back({Fused::lstm, nullptr, {}}, in[1], {in[0]}, {in[2], in[2]}, in[3]);
+  const Tensor both = concat(of_first, -1);
+  return concat({of_gates[0], unsqueeze(concat({both, zeros_like(both)}, -1), 0)});
+}
+
+/// The same as one node, which a back end may run as one kernel.
+std::pair<Tensors, Tensors> lstm_back(const Tensor& turned_weights, const Tensor& gates,
+                                      const Tensor& cells_before, const Tensor& g) {
+  const Fused op{Fused::lstm_grad, expand_lstm_grad,
+                 with_size(gates.shape(), 0, gates.size(0) + 1)};
+  const Tensor all = ir::emit(op, {gates, turned_weights, cells_before, g});
+  const Tensors last = split(all[-1], g.size(-1), -1);
+  return {{last[0], last[1]}, {slice(all, 0, 0, -1)}};
+}
+
 /// Only the gradient of the last output needs a product in each step. The gates, and the weights'
 /// gradient, are each one product over all the steps.
-class RecurrentRule {
- public:
-  RecurrentRule(const Step& step, const Fused& op)
-      : in_(step.inputs), op_(op), is_lstm_(op.kind == Fused::lstm) {
-    for (const Tensor& first : ops::first_states(op, in_)) {
-      before_.push_back(
-          concat({unsqueeze(first, 0), slice(step.result[before_.size()], 0, 0, -1)}));
-    }
-  }
-
-  Tensors gradients(const Tensor& g) const {
-    const Tensor carried = ops::carried_by(op_, in_, before_[0]);
-    // An LSTM sees only the sum of the two, so they have one gradient.
-    const Tensors gates = is_lstm_ ? Tensors{in_[0] + carried} : Tensors{in_[0], carried};
-    Tensors arriving;
-    for (std::size_t i = 0; i < before_.size(); ++i) arriving.push_back(g[i]);
-    const auto [of_first, of_gates] =
-        scan([&](const Tensors& later, const Row& row) { return step_back(later, row); },
-             map_each(ops::first_states(op_, in_), zeros_like), Row{gates, before_, arriving},
-             {.reverse = true});
-
-    Tensors all = gradients_through(
-        [&](ops::Inputs in) { return Tensors{ops::carried_by(op_, in, before_[0])}; }, in_,
-        {false, true, false, !is_lstm_}, std::array{of_gates.back()});
-    all[0] = of_gates[0];
-    std::ranges::copy(of_first, all.begin() + 2);
-    return all;
-  }
-
- private:
-  /// A step's gates, the states before it, and the gradients of those after it.
-  using Row = std::tuple<Tensors, Tensors, Tensors>;
-
-  std::pair<Tensors, Tensors> step_back(Tensors later, const Row& row) const {
-    const auto& [gates, states, arriving] = row;
-    for (std::size_t i = 0; i < later.size(); ++i) later[i] = later[i] + arriving[i];
-    Tensors inputs = gates;
-    append(inputs, states);
-    const auto cell = [&, count = gates.size()](ops::Inputs in) {
-      return ops::next_states(op_, in[0], is_lstm_ ? Tensor() : in[1], in.subspan(count));
-    };
-    const Tensors all = gradients_through(cell, inputs, std::vector(inputs.size(), true), later);
-    const Tensors of_gates(all.begin(), all.begin() + std::ssize(gates));
-    Tensors of_states(all.begin() + std::ssize(gates), all.end());
-    const Tensor through_weights = matmul(of_gates.back(), transpose(in_[1]));
-    of_states[0] = is_lstm_ ? through_weights : through_weights + of_states[0];
-    return {of_states, of_gates};
-  }
-
-  const Tensors& in_;
-  const Fused& op_;
-  bool is_lstm_;
-  Tensors before_;
-};
+Tensors recurrent_gradients(const Step& step, const Fused& op, const Tensor& g) {
+  const Tensors& in = step.inputs;
+  const bool is_lstm = op.kind == Fused::lstm;
+  Tensors before;
+  for (const Tensor& first : ops::first_states(op, in))
+    before.push_back(concat({unsqueeze(first, 0), slice(step.result[before.size()], 0, 0, -1)}));
+  const auto carry = [&](ops::Inputs x) { return Tensors{ops::carried_by(op, x, before[0])}; };
+  const Tensor carried = carry(in)[0], turned = transpose(in[1]);
+  const auto [of_first, of_gates] = is_lstm ? lstm_back(turned, in[0] + carried, before[1], g)
+                                            : scan_back(op, turned, {in[0], carried}, before, g);
+  Tensors all =
+      gradients_through(carry, in, {false, true, false, !is_lstm}, std::array{of_gates.back()});
+  all[0] = of_gates[0];
+  std::ranges::copy(of_first, all.begin() + 2);
+  return all;
+}
 
 }  // namespace
 
@@ -116,7 +123,7 @@ std::optional<Tensors> layer_gradients(const Step& step, const Fused& op, const 
     return x.dtype() == gradient.dtype() && !x.shape().is_named() && x.numel() > 0;
   });
   if (!is_plain || gradient.dtype() < DType::f32) return std::nullopt;
-  if (op.is_recurrent()) return RecurrentRule(step, op).gradients(gradient);
+  if (op.is_recurrent()) return recurrent_gradients(step, op, gradient);
   if (op.kind == Fused::attention && suits_attention_rule(step, op))
     return attention_gradients(in, op, gradient);
   if ((op.kind == Fused::layer_norm || op.kind == Fused::rms_norm) && !step.wanted[1])

@@ -38,25 +38,13 @@ const char* Conv::name() const {
 }
 
 const char* Fused::name() const {
-  return std::array{"softmax",
-                    "log_softmax",
-                    "argmax",
-                    "argmin",
-                    "layer_norm",
-                    "rms_norm",
-                    "cross_entropy",
-                    "cross_entropy_grad",
-                    "layer_norm_grad",
-                    "rms_norm_grad",
-                    "gelu_grad",
-                    "batch_norm",
-                    "gelu",
-                    "gelu_tanh",
-                    "clamp",
-                    "attention",
-                    "attention_grad",
-                    "lstm",
-                    "gru"}
+  return std::array{"softmax",       "log_softmax",        "argmax",
+                    "argmin",        "layer_norm",         "rms_norm",
+                    "cross_entropy", "cross_entropy_grad", "layer_norm_grad",
+                    "rms_norm_grad", "gelu_grad",          "batch_norm",
+                    "gelu",          "gelu_tanh",          "clamp",
+                    "attention",     "attention_grad",     "lstm",
+                    "gru",           "lstm_grad"}
       .at(kind);
 }
 

@@ -333,6 +333,9 @@ struct Fused {
     /// The same from (inputs, weights, h, the weights' bias) to [1, steps, batch, units]. The gates
     /// are reset, update and new, and the reset applies after the product.
     gru,
+    /// (gates before their activations, transposed weights, the c before each step, the gradient of
+    /// the layer's result) to the gates' gradient. One more step holds those of the first h and c.
+    lstm_grad,
   } kind;
   Tensor (*expand)(const Fused& op, std::span<const Tensor> inputs);
   Shape shape;

@@ -96,7 +96,7 @@ Runnable prepare_kernel(const Kernel& kernel) {
       [](const ir::Fused& op) {
         if (op.kind == ir::Fused::attention) return &prepare_attention;
         if (op.kind == ir::Fused::attention_grad) return &prepare_attention_grad;
-        return op.is_recurrent() ? &prepare_recurrence : &prepare_rows;
+        return op.kind >= ir::Fused::lstm ? &prepare_recurrence : &prepare_rows;
       },
       [&](const OneOf<ir::MaxPool, ir::Unpool> auto&) {
         if (suits_planar_pool(kernel)) return &prepare_planar;
@@ -123,7 +123,7 @@ bool implements(const ir::Fused& op, std::span<const Tensor> inputs) {
   if (inputs[0].dtype() != DType::f32) return false;
   if (is_attention(op)) return suits_attention_kernel(op, inputs);
   // Larger weights are better shared among threads at each step.
-  if (op.is_recurrent()) return inputs[1].numel() * 4 <= os::l2_bytes();
+  if (op.kind >= ir::Fused::lstm) return inputs[1].numel() * 4 <= os::l2_bytes();
   // The rest work along rows.
   if (op.kind > ir::Fused::gelu_grad) return false;
   return op.kind > ir::Fused::argmin ||

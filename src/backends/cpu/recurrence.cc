@@ -1,5 +1,5 @@
-// All the steps of an LSTM or GRU. A thread takes some sequences through them, with the weights in
-// its cache.
+// All the steps of an LSTM or GRU, or of an LSTM's gradient. A thread takes some sequences through
+// them, with the weights in its cache.
 
 #include "backends/cpu/gemm.h"
 
@@ -60,6 +60,73 @@ HWY_FLATTEN void gru_cell(const Cell& cell) {
   });
 }
 
+/// One step of one sequence, backwards.
+struct CellGradient {
+  const float *gates, *last_memory;
+  /// The gradients that the step's output and memory get from outside the layer.
+  const float *of_output, *of_memory;
+  /// Those that they get from later steps, one after the other. The second is replaced.
+  float* later;
+  float* of_gates;
+  int64_t units;
+};
+
+HWY_FLATTEN void lstm_cell_gradient(const CellGradient& cell) {
+  const Vec one = splat(1);
+  for_each_vector(cell.units, [&](int64_t i, auto lanes) HWY_ATTR {
+    const auto at = [&](const float* row, int number = 0)
+                        HWY_ATTR { return lanes.load(row + (number * cell.units) + i); };
+    const auto put = [&](Vec x, float* row, int number)
+                         HWY_ATTR { lanes.store(x, row + (number * cell.units) + i); };
+    const Vec input = quick_sigmoid(at(cell.gates, 0)), forget = quick_sigmoid(at(cell.gates, 1)),
+              fresh = quick_tanh(at(cell.gates, 2)), output = quick_sigmoid(at(cell.gates, 3));
+    const Vec shown = quick_tanh(hn::MulAdd(forget, at(cell.last_memory), input * fresh));
+    const Vec of_shown = (at(cell.later, 0) + at(cell.of_output)) * output;
+    const Vec of_memory =
+        hn::MulAdd(of_shown, one - (shown * shown), at(cell.later, 1) + at(cell.of_memory));
+    put(of_memory * input * fresh * (one - input), cell.of_gates, 0);
+    put(of_memory * forget * at(cell.last_memory) * (one - forget), cell.of_gates, 1);
+    put(of_memory * input * (one - (fresh * fresh)), cell.of_gates, 2);
+    put(of_shown * shown * (one - output), cell.of_gates, 3);
+    put(of_memory * forget, cell.later, 1);
+  });
+}
+
+/// With more sequences at once, the product would pack the weights again at each step.
+Split share_out_sequences(const Kernel& kernel) {
+  constexpr int64_t kMostAtOnce = 8;
+  const int64_t batch = kernel.inputs[0].shape()[1];
+  return {batch, std::max(ceil_div(batch, kMostAtOnce), std::min<int64_t>(tasks_for(kernel), 2))};
+}
+
+Runnable prepare_gradient(const Kernel& kernel) {
+  const Extents& shape = kernel.inputs[0].shape();
+  const int64_t steps = shape[0], batch = shape[1], gates = shape[2], units = gates / 4;
+  const Split sequences = share_out_sequences(kernel);
+  const Layout rows{{ceil_div(batch, sequences.tasks)}, {gates}};
+  const Gemm product({DType::f32, rows, {{gates}, {1}}, rows, units, units, 1}, 1);
+  const auto run = [=](const Task& task) {
+    const Range own = sequences[task.index];
+    const float* const arriving = task.operand<float>(3);
+    const auto result_at = [&](int64_t row) { return task.operand<float>(4) + (row * gates); };
+    float* const later = result_at((steps * batch) + own.begin);
+    std::fill_n(later, own.size() * gates, 0.0F);
+    for (int64_t first = ((steps - 1) * batch) + own.begin; first >= 0; first -= batch) {
+      for (int64_t row = first; row < first + own.size(); ++row) {
+        lstm_cell_gradient({task.operand<float>(0) + (row * gates),
+                            task.operand<float>(2) + (row * units), arriving + (row * units),
+                            arriving + (((steps * batch) + row) * units),
+                            later + ((row - first) * gates), result_at(row), units});
+      }
+      product.run({0, own.size()}, {0, units},
+                  {reinterpret_cast<const std::byte*>(result_at(first)), task.operands[1],
+                   reinterpret_cast<std::byte*>(later)},
+                  task.scratch);
+    }
+  };
+  return {run, sequences.tasks, product.scratch_bytes()};
+}
+
 class Recurrence {
  public:
   Recurrence(const Kernel& kernel, const Extents& given)
@@ -68,8 +135,7 @@ class Recurrence {
         batch_(given[1]),
         units_(kernel.inputs[1].shape()[0]),
         gates_(given[2]),
-        sequences_(batch_, std::max(ceil_div(batch_, kMostAtOnce),
-                                    std::min<int64_t>(tasks_for(kernel), 2))),
+        sequences_(share_out_sequences(kernel)),
         product_({DType::f32,
                   {{at_once()}, {units_}},
                   {{units_}, {1}},
@@ -107,9 +173,6 @@ class Recurrence {
   }
 
  private:
-  /// With more rows, the product would pack the weights again at each step.
-  static constexpr int64_t kMostAtOnce = 8;
-
   int64_t at_once() const { return ceil_div(batch_, sequences_.tasks); }
   int64_t carried_bytes() const { return odd_lines(at_once() * gates_) * int64_t{sizeof(float)}; }
 
@@ -120,6 +183,7 @@ class Recurrence {
 };
 
 Runnable prepare(const Kernel& kernel) {
+  if (std::get<ir::Fused>(kernel.op).kind == ir::Fused::lstm_grad) return prepare_gradient(kernel);
   return runnable_of(Recurrence(kernel, kernel.inputs[0].shape()));
 }
 
