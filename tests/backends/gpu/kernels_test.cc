@@ -70,14 +70,15 @@ TEST_P(GpuKernels, WinogradStaysWithinItsBoundAndCanBeTurnedOff) {
   for (const int padding : {0, 1}) {
     const Case line = large_convolution(padding);
     const Trial trial = draw_trial(line, DType::f32, Grain::coarse);
-    const Tensors exact = run_on({"cpu"}, trial), got = run(trial);
+    set_allows_winograd(false);
+    const Tensors exact = run_on({"cpu"}, trial);
+    EXPECT_TRUE(matches(run(trial)[0], exact[0]));
+    set_allows_winograd(true);
+    const Tensors got = run(trial);
     for (std::size_t i = 0; i < exact.size(); ++i)
       EXPECT_LE(amax(abs(got[i] - exact[i])).item<float>(),
                 1e-5 * amax(abs(exact[i])).item<float>());
     EXPECT_FALSE(same_bits(got[0], exact[0]));
-    set_allows_winograd(false);
-    EXPECT_TRUE(matches(run(trial)[0], exact[0]));
-    set_allows_winograd(true);
   }
 }
 
