@@ -24,8 +24,10 @@ Nodes find_deviations(const Function& function) {
   std::unordered_map<const Node*, int> lengths;
   Nodes found;
   for (const Node* node : nodes) {
-    if (is_large_deviation(*node) && (lengths[node] = lengths[&Node::of(node->inputs[0])] + 1) <= 2)
-      found.insert(node);
+    if (is_large_deviation(*node)) {
+      const int length = lengths[node] = lengths[&Node::of(node->inputs[0])] + 1;
+      if (length <= 2) found.insert(node);
+    }
     if (is<Unary, Binary, Select, Reduce>(node->op)) continue;
     for (const Tensor& x : node->inputs) found.erase(&Node::of(x));
   }
