@@ -4,7 +4,6 @@ import argparse
 import json
 import math
 import os
-import re
 import select
 import signal
 import subprocess
@@ -15,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from peer import Json
+from peer import Json, peak_bytes
 
 HERE = Path(__file__).resolve().parent
 PROGRAMS = Path(os.environ.get("WEFT_PROGRAMS", HERE.parent / "bin"))
@@ -144,8 +143,7 @@ class Server:
 
     def peak_bytes(self) -> int:
         """The most memory that it has had resident so far."""
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
+        return peak_bytes(self.process.pid)
 
     @contextmanager
     def paused(self) -> Iterator[None]:

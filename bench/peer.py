@@ -2,10 +2,12 @@
 
 import itertools
 import json
+import re
 import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 Json = dict[str, Any]
@@ -38,6 +40,12 @@ def median_ms(step: Callable[[], object], seconds: float) -> float:
 
     time_runs(seconds / 5)
     return 1000 * statistics.median(time_runs(seconds))
+
+
+def peak_bytes(process: int | str = "self") -> int:
+    """The most memory that the process has had resident."""
+    status = Path(f"/proc/{process}/status").read_text()
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
 
 
 def numbered(tensors: Mapping[str, T], pattern: str) -> list[T]:

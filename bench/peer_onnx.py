@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import re
 import time
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from peer import Step, keep_fastest
+from peer import Step, keep_fastest, peak_bytes
 
 Feed = dict[str, np.ndarray]
 Run = Callable[[Feed], np.ndarray]
@@ -60,10 +59,6 @@ def openvino_opener() -> Opener:
 
 
 OPENERS = {"onnxruntime": onnxruntime_opener, "openvino": openvino_opener}
-
-
-def peak_bytes() -> int:
-    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
 def sorted_times(step: Step, seconds: float) -> list[float]:

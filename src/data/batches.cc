@@ -69,12 +69,11 @@ class Batcher {
       : rows(row_count),
         read(std::move(reader)),
         options(settings),
+        variable(tensor<int64_t>({0, 0, 0, rows})),
         needs_seed_(reader_draws || settings.shuffle) {
     if (options.batch_size < 1)
       fail(kWhere, "batch_size must be at least 1, not {}", options.batch_size);
     if (options.workers < 0) fail(kWhere, "cannot have {} workers", options.workers);
-    stored_ = tensor<int64_t>({0, 0, 0, rows});
-    variable = Variable(stored_);
   }
 
   Position position() const {
@@ -108,14 +107,14 @@ class Batcher {
   const int64_t rows;
   const Read read;
   const data::BatchOptions options;
-  Variable variable{zeros({4}, DType::i64)};
+  Variable variable;
 
  private:
   /// Whether another has written the variable. Its values could be equal, but not its memory.
   bool was_loaded() {
     const std::scoped_lock lock(mutex_);
     const Tensor now = variable;
-    return now.bytes().data() != stored_.bytes().data();
+    return !stored_.defined() || now.bytes().data() != stored_.bytes().data();
   }
 
   bool needs_seed_;

@@ -36,8 +36,12 @@ class Layer {
     dtype_ = ops::promote_dtypes(x.dtype(), ops::promote_dtypes(ih.dtype(), hh.dtype()));
   }
 
-  Tensor bias_ih() const { return or_zeros("bias", weights_.bias_ih, {recurrence().size(1)}); }
-  Tensor bias_hh() const { return or_zeros("bias", weights_.bias_hh, {recurrence().size(1)}); }
+  Tensor bias_ih() const {
+    return or_zeros("bias", weights_.bias_ih, {weights_.weight_hh.size(0)});
+  }
+  Tensor bias_hh() const {
+    return or_zeros("bias", weights_.bias_hh, {weights_.weight_hh.size(0)});
+  }
   Tensor state(const Tensor& given) const { return or_zeros("state", given, state_shape()); }
   Tensor recurrence() const { return transpose(wide(weights_.weight_hh)); }
   Tensor projected(const Tensor& bias) const {

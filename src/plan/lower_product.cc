@@ -75,20 +75,19 @@ Packing packing_for(const Builder& builder, KernelOp op, const Values& in) {
   return builder.backend.packing_for({std::move(op), {in[0], in[1]}, {}}, in[1].is_steady);
 }
 
-bool pads_separately(const Builder& builder, const ir::Conv& op, const Values& in) {
-  return builder.backend.pads_separately(
-      {op, {in[0], in[1]}, {}, {}, packing_for(builder, op, in)});
+bool pads_separately(const Builder& builder, const ir::Conv& op, const Packing& packing,
+                     const Values& in) {
+  return builder.backend.pads_separately({op, {in[0], in[1]}, {}, {}, packing});
 }
 
 /// The same gradient as a convolution, if the back end has a special kernel for that.
 std::optional<Value> input_grad_as_forward(Builder& builder, const ir::Conv& op, Values in,
                                            const TensorType& type) {
-  if (op.role != ir::Conv::input_grad || !pads_separately(builder, op, in)) return std::nullopt;
   const std::optional<ir::Conv> forward = as_forward(op, in[1].layout);
-  if (!forward || std::ranges::min(forward->window.padding) < 0 ||
-      pads_separately(builder, *forward, in))
-    return std::nullopt;
-  return add_product(builder, *forward, packing_for(builder, *forward, in), in, type);
+  if (!forward || std::ranges::min(forward->window.padding) < 0) return std::nullopt;
+  const Packing packing = packing_for(builder, *forward, in);
+  if (pads_separately(builder, *forward, packing, in)) return std::nullopt;
+  return add_product(builder, *forward, packing, in, type);
 }
 
 }  // namespace
@@ -119,11 +118,13 @@ Value lower_product(Builder& builder, const ir::Matmul& op, const Values& in,
 }
 
 Value lower_product(Builder& builder, ir::Conv op, const Values& in, const TensorType& type) {
-  if (const auto forward = input_grad_as_forward(builder, op, in, type)) return *forward;
   const Packing packing = packing_for(builder, op, in);
+  const bool pads = pads_separately(builder, op, packing, in);
+  if (pads && op.role == ir::Conv::input_grad) {
+    if (const auto forward = input_grad_as_forward(builder, op, in, type)) return *forward;
+  }
   const Extents padding = op.window.padding;
-  if (std::ranges::max(padding) == 0 || !pads_separately(builder, op, in))
-    return add_product(builder, op, packing, in, type);
+  if (!pads || std::ranges::max(padding) == 0) return add_product(builder, op, packing, in, type);
   std::ranges::fill(op.window.padding, 0);
   if (op.role != ir::Conv::input_grad) {
     const View images =

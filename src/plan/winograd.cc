@@ -52,7 +52,7 @@ void add_stages(Draft& draft, Kernel results) {
 
 bool suits_winograd(const Kernel& kernel) {
   const auto* conv = std::get_if<ir::Conv>(&kernel.op);
-  if (conv == nullptr || conv->role == ir::Conv::weight_grad) return false;
+  if (conv == nullptr) return false;
   const auto& [size, stride, dilation, padding] = conv->window;
   const Extents ones{1, 1};
   return kernel.inputs[0].dtype == DType::f32 && conv->groups == 1 && size == Extents{3, 3} &&
@@ -61,7 +61,9 @@ bool suits_winograd(const Kernel& kernel) {
 
 void use_winograd(Draft& draft, const Backend& backend) {
   for (Kernel& kernel : std::exchange(draft.kernels, {})) {
-    if (suits_winograd(kernel) && backend.wants_winograd(kernel)) {
+    // A weight gradient has no separate stages.
+    if (suits_winograd(kernel) && std::get<ir::Conv>(kernel.op).role != ir::Conv::weight_grad &&
+        backend.wants_winograd(kernel)) {
       add_stages(draft, as_results_stage(std::move(kernel)));
     } else {
       draft.kernels.push_back(std::move(kernel));

@@ -41,12 +41,11 @@ int64_t best_tile(const Kernel& conv, bool has_steady_weights) {
 /// Threads share out the tiles, unless the weights are too many for each to have its own sums.
 plan::Packing for_weight_grad(const Kernel& kernel, const ir::Conv& conv) {
   constexpr int64_t kTile = 4, kMostSums = 1 << 19;
+  if (!allows_winograd() || !plan::suits_winograd(kernel)) return {};
   const Extents& y = kernel.inputs[1].shape();
-  const int64_t tiles = conv.window.rank() == 2 ? count_tiles(y, kTile) : 0;
-  const Extents ones{1, 1};
-  if (!allows_winograd() || conv.window.size != Extents{3, 3} || conv.window.stride != ones ||
-      conv.window.dilation != ones || std::min(conv.shape[1].value(), y[1]) < 2 * kFewestChannels ||
-      tiles < kTilesInAPart / 2 || y[0] * y[2] * y[3] < 8 * tiles)
+  const int64_t tiles = count_tiles(y, kTile);
+  if (std::min(conv.shape[1].value(), y[1]) < 2 * kFewestChannels || tiles < kTilesInAPart / 2 ||
+      y[0] * y[2] * y[3] < 8 * tiles)
     return {};
   const int64_t parts =
       std::min({tiles / kTilesInAPart, kMostSums / conv.shape.numel().value(), int64_t{16}});

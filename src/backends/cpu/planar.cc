@@ -82,10 +82,9 @@ class Convolution {
     const float* const x = task.operand<float>(0) + x_.at(image, 0, 0);
     const int64_t filters = y_.shape[1], plane = y_.strides[1];
     float* const y = task.operand<float>(output_) + y_.at(image, 0, 0) + (filter * plane);
-    Finish finish = finisher_.for_task(task);
+    const Finish finish = finisher_.for_task(task);
     float biases[kFilters] = {};
-    if (const float* bias = std::exchange(finish.bias, nullptr))
-      std::copy_n(bias + filter, kFilters, biases);
+    if (finish.bias != nullptr) std::copy_n(finish.bias + filter, kFilters, biases);
     for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
       const Run* const runs = &runs_[tile * kRuns];
       Vec sums[kFilters][kRuns];
