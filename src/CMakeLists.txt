@@ -6,6 +6,9 @@ endif()
 add_library(weft ${sources})
 add_library(weft::weft ALIAS weft)
 
+# Plug-ins and Python modules link the static library too.
+set_target_properties(weft PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_options(weft PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
 target_compile_features(weft PUBLIC cxx_std_20)
 target_include_directories(weft PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
 target_link_libraries(weft PRIVATE
