@@ -51,68 +51,76 @@ Tensors attention_gradients(Tensors in, const Fused& op, const Tensor& g) {
   return gradients;
 }
 
-/// Takes gradients back through the steps of a recurrent layer. Gives those of the first states,
-/// and those of the gates: what the input gives them and, unless that includes it, what is carried.
-std::pair<Tensors, Tensors> scan_back(const Fused& layer, const Tensor& turned_weights,
-                                      const Tensors& gates, const Tensors& states_before,
-                                      const Tensor& g) {
-  const std::ptrdiff_t count = std::ssize(gates);
+/// Takes gradients back through the steps of a GRU. Gives that of the first state, and those of
+/// what the input gives the gates and of what is carried to them.
+std::pair<Tensor, Tensors> gru_back(const Fused& layer, const Tensor& turned_weights,
+                                    const Tensors& cell_inputs, const Tensor& g) {
   const auto cell = [&](ops::Inputs in) {
-    return ops::next_states(layer, in[0], count == 1 ? Tensor() : in[1], in.subspan(count));
+    return ops::next_states(layer, in[0], in[1], in.subspan(2));
   };
-  const auto step = [&](Tensors later, const std::pair<Tensors, Tensors>& row) {
-    const auto& [inputs, arriving] = row;
-    for (std::size_t i = 0; i < later.size(); ++i) later[i] = later[i] + arriving[i];
-    const Tensors all = gradients_through(cell, inputs, std::vector(inputs.size(), true), later);
-    Tensors of_gates(all.begin(), all.begin() + count), of_states(all.begin() + count, all.end());
-    const Tensor carried = matmul(of_gates.back(), turned_weights);
-    of_states[0] = layer.kind == Fused::lstm ? carried : carried + of_states[0];
-    return std::pair(of_states, of_gates);
+  const auto step = [&](const Tensor& later, const std::pair<Tensors, Tensor>& row) {
+    const Tensors all =
+        gradients_through(cell, row.first, {true, true, true}, std::array{later + row.second});
+    return std::pair(matmul(all[1], turned_weights) + all[2], Tensors{all[0], all[1]});
   };
-  Tensors inputs = gates, arriving, nothing;
-  append(inputs, states_before);
-  for (std::size_t i = 0; i < states_before.size(); ++i) {
-    arriving.push_back(g[i]);
-    nothing.push_back(zeros_like(g[i][0]));
-  }
-  return scan(step, nothing, std::pair(inputs, arriving), {.reverse = true});
+  return scan(step, zeros_like(g[0]), std::pair(cell_inputs, g), {.reverse = true});
+}
+
+/// The state before each step.
+Tensor states_before(const Tensor& first, const Tensor& after) {
+  return concat({unsqueeze(first, 0), slice(after, 0, 0, -1)});
 }
 
 Tensor expand_lstm_grad(const Fused& /*op*/, ops::Inputs in) {
-  // The cell never reads the last output, so the memory can stand in for it.
+  const auto step = [&](const Tensors& later, const Tensors& row) {
+    const Tensor &last_cell = row[0], &input = row[2], &forget = row[3], &fresh = row[4],
+                 &output = row[5];
+    const Tensor shown = tanh(row[1]), of_shown = (later[0] + row[6]) * output;
+    const Tensor of_cell = of_shown * (1 - square(shown)) + later[1] + row[7];
+    const Tensor of_gates =
+        concat({of_cell * input * fresh * (1 - input), of_cell * forget * last_cell * (1 - forget),
+                of_cell * input * (1 - square(fresh)), of_shown * shown * (1 - output)},
+               -1);
+    return std::pair(Tensors{matmul(of_gates, in[1]), of_cell * forget}, of_gates);
+  };
+  Tensors rows{states_before(in[2], in[0][1])};
+  for (int plane = 1; plane < ops::kStatesAndGates; ++plane) rows.push_back(in[0][plane]);
+  append(rows, Tensors{in[3][0], in[3][1]});
   const auto [of_first, of_gates] =
-      scan_back({Fused::lstm, nullptr, {}}, in[1], {in[0]}, {in[2], in[2]}, in[3]);
+      scan(step, Tensors(2, zeros_like(in[2])), rows, {.reverse = true});
   const Tensor both = concat(of_first, -1);
-  return concat({of_gates[0], unsqueeze(concat({both, zeros_like(both)}, -1), 0)});
+  return concat({of_gates, unsqueeze(concat({both, zeros_like(both)}, -1), 0)});
 }
 
-/// The same as one node, which a back end may run as one kernel.
-std::pair<Tensors, Tensors> lstm_back(const Tensor& turned_weights, const Tensor& gates,
-                                      const Tensor& cells_before, const Tensor& g) {
+/// Gives the gradients of the first states, and that of the gates. The layer that it runs again
+/// becomes one with the forward pass's, in `share_kept_values`.
+std::pair<Tensors, Tensor> lstm_back(Fused layer, const Tensors& in, const Tensor& g) {
+  layer.shape = with_size(layer.shape, 0, ops::kStatesAndGates);
   const Fused op{Fused::lstm_grad, expand_lstm_grad,
-                 with_size(gates.shape(), 0, gates.size(0) + 1)};
-  const Tensor all = ir::emit(op, {gates, turned_weights, cells_before, g});
+                 with_size(in[0].shape(), 0, in[0].size(0) + 1)};
+  const Tensor all = ir::emit(op, {ir::emit(layer, in), transpose(in[1]), in[3], g});
   const Tensors last = split(all[-1], g.size(-1), -1);
-  return {{last[0], last[1]}, {slice(all, 0, 0, -1)}};
+  return {{last[0], last[1]}, slice(all, 0, 0, -1)};
 }
 
-/// Only the gradient of the last output needs a product in each step. The gates, and the weights'
-/// gradient, are each one product over all the steps.
+/// Only the gradient of the last output needs a product in each step. The weights' gradient is one
+/// product over all the steps.
 Tensors recurrent_gradients(const Step& step, const Fused& op, const Tensor& g) {
   const Tensors& in = step.inputs;
-  const bool is_lstm = op.kind == Fused::lstm;
-  Tensors before;
-  for (const Tensor& first : ops::first_states(op, in))
-    before.push_back(concat({unsqueeze(first, 0), slice(step.result[before.size()], 0, 0, -1)}));
-  const auto carry = [&](ops::Inputs x) { return Tensors{ops::carried_by(op, x, before[0])}; };
-  const Tensor carried = carry(in)[0], turned = transpose(in[1]);
-  const auto [of_first, of_gates] = is_lstm ? lstm_back(turned, in[0] + carried, before[1], g)
-                                            : scan_back(op, turned, {in[0], carried}, before, g);
-  Tensors all =
-      gradients_through(carry, in, {false, true, false, !is_lstm}, std::array{of_gates.back()});
-  all[0] = of_gates[0];
-  std::ranges::copy(of_first, all.begin() + 2);
-  return all;
+  const Tensor before = states_before(in[2], step.result[0]);
+  const auto carry = [&](ops::Inputs x) { return Tensors{ops::carried_by(op, x, before)}; };
+  const auto of_weights = [&](const Tensor& of_carried) {
+    return gradients_through(carry, in, {false, true, false, op.kind == Fused::gru},
+                             std::array{of_carried});
+  };
+  if (op.kind == Fused::lstm) {
+    const auto [of_first, of_gates] = lstm_back(op, in, g);
+    return {of_gates, of_weights(of_gates)[1], of_first[0], of_first[1]};
+  }
+  const auto [of_first, of_gates] =
+      gru_back(op, transpose(in[1]), {in[0], carry(in)[0], before}, g[0]);
+  const Tensors all = of_weights(of_gates[1]);
+  return {of_gates[0], all[1], of_first, all[3]};
 }
 
 }  // namespace
@@ -123,7 +131,8 @@ std::optional<Tensors> layer_gradients(const Step& step, const Fused& op, const 
     return x.dtype() == gradient.dtype() && !x.shape().is_named() && x.numel() > 0;
   });
   if (!is_plain || gradient.dtype() < DType::f32) return std::nullopt;
-  if (op.is_recurrent()) return recurrent_gradients(step, op, gradient);
+  if (op.is_recurrent() && op.shape[0] != ops::kStatesAndGates)
+    return recurrent_gradients(step, op, gradient);
   if (op.kind == Fused::attention && suits_attention_rule(step, op))
     return attention_gradients(in, op, gradient);
   if ((op.kind == Fused::layer_norm || op.kind == Fused::rms_norm) && !step.wanted[1])

@@ -15,8 +15,9 @@ using Tensors = std::vector<Tensor>;
 
 Tensor expand_layer(const Fused& op, ops::Inputs in) {
   const auto step = [&](const Tensors& states, const Tensor& given) {
-    const Tensors next = ops::next_states(op, given, ops::carried_by(op, in, states[0]), states);
-    return std::pair(next, next);
+    Tensors next = ops::next_states(op, given, ops::carried_by(op, in, states[0]), states);
+    next.resize(op.shape[0].value());
+    return std::pair(Tensors(next.begin(), next.begin() + std::ssize(states)), next);
   };
   return stack(scan(step, ops::first_states(op, in), in[0]).second);
 }
@@ -86,9 +87,10 @@ Tensors ops::next_states(const Fused& op, const Tensor& given, const Tensor& car
                          Inputs states) {
   const std::int64_t units = states[0].size(-1);
   if (op.kind == Fused::lstm) {
-    const Tensors gates = split(carried.defined() ? given + carried : given, units, -1);
-    const Tensor cell = sigmoid(gates[1]) * states[1] + sigmoid(gates[0]) * tanh(gates[2]);
-    return {sigmoid(gates[3]) * tanh(cell), cell};
+    const Tensors gates = split(given + carried, units, -1);
+    const Tensor input = sigmoid(gates[0]), forget = sigmoid(gates[1]), fresh = tanh(gates[2]),
+                 output = sigmoid(gates[3]), cell = forget * states[1] + input * fresh;
+    return {output * tanh(cell), cell, input, forget, fresh, output};
   }
   const Tensors from_input = split(given, units, -1), from_output = split(carried, units, -1);
   const auto gate = [&](int i) { return from_input[i] + from_output[i]; };

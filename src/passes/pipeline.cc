@@ -20,6 +20,7 @@ class Census {
                   (unary != nullptr && (unary->kind == Unary::erf || unary->kind == Unary::tanh));
       const auto* fused = std::get_if<Fused>(&node->op);
       has_clamp = has_clamp || (fused != nullptr && fused->kind == Fused::clamp);
+      has_lstm_grad = has_lstm_grad || (fused != nullptr && fused->kind == Fused::lstm_grad);
     }
   }
 
@@ -31,6 +32,7 @@ class Census {
   /// What a gelu is made of.
   bool has_curve = false;
   bool has_clamp = false;
+  bool has_lstm_grad = false;
 
  private:
   std::bitset<std::variant_size_v<Primitive>> present_;
@@ -53,7 +55,8 @@ std::unordered_set<const Node*> steady_nodes(const Function& function, const Ste
 
 Function optimize(Function function, const SteadyInputs& steady) {
   const Census census(function);
-  if (census.has<MaxPool>()) function = share_pool_taps(simplify_views(function));
+  if (census.has<MaxPool>() || census.has_lstm_grad)
+    function = share_kept_values(simplify_views(function));
   if (census.has<Pad>()) function = join_pieces(function);
   function = tidy(function);
   if (census.has_curve || census.has<Reduce, Fused>()) function = recognize_forms(function);

@@ -40,8 +40,8 @@ ir::Function recognize_forms(const ir::Function& function);
 ir::Function merge_clamps(const ir::Function& function);
 /// Moves per-channel scales and shifts around a product into its weights and bias.
 ir::Function fold_into_weights(const ir::Function& function, const SteadyInputs& steady);
-/// Lets the forward pass's pooling find the taps that the backward pass needs.
-ir::Function share_pool_taps(const ir::Function& function);
+/// Lets the forward pass keep what the backward pass needs: a pooling's taps, and an LSTM's gates.
+ir::Function share_kept_values(const ir::Function& function);
 /// Applies relu's gradient before unpooling, where there are fewer elements.
 ir::Function gate_before_unpool(const ir::Function& function);
 

@@ -16,17 +16,13 @@ namespace {
 using plan::Orders;
 
 Orders orders_for_matmul(const Kernel& kernel) {
-  constexpr int64_t kRowsToShareACopy = 12, kColumnsToPayForACopy = 256;
+  constexpr int64_t kRowsToShareACopy = 12;
   const plan::View &a = kernel.inputs[0], &b = kernel.inputs[1];
   const int rank = a.layout.rank();
   const auto is_turned = [](const plan::View& view) {
     return view.shape().back() > 1 && view.layout.strides.back() != 1;
   };
   Orders orders{{std::nullopt, std::nullopt}, {}};
-  // Reading down the columns of a large matrix takes a cache line, and often a page, for each step.
-  if (is_turned(a) && a.layout.axes(rank - 2, rank).numel() * 4 > os::l2_bytes() &&
-      b.shape().back() >= kColumnsToPayForACopy)
-    orders.inputs[0] = row_major_order(rank);
   // A small right operand is turned once, where each slice of the batch would do so again.
   if (kernel.packing.panel == 0 && rank == 2 && is_turned(b) && b.bytes() <= os::l2_bytes() / 4 &&
       a.shape()[0] >= kRowsToShareACopy)
@@ -44,6 +40,8 @@ Orders orders_for_conv(const Kernel& kernel, const ir::Conv& conv) {
   const std::optional<AxisOrder> first =
       depthwise || kernel.packing.tile > 0 ? std::optional(channels_last) : std::nullopt;
   if (kernel.packing.panel > 0) return {{first, std::nullopt}, channels_last};
+  // This is a plain transpose of the weights, which is quick for their update to read.
+  if (kernel.packing.parts > 0) return {{first, channels_last}, AxisOrder{1, 2, 3, 0}};
   if (conv.role == ir::Conv::weight_grad) return {{first, channels_last}, filters_last};
   return {{first, conv.role == ir::Conv::forward || depthwise ? filters_last : channels_last},
           channels_last};

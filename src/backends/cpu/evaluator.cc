@@ -37,9 +37,7 @@ Evaluator::Evaluator(const Kernel& kernel, const std::vector<plan::View>& output
       std::ranges::any_of(program_.passes, [](const auto& pass) { return pass.loop == nullptr; });
   choose_chunks(!outputs.empty());
   const plan::View& space = outputs.empty() ? kernel.inputs[0] : outputs[0];
-  // Passes take turns to wait for memory and to compute, unless the next chunk is on its way.
-  prefetches_ = !needs_no_buffers_ && chunk_ == kChunk &&
-                (space.cut == plan::Cut::rows || space.bytes() > os::l2_bytes() / 4);
+  if (space.cut == plan::Cut::rows || space.bytes() > os::l2_bytes() / 4) choose_prefetches();
   lay_out_buffers(space.layout.numel());
 }
 
@@ -57,6 +55,17 @@ void Evaluator::choose_chunks(bool has_outputs) {
     // A transposed operand is turned a band of rows at a time, so that whole cache lines are used.
     const int64_t band = kRowsInABand * stream.turned_width();
     if (has_outputs && band <= kMostInABand) chunk_ = std::max(chunk_, band);
+  }
+}
+
+void Evaluator::choose_prefetches() {
+  if (program_.passes.size() != 1 || !uses_machine_) {
+    // Passes take turns to wait for memory and to compute, unless the next chunk is on its way.
+    prefetches_chunks_ = !needs_no_buffers_ && chunk_ == kChunk;
+    return;
+  }
+  for (int i = 0; i < std::ssize(streams_); ++i) {
+    if (streams_[i].is_contiguous()) streamed_.push_back(i);
   }
 }
 
@@ -134,7 +143,7 @@ void Evaluator::bind(const Task& task, std::size_t operand, int64_t begin, int64
 const std::byte* Evaluator::run(const Task& task, int64_t begin, int64_t count) const {
   auto* slots = reinterpret_cast<Slot*>(task.scratch);
   for (std::size_t i = 0; i < streams_.size(); ++i) bind(task, i, begin, count);
-  for (std::size_t i = 0; prefetches_ && i < streams_.size(); ++i)
+  for (std::size_t i = 0; prefetches_chunks_ && i < streams_.size(); ++i)
     streams_[i].prefetch(task.operands[i], begin + count, count);
   run_passes(slots, count);
   for (std::size_t i = input_count_; i < streams_.size(); ++i) {
@@ -147,7 +156,7 @@ const std::byte* Evaluator::run(const Task& task, int64_t begin, int64_t count) 
 void Evaluator::run_passes(const Slot* slots, int64_t count) const {
   for (const CompiledProgram::Pass& pass : program_.passes) {
     if (pass.loop == nullptr) {
-      loops_->run_machine(pass.operations, slots, count);
+      loops_->run_machine(pass.operations, slots, count, streamed_);
       continue;
     }
     std::array<const void*, 3> arguments{};

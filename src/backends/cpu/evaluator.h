@@ -39,6 +39,7 @@ class Evaluator {
   /// If not 0, the operand is a short row repeated, such as a bias, and is read once for each task.
   int64_t period_of(std::size_t slot) const;
   void choose_chunks(bool has_outputs);
+  void choose_prefetches();
   void lay_out_buffers(int64_t elements);
   /// Points an operand's slot at its elements, which it reads first if need be.
   void bind(const Task& task, std::size_t operand, int64_t begin, int64_t count) const;
@@ -50,7 +51,9 @@ class Evaluator {
   std::size_t input_count_;
   bool uses_machine_ = false;
   bool needs_no_buffers_ = false;
-  bool prefetches_ = false;
+  bool prefetches_chunks_ = false;
+  /// The operands that the machine prefetches as it goes.
+  std::vector<int> streamed_;
   /// If not 0, chunks end at multiples of this, so that they stay within the operands' runs.
   int64_t row_length_ = 0;
   int64_t chunk_ = kChunk;

@@ -1,6 +1,7 @@
 #include "backends/cpu/gemm.h"
 
 #include <bit>
+#include <numeric>
 
 #include "backends/cpu/stream.h"
 #include "core/os.h"
@@ -38,15 +39,30 @@ bool needs_packing(const GemmShape& shape, int64_t panel_width, int64_t tile_row
              os::l2_bytes() / 4;
 }
 
+/// Reading down the columns of a wide matrix takes a cache line for each step, all in a few sets.
+bool needs_turning(const GemmShape& shape) {
+  constexpr int64_t kFewestColumns = 48, kFewestElements = 1 << 14;
+  const Layout rows = shape.a_rows.collapsed(), depth = shape.a_depth.collapsed();
+  return shape.dtype == DType::f32 && !shape.per_column && rows.rank() == 1 &&
+         rows.strides[0] == 1 && depth.rank() == 1 && depth.strides[0] > 2 * kLine &&
+         shape.columns >= kFewestColumns && rows.numel() * depth.numel() >= kFewestElements;
+}
+
+bool has_runs(const Layout& depth) {
+  const Layout runs = depth.collapsed();
+  return runs.strides.back() == 1 && (runs.rank() == 1 || runs.shape.back() % Panel::kRun == 0);
+}
+
 /// Tasks that share columns each pack or fetch them, so a task needs enough rows to pay for that.
 int64_t most_row_tasks(const GemmShape& shape, bool packs_b, int64_t wanted_tasks) {
   const bool stays_in_cache = b_bytes(shape) <= os::l2_bytes() / 2;
   if (!packs_b && shape.panel == 0) return wanted_tasks;
-  const int64_t fewest_rows = shape.panel > 0                      ? (stays_in_cache ? 24 : 192)
-                              : stays_in_cache                     ? 128
-                              : shape.columns < 8 * kBlockColumns  ? 512
-                              : shape.columns < 12 * kBlockColumns ? 1024
-                                                                   : 2048;
+  const int64_t fewest_rows = shape.panel > 0 && needs_turning(shape) ? 48
+                              : shape.panel > 0                       ? (stays_in_cache ? 24 : 192)
+                              : stays_in_cache                        ? 128
+                              : shape.columns < 8 * kBlockColumns     ? 512
+                              : shape.columns < 12 * kBlockColumns    ? 1024
+                                                                      : 2048;
   return std::clamp<int64_t>(
       static_cast<int64_t>(std::bit_floor<std::uint64_t>(shape.a_rows.numel() / fewest_rows)), 1,
       wanted_tasks);
@@ -54,12 +70,12 @@ int64_t most_row_tasks(const GemmShape& shape, bool packs_b, int64_t wanted_task
 
 }  // namespace
 
-/// The packed block of B follows it.
+/// The turned block of A follows it, and then the packed block of B.
 struct alignas(os::kCacheLine) Gemm::Scratch {
   std::array<int64_t, kMostDepth> a_depth;
   std::array<int64_t, kMostBlockRows> a_rows, c_rows, upcoming_a_rows;
 
-  std::byte* packed() { return reinterpret_cast<std::byte*>(this + 1); }
+  std::byte* blocks() { return reinterpret_cast<std::byte*>(this + 1); }
 };
 
 Gemm::Gemm(const GemmShape& shape, int64_t wanted_tasks)
@@ -79,11 +95,13 @@ Gemm::Gemm(const GemmShape& shape, int64_t wanted_tasks)
       packs_b_(needs_packing(shape, panel_width_, tile_rows_)),
       streams_a_((packs_b_ || (is_prepacked_ && b_bytes(shape) > os::l2_bytes() / 4)) &&
                  shape.a_depth.is_row_major()),
-      depth_(a_depth_.size(), ceil_div(a_depth_.size(), block_depth(shape))),
-      block_columns_(
-          ceil_div(kBlockColumns * block_depth(shape) / ceil_div(depth_.count, depth_.tasks),
-                   panel_width_) *
-          panel_width_),
+      a_step_to_turn_(needs_turning(shape) ? shape.a_depth.collapsed().strides[0] : 0),
+      a_has_runs_(a_step_to_turn_ > 0 || has_runs(shape.a_depth)),
+      depth_(a_depth_.size(), ceil_div(a_depth_.size(), block_depth(shape)), Panel::kRun),
+      block_columns_(ceil_div(kBlockColumns * block_depth(shape) / deepest_part(), panel_width_) *
+                     panel_width_),
+      turned_bytes_(a_step_to_turn_ > 0 ? kMostBlockRows * odd_lines(deepest_part()) * element_
+                                        : 0),
       columns_(shape.columns, 1),
       rows_(a_rows_.size(), most_row_tasks(shape, packs_b_, wanted_tasks), tile_rows_) {
   // A narrow task reads all of its rows of A for little work, so wide products keep whole blocks.
@@ -94,9 +112,13 @@ Gemm::Gemm(const GemmShape& shape, int64_t wanted_tasks)
 }
 
 int64_t Gemm::scratch_bytes() const {
-  const int64_t packed = std::min(block_columns_, round_up(columns_.count, panel_width_)) *
-                         ceil_div(depth_.count, depth_.tasks);
-  return int64_t{sizeof(Scratch)} + (packs_b_ ? packed * element_ : 0);
+  const int64_t packed =
+      std::min(block_columns_, round_up(columns_.count, panel_width_)) * deepest_part();
+  return int64_t{sizeof(Scratch)} + turned_bytes_ + (packs_b_ ? packed * element_ : 0);
+}
+
+int64_t Gemm::deepest_part() const {
+  return std::min(ceil_div(depth_.units, depth_.tasks) * depth_.unit, depth_.count);
 }
 
 void Gemm::run(Range rows, Range columns, const Operands& operands, std::byte* scratch) const {
@@ -137,10 +159,22 @@ void Gemm::pack(const std::byte* b, int64_t depth, int64_t columns, std::byte* p
   }
 }
 
+const std::byte* Gemm::turn(const std::byte* a, Range rows, Range depth, Scratch& scratch) const {
+  const int64_t pitch = odd_lines(depth.size());
+  loops_->transpose(
+      reinterpret_cast<const float*>(a) + rows.begin + (depth.begin * a_step_to_turn_),
+      a_step_to_turn_, reinterpret_cast<float*>(scratch.blocks()), pitch, depth.size(),
+      rows.size());
+  for (int64_t i = 0; i < rows.size(); ++i) scratch.a_rows[i] = i * pitch;
+  std::iota(scratch.a_depth.begin(), scratch.a_depth.begin() + depth.size(), 0);
+  return scratch.blocks();
+}
+
 void Gemm::run_block(Range rows, Range columns, Range depth, const Operands& operands,
                      Scratch& scratch) const {
   const auto b_at = [&](int64_t column) { return place_in_b(operands.b, depth.begin, column); };
-  if (packs_b_) pack(b_at(columns.begin), depth.size(), columns.size(), scratch.packed());
+  std::byte* const packed = scratch.blocks() + turned_bytes_;
+  if (packs_b_) pack(b_at(columns.begin), depth.size(), columns.size(), packed);
   const bool is_last = depth.end == depth_.count;
   Panel panel{.a = operands.a,
               .a_depth = a_depth_.get(depth.begin, depth.size(), scratch.a_depth.data()),
@@ -150,6 +184,7 @@ void Gemm::run_block(Range rows, Range columns, Range depth, const Operands& ope
               .c = nullptr,
               .last_lanes = 0,
               .b_is_padded = is_prepacked_,
+              .a_has_runs = a_has_runs_,
               .adds_c = depth.begin > 0 && !scatters_,
               .c_is_far = c_rows_.size() * columns_.count >= kFewestFarResults,
               .scatters = scatters_};
@@ -158,6 +193,11 @@ void Gemm::run_block(Range rows, Range columns, Range depth, const Operands& ope
     const int64_t count = std::min(block_rows, rows.end - row);
     const int64_t* a_rows = a_rows_.get(row, count, scratch.a_rows.data());
     const int64_t* c_rows = c_rows_.get(row, count, scratch.c_rows.data());
+    if (a_step_to_turn_ > 0) {
+      panel.a = turn(operands.a, {row, row + count}, depth, scratch);
+      panel.a_depth = scratch.a_depth.data();
+      a_rows = scratch.a_rows.data();
+    }
     const bool fetches_b = is_prepacked_ && row == rows.begin;
     const int64_t* upcoming =
         streams_a_ && !fetches_b && row + (2 * block_rows) <= rows.end
@@ -180,8 +220,8 @@ void Gemm::run_block(Range rows, Range columns, Range depth, const Operands& ope
                          : is_last            ? place_in_b(operands.b, 0, next)
                                               : place_in_b(operands.b, depth.end, columns.begin);
       if (per_column_) panel.a = operands.a + (column * element_);
-      panel.b = packs_b_ ? scratch.packed() + ((column - columns.begin) * element_ * depth.size())
-                         : b_at(column);
+      panel.b =
+          packs_b_ ? packed + ((column - columns.begin) * element_ * depth.size()) : b_at(column);
       panel.c = operands.c + (column * element_);
       if (next > columns.end) cover = PanelCover(*tiles_, count, columns.end - column);
       cover.run(panel, a_rows, c_rows);

@@ -51,6 +51,9 @@ class Gemm {
 
   const std::byte* place_in_b(const std::byte* b, int64_t depth, int64_t column) const;
   void pack(const std::byte* b, int64_t depth, int64_t columns, std::byte* packed) const;
+  /// Lays a block of A out by rows, and fills in its tables.
+  const std::byte* turn(const std::byte* a, Range rows, Range depth, Scratch& scratch) const;
+  int64_t deepest_part() const;
   void run_block(Range rows, Range columns, Range depth, const Operands& operands,
                  Scratch& scratch) const;
 
@@ -66,9 +69,13 @@ class Gemm {
   bool is_prepacked_, packs_b_;
   /// Whether A is large, and read along its rows.
   bool streams_a_;
+  /// If not 0, A lies by columns this far apart, and each block of it is turned first.
+  int64_t a_step_to_turn_;
+  bool a_has_runs_;
   Split depth_;
   /// The most columns of B that are packed at a time.
   int64_t block_columns_;
+  int64_t turned_bytes_;
   Split columns_, rows_;
 };
 

@@ -57,20 +57,24 @@ class Tile {
       if constexpr (kChains > 1) {
         if (reads_whole) sum_in_chains(sums, a, at, panel.b_stride);
       } else if constexpr (kIsUnrolled) {
-        const bool is_packed = reads_whole && panel.b_stride == kWidth * kStep;
+        const bool is_packed = reads_whole && panel.b_stride == kRow;
+        const auto fetch_b = [&, step = panel.upcoming_b_step * kUnroll / kPrefetches]() HWY_ATTR {
+          WEFT_UNROLL for (int i = 0; i < kPrefetches; ++i) prefetch(upcoming_b += step);
+        };
         if (panel.c_is_far) fetch_results(panel, c_rows);
         if (kIsLargest && is_packed && upcoming != nullptr) {
           unsigned turn = 0;
-          sum_packed(sums, a, at, [&]() HWY_ATTR {
+          sum_unrolled<true>(sums, a, at, kRow, [&]() HWY_ATTR {
             prefetch(reinterpret_cast<const T*>(panel.a) +
                      upcoming[turn++ % Panel::kUpcomingPerTile] + *at.offset);
           });
           upcoming += Panel::kUpcomingPerTile;
+        } else if (kIsTall && is_packed && panel.a_has_runs) {
+          sum_unrolled<true>(sums, a, at, kRow, fetch_b);
         } else if (is_packed) {
-          sum_packed(
-              sums, a, at, [&, step = panel.upcoming_b_step * kUnroll / kPrefetches]() HWY_ATTR {
-                WEFT_UNROLL for (int i = 0; i < kPrefetches; ++i) prefetch(upcoming_b += step);
-              });
+          sum_unrolled<false>(sums, a, at, kRow, fetch_b);
+        } else if (kIsTall && reads_whole && panel.a_has_runs) {
+          sum_unrolled<true>(sums, a, at, panel.b_stride, [] {});
         }
       }
       if (reads_whole) {
@@ -90,14 +94,16 @@ class Tile {
   using T = Kind::T;
   using Sums = VecOf<T>[kRows][kWidth];
   using Rows = const T* [kRows];
-  static constexpr int kStep = kLanesOf<T>;
+  static constexpr int kStep = kLanesOf<T>, kRow = kWidth * kStep;
   /// Products that outgrow the cache spend nearly all their time in this one.
   static constexpr bool kIsLargest = kWidth == Kind::kVectors && kRows == Kind::most_rows(kWidth);
+  /// And the others in these.
+  static constexpr bool kIsTall = kWidth <= Kind::kVectors && kRows + 2 >= Kind::most_rows(kWidth);
   /// A tile with few sums takes turns among several sets, or each would wait for its last step.
   static constexpr int kChains = Kind::kIsMain ? std::clamp(8 / (kRows * kWidth), 1, 4) : 1;
   static constexpr bool kIsTuned = std::same_as<T, float> && kLanes > 1;
   static constexpr bool kIsUnrolled = Kind::kIsMain && kWidth <= Kind::kVectors + 1;
-  static constexpr int kUnroll = 4, kPrefetches = kWidth >= 4 ? 4 : std::min(kWidth, 2);
+  static constexpr int kUnroll = Panel::kRun, kPrefetches = kWidth >= 4 ? 4 : std::min(kWidth, 2);
 
   /// How far the sums have come along the depth.
   struct Cursor {
@@ -135,14 +141,16 @@ class Tile {
   }
 
   /// Unrolled, since a core that is shared with another thread runs short of instructions first.
-  template <class Prefetch>
-  static HWY_INLINE void sum_packed(Sums& sums, const Rows& a, Cursor& at, Prefetch prefetch_some) {
-    constexpr int kRow = kWidth * kStep;
+  template <bool kHasRuns, class Prefetch>
+  static HWY_INLINE void sum_unrolled(Sums& sums, const Rows& a, Cursor& at, int64_t b_stride,
+                                      Prefetch prefetch_some) {
     const int64_t* const stop = at.offset + ((at.end - at.offset) & -kUnroll);
-    for (; at.offset != stop; at.offset += kUnroll, at.b += kUnroll * kRow) {
+    for (; at.offset != stop; at.offset += kUnroll, at.b += kUnroll * b_stride) {
       prefetch_some();
-      WEFT_UNROLL for (int i = 0; i < kUnroll; ++i)
-          add_products(sums, a, at.offset[i], at.b + (i * kRow), Whole<T>());
+      WEFT_UNROLL for (int i = 0; i < kUnroll; ++i) {
+        add_products(sums, a, kHasRuns ? at.offset[0] + i : at.offset[i], at.b + (i * b_stride),
+                     Whole<T>());
+      }
     }
   }
 

@@ -26,6 +26,9 @@ struct Panel {
   std::int64_t last_lanes;
   /// Whether the other lanes of B may be read too.
   bool b_is_padded = false;
+  /// Whether A's depth comes in runs of kRun adjacent elements, which saves reading its table.
+  bool a_has_runs = false;
+  static constexpr int kRun = 4;
 
   bool adds_c = false;
   /// Whether c is likely to be outside this core's caches.

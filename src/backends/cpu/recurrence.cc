@@ -19,25 +19,29 @@ struct Cell {
   const float *given, *carried;
   /// An LSTM's memory, or a GRU's output.
   const float* last;
-  float *output, *memory;
-  int64_t units;
+  /// The result's planes: the output, an LSTM's memory, and perhaps its gates.
+  float* output;
+  int64_t plane, units;
 };
 
+template <bool kKeepsGates>
 HWY_FLATTEN void lstm_cell(const Cell& cell) {
+  float* const memory = cell.output + cell.plane;
+  const auto gate = [&](int number, int64_t i, auto lanes) HWY_ATTR {
+    const int64_t at = (number * cell.units) + i;
+    const Vec sum = lanes.load(cell.given + at) + lanes.load(cell.carried + at);
+    const Vec opened = number == 2 ? quick_tanh(sum) : quick_sigmoid(sum);
+    if (kKeepsGates) lanes.store(opened, memory + ((1 + number) * cell.plane) + i);
+    return opened;
+  };
   for_each_vector(cell.units, [&](int64_t i, auto lanes) HWY_ATTR {
-    const auto gate = [&](int number) HWY_ATTR {
-      return lanes.load(cell.given + (number * cell.units) + i) +
-             lanes.load(cell.carried + (number * cell.units) + i);
-    };
-    lanes.store(hn::MulAdd(quick_sigmoid(gate(1)), lanes.load(cell.last + i),
-                           quick_sigmoid(gate(0)) * quick_tanh(gate(2))),
-                cell.memory + i);
+    lanes.store(hn::MulAdd(gate(1, i, lanes), lanes.load(cell.last + i),
+                           gate(0, i, lanes) * gate(2, i, lanes)),
+                memory + i);
   });
   // A loop of its own, so that no vector's chain of steps is too long to overlap with the next's.
   for_each_vector(cell.units, [&](int64_t i, auto lanes) HWY_ATTR {
-    const int64_t at = (3 * cell.units) + i;
-    const Vec gate = lanes.load(cell.given + at) + lanes.load(cell.carried + at);
-    lanes.store(quick_sigmoid(gate) * quick_tanh(lanes.load(cell.memory + i)), cell.output + i);
+    lanes.store(gate(3, i, lanes) * quick_tanh(lanes.load(memory + i)), cell.output + i);
   });
 }
 
@@ -62,13 +66,14 @@ HWY_FLATTEN void gru_cell(const Cell& cell) {
 
 /// One step of one sequence, backwards.
 struct CellGradient {
-  const float *gates, *last_memory;
+  /// The first of the layer's planes.
+  const float *kept, *last_memory;
   /// The gradients that the step's output and memory get from outside the layer.
   const float *of_output, *of_memory;
   /// Those that they get from later steps, one after the other. The second is replaced.
   float* later;
   float* of_gates;
-  int64_t units;
+  int64_t plane, units;
 };
 
 HWY_FLATTEN void lstm_cell_gradient(const CellGradient& cell) {
@@ -78,9 +83,9 @@ HWY_FLATTEN void lstm_cell_gradient(const CellGradient& cell) {
                         HWY_ATTR { return lanes.load(row + (number * cell.units) + i); };
     const auto put = [&](Vec x, float* row, int number)
                          HWY_ATTR { lanes.store(x, row + (number * cell.units) + i); };
-    const Vec input = quick_sigmoid(at(cell.gates, 0)), forget = quick_sigmoid(at(cell.gates, 1)),
-              fresh = quick_tanh(at(cell.gates, 2)), output = quick_sigmoid(at(cell.gates, 3));
-    const Vec shown = quick_tanh(hn::MulAdd(forget, at(cell.last_memory), input * fresh));
+    const auto kept = [&](int number) HWY_ATTR { return at(cell.kept + (number * cell.plane)); };
+    const Vec shown = quick_tanh(kept(1)), input = kept(2), forget = kept(3), fresh = kept(4),
+              output = kept(5);
     const Vec of_shown = (at(cell.later, 0) + at(cell.of_output)) * output;
     const Vec of_memory =
         hn::MulAdd(of_shown, one - (shown * shown), at(cell.later, 1) + at(cell.of_memory));
@@ -92,36 +97,85 @@ HWY_FLATTEN void lstm_cell_gradient(const CellGradient& cell) {
   });
 }
 
-/// With more sequences at once, the product would pack the weights again at each step.
-Split share_out_sequences(const Kernel& kernel) {
+Split share_out_sequences(const Kernel& kernel, int64_t batch) {
   constexpr int64_t kMostAtOnce = 8;
-  const int64_t batch = kernel.inputs[0].shape()[1];
   return {batch, std::max(ceil_div(batch, kMostAtOnce), std::min<int64_t>(tasks_for(kernel), 2))};
 }
 
+/// The product that each step takes with the weights, which are the second input. If they are used
+/// often enough, a task first packs them into its scratch memory.
+class StepProduct {
+ public:
+  StepProduct(const Kernel& kernel, int64_t steps, const Split& sequences, int64_t result_pitch)
+      : rows_(ceil_div(sequences.count, sequences.tasks)),
+        depth_(kernel.inputs[1].shape()[0]),
+        columns_(kernel.inputs[1].shape()[1]),
+        panel_(rows_ > 1 && rows_ * steps >= kUsesToPack
+                   ? gemm_tiles(DType::f32, false).panel_width_for(columns_, rows_)
+                   : 0),
+        gemm_({.dtype = DType::f32,
+               .a_rows = {{rows_}, {depth_}},
+               .a_depth = {{depth_}, {1}},
+               .c_rows = {{rows_}, {result_pitch}},
+               .columns = columns_,
+               .b_depth_stride = columns_,
+               .b_column_stride = 1,
+               .panel = panel_},
+              1) {}
+
+  int64_t most_rows() const { return rows_; }
+  int64_t scratch_bytes() const { return packed_bytes() + gemm_.scratch_bytes(); }
+
+  void start(const Task& task, std::byte* scratch) const {
+    if (panel_ == 0 || task.follows) return;
+    loops_->pack_panels(task.operand<float>(1), columns_, reinterpret_cast<float*>(scratch), panel_,
+                        depth_, columns_);
+  }
+
+  void run(const Task& task, std::byte* scratch, int64_t rows, const float* from, float* to,
+           const float* bias = nullptr) const {
+    gemm_.run({0, rows}, {0, columns_},
+              {reinterpret_cast<const std::byte*>(from),
+               panel_ > 0 ? scratch : task.operands[1],
+               reinterpret_cast<std::byte*>(to),
+               {.bias = bias}},
+              scratch + packed_bytes());
+  }
+
+ private:
+  static constexpr int64_t kUsesToPack = 64;
+
+  int64_t packed_bytes() const {
+    return panel_ > 0 ? odd_lines(depth_ * round_up(columns_, panel_)) * int64_t{sizeof(float)} : 0;
+  }
+
+  int64_t rows_, depth_, columns_, panel_;
+  Gemm gemm_;
+  const VectorLoops* loops_ = &vector_loops();
+};
+
 Runnable prepare_gradient(const Kernel& kernel) {
   const Extents& shape = kernel.inputs[0].shape();
-  const int64_t steps = shape[0], batch = shape[1], gates = shape[2], units = gates / 4;
-  const Split sequences = share_out_sequences(kernel);
-  const Layout rows{{ceil_div(batch, sequences.tasks)}, {gates}};
-  const Gemm product({DType::f32, rows, {{gates}, {1}}, rows, units, units, 1}, 1);
+  const int64_t steps = shape[1], batch = shape[2], units = shape[3], gates = 4 * units,
+                plane = steps * batch * units;
+  const Split sequences = share_out_sequences(kernel, batch);
+  const StepProduct product(kernel, steps, sequences, gates);
   const auto run = [=](const Task& task) {
     const Range own = sequences[task.index];
-    const float* const arriving = task.operand<float>(3);
     const auto result_at = [&](int64_t row) { return task.operand<float>(4) + (row * gates); };
     float* const later = result_at((steps * batch) + own.begin);
     std::fill_n(later, own.size() * gates, 0.0F);
+    product.start(task, task.scratch);
     for (int64_t first = ((steps - 1) * batch) + own.begin; first >= 0; first -= batch) {
       for (int64_t row = first; row < first + own.size(); ++row) {
-        lstm_cell_gradient({task.operand<float>(0) + (row * gates),
-                            task.operand<float>(2) + (row * units), arriving + (row * units),
-                            arriving + (((steps * batch) + row) * units),
-                            later + ((row - first) * gates), result_at(row), units});
+        const auto row_of = [&](int operand) {
+          return task.operand<float>(operand) + (row * units);
+        };
+        const float* last_memory = row < batch ? row_of(2) : row_of(0) + plane - (batch * units);
+        lstm_cell_gradient({row_of(0), last_memory, row_of(3), row_of(3) + plane,
+                            later + ((row - first) * gates), result_at(row), plane, units});
       }
-      product.run({0, own.size()}, {0, units},
-                  {reinterpret_cast<const std::byte*>(result_at(first)), task.operands[1],
-                   reinterpret_cast<std::byte*>(later)},
-                  task.scratch);
+      product.run(task, task.scratch, own.size(), result_at(first), later);
     }
   };
   return {run, sequences.tasks, product.scratch_bytes()};
@@ -135,15 +189,11 @@ class Recurrence {
         batch_(given[1]),
         units_(kernel.inputs[1].shape()[0]),
         gates_(given[2]),
-        sequences_(share_out_sequences(kernel)),
-        product_({DType::f32,
-                  {{at_once()}, {units_}},
-                  {{units_}, {1}},
-                  {{at_once()}, {gates_}},
-                  gates_,
-                  gates_,
-                  1},
-                 1) {}
+        cell_(!is_lstm_                          ? gru_cell
+              : kernel.outputs[0].shape()[0] > 2 ? lstm_cell<true>
+                                                 : lstm_cell<false>),
+        sequences_(share_out_sequences(kernel, batch_)),
+        product_(kernel, steps_, sequences_, gates_) {}
 
   int64_t tasks() const { return sequences_.tasks; }
   int64_t scratch_bytes() const { return carried_bytes() + product_.scratch_bytes(); }
@@ -152,34 +202,34 @@ class Recurrence {
     const Range own = sequences_[task.index];
     const float* output = task.operand<float>(2) + (own.begin * units_);
     const float* last = is_lstm_ ? task.operand<float>(3) + (own.begin * units_) : output;
-    const Finish finish{.bias = is_lstm_ ? nullptr : task.operand<float>(3)};
+    const int64_t plane = steps_ * batch_ * units_;
+    auto* const carried = reinterpret_cast<float*>(task.scratch);
+    std::byte* const spare = task.scratch + carried_bytes();
+    product_.start(task, spare);
     for (int64_t step = 0; step < steps_; ++step) {
-      product_.run(
-          {0, own.size()}, {0, gates_},
-          {reinterpret_cast<const std::byte*>(output), task.operands[1], task.scratch, finish},
-          task.scratch + carried_bytes());
+      product_.run(task, spare, own.size(), output, carried,
+                   is_lstm_ ? nullptr : task.operand<float>(3));
       const int64_t row = (step * batch_) + own.begin;
       float* const next = task.operand<float>(4) + (row * units_);
-      float* const memory = is_lstm_ ? next + (steps_ * batch_ * units_) : next;
       for (int64_t i = 0; i < own.size(); ++i) {
-        (is_lstm_ ? lstm_cell : gru_cell)({task.operand<float>(0) + ((row + i) * gates_),
-                                           reinterpret_cast<float*>(task.scratch) + (i * gates_),
-                                           last + (i * units_), next + (i * units_),
-                                           memory + (i * units_), units_});
+        cell_({task.operand<float>(0) + ((row + i) * gates_), carried + (i * gates_),
+               last + (i * units_), next + (i * units_), plane, units_});
       }
       output = next;
-      last = memory;
+      last = is_lstm_ ? next + plane : next;
     }
   }
 
  private:
-  int64_t at_once() const { return ceil_div(batch_, sequences_.tasks); }
-  int64_t carried_bytes() const { return odd_lines(at_once() * gates_) * int64_t{sizeof(float)}; }
+  int64_t carried_bytes() const {
+    return odd_lines(product_.most_rows() * gates_) * int64_t{sizeof(float)};
+  }
 
   bool is_lstm_;
   int64_t steps_, batch_, units_, gates_;
+  void (*cell_)(const Cell&);
   Split sequences_;
-  Gemm product_;
+  StepProduct product_;
 };
 
 Runnable prepare(const Kernel& kernel) {

@@ -106,6 +106,11 @@ void Stream::transfer(std::byte* first, int64_t begin, int64_t count, std::byte*
 void copy_grid(Grid from, Grid to, int64_t rows, int64_t length, int64_t element_bytes,
                const VectorLoops& loops) {
   constexpr int64_t kFewestToTranspose = 4;
+  if (from.row_stride == -1) {
+    // From the last row up, it can be transposed.
+    from = {from.first - ((rows - 1) * element_bytes), 1, from.step};
+    to = {to.first + ((rows - 1) * to.row_stride * element_bytes), -to.row_stride, to.step};
+  }
   if (element_bytes == sizeof(float)) {
     const auto* source = reinterpret_cast<const float*>(from.first);
     auto* target = reinterpret_cast<float*>(to.first);

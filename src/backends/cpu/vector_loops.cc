@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backends/cpu/kernels.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/vector_loops.cc"
 #include <hwy/foreach_target.h>
@@ -18,11 +20,17 @@ constexpr int64_t kBlock = kBlockVectors * kLanes;
 
 HWY_INLINE Vec one_if(Mask condition) { return hn::IfThenElseZero(condition, splat(1)); }
 
-void run_machine(std::span<const Operation> operations, const Slot* slots, int64_t count) {
+void run_machine(std::span<const Operation> operations, const Slot* slots, int64_t count,
+                 std::span<const int> streamed) {
   for (int64_t position = 0; position < count; position += kBlock) {
     const auto address = [&](int slot) {
       return reinterpret_cast<float*>(slots[slot].data) + (position & slots[slot].position_mask);
     };
+    // Dispatch keeps the processor from running far enough ahead by itself.
+    for (const int slot : streamed) {
+      WEFT_UNROLL for (int i = 0; i < kBlock; i += kLine)
+          __builtin_prefetch(address(slot) + kAhead + i);
+    }
     Vec running[kBlockVectors];
     WEFT_UNROLL for (Vec& x : running) x = zero();
     for (const Operation& operation : operations) {
@@ -42,8 +50,7 @@ void run_machine(std::span<const Operation> operations, const Slot* slots, int64
     WEFT_UNROLL for (Vec & x : running) x = value; \
     break;
       switch (operation.code) {
-        // Dispatch keeps the processor from running far enough ahead by itself.
-        WEFT_CASE(load, (__builtin_prefetch(operand + kAhead + (i * kLanes)), y))
+        WEFT_CASE(load, y)
         WEFT_UNARY_CASE(neg, hn::Neg(x))
         WEFT_UNARY_CASE(abs, hn::Abs(x))
         WEFT_UNARY_CASE(sqrt, hn::Sqrt(x))
@@ -142,8 +149,39 @@ HWY_INLINE void transpose_square([[maybe_unused]] Vec (&square)[kLanes]) {
 #endif
 }
 
-void transpose(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows,
-               int64_t columns) {
+#if HWY_TARGET != HWY_SCALAR
+/// Four elements from every fourth row.
+template <class D>
+HWY_INLINE hn::Vec<D> load_fours(D tag, const float* from, int64_t stride) {
+  if constexpr (hn::MaxLanes(D()) == 4) {
+    return hn::LoadU(tag, from);
+  } else {
+    constexpr hn::Half<D> kHalf;
+    return hn::Combine(tag, load_fours(kHalf, from + (hn::MaxLanes(kHalf) * stride), stride),
+                       load_fours(kHalf, from, stride));
+  }
+}
+
+/// Turns four columns of kLanes rows. The loads do all the moves between blocks of four lanes,
+/// which are the slow ones.
+HWY_INLINE void transpose_four(const float* from, int64_t from_stride, float* to,
+                               int64_t to_stride) {
+  constexpr Tag kTag;
+  Vec x[4];
+  WEFT_UNROLL for (int i = 0; i < 4; ++i) x[i] =
+      load_fours(kTag, from + (i * from_stride), from_stride);
+  const Vec low[] = {hn::InterleaveLower(kTag, x[0], x[2]), hn::InterleaveUpper(kTag, x[0], x[2])};
+  const Vec high[] = {hn::InterleaveLower(kTag, x[1], x[3]), hn::InterleaveUpper(kTag, x[1], x[3])};
+  WEFT_UNROLL for (int i = 0; i < 2; ++i, to += 2 * to_stride) {
+    store(hn::InterleaveLower(kTag, low[i], high[i]), to);
+    store(hn::InterleaveUpper(kTag, low[i], high[i]), to + to_stride);
+  }
+}
+#endif
+
+/// For fewer rows than a vector has lanes, or fewer than four columns.
+void transpose_edge(const float* from, int64_t from_stride, float* to, int64_t to_stride,
+                    int64_t rows, int64_t columns) {
   for_each_vector(rows, [&](int64_t row, auto row_lanes) HWY_ATTR {
     for_each_vector(columns, [&](int64_t column, auto column_lanes) HWY_ATTR {
       Vec square[kLanes];
@@ -151,16 +189,33 @@ void transpose(const float* from, int64_t from_stride, float* to, int64_t to_str
         square[i] =
             row + i < rows ? column_lanes.load(from + ((row + i) * from_stride) + column) : zero();
       }
-      if (row + (2 * kLanes) <= rows) {
-        WEFT_UNROLL for (int i = kLanes; i < 2 * kLanes; ++i)
-            prefetch(from + ((row + i) * from_stride) + column);
-      }
       transpose_square(square);
       WEFT_UNROLL for (int i = 0; i < kLanes; ++i) {
         if (column + i < columns) row_lanes.store(square[i], to + ((column + i) * to_stride) + row);
       }
     });
   });
+}
+
+void transpose(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows,
+               int64_t columns) {
+#if HWY_TARGET != HWY_SCALAR
+  // The last rows and columns overlap those before them.
+  for (int64_t next = 0; rows >= kLanes && columns >= 4; next += kLanes) {
+    if (next >= rows) return;
+    const int64_t row = std::min(next, rows - kLanes);
+    const float* const band = from + (row * from_stride);
+    for (int64_t column = 0; column < columns; column += 4) {
+      if (column % kLine == 0 && row + (3 * kLanes) <= rows) {
+        WEFT_UNROLL for (int i = 2 * kLanes; i < 3 * kLanes; ++i)
+            prefetch(band + (i * from_stride) + column);
+      }
+      const int64_t first = std::min(column, columns - 4);
+      transpose_four(band + first, from_stride, to + (first * to_stride) + row, to_stride);
+    }
+  }
+#endif
+  transpose_edge(from, from_stride, to, to_stride, rows, columns);
 }
 
 const VectorLoops* loops() {

@@ -36,8 +36,9 @@ struct VectorLoops {
   const char* target_name;
   /// The elements in the machine's block.
   std::int64_t block;
-  /// `count` is rounded up to whole blocks.
-  void (*run_machine)(std::span<const Operation> operations, const Slot* slots, std::int64_t count);
+  /// `count` is rounded up to whole blocks. The `streamed` slots are prefetched.
+  void (*run_machine)(std::span<const Operation> operations, const Slot* slots, std::int64_t count,
+                      std::span<const int> streamed);
   /// Copies `rows` runs of `length` elements. Strides count elements, and the elements are moved as
   /// bits, so they need only be four bytes each.
   void (*copy_rows)(const float* from, std::int64_t from_stride, std::int64_t from_step, float* to,

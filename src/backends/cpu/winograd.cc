@@ -33,6 +33,7 @@ class Convolution {
         panels_(y_.shape[1], std::min(tasks_for(kernel), kEnoughTasks) / blocks_.tasks, width_),
         finisher_(kernel),
         output_(kernel.inputs.size()),
+        results_are_far_(kernel.outputs[0].bytes() > os::l2_bytes() / 2),
         depth_(multiples(channels_, 1)),
         patch_rows_(multiples(most_tiles(), odd_lines(channels_))),
         product_rows_(multiples(most_tiles(), kProductRow<Form>)),
@@ -57,7 +58,15 @@ class Convolution {
     const Finish finish = finisher_.for_task(task);
     const PanelCover cover(*tiles_, tiles.size(), width_);
     for (auto [filter, end] = panels_[part]; filter < end; filter += width_) {
-      multiply(cover, patches, task.operand<float>(1) + (filter * kTaps * channels_), products);
+      const Split shares(tiles.size(), kTaps);
+      multiply(cover, patches, task.operand<float>(1) + (filter * kTaps * channels_), products,
+               [&](int tap) {
+                 if (!results_are_far_ || tap >= shares.tasks) return;
+                 grid_.for_each({tiles.begin + shares[tap].begin, tiles.begin + shares[tap].end},
+                                [&](int64_t /*i*/, Corner corner) {
+                                  fetch_results(task, finish, corner, filter);
+                                });
+               });
       grid_.for_each(tiles, [&](int64_t i, Corner corner) {
         store_results(task, finish, corner, {filter, std::min(filter + width_, end)},
                       products + product_rows_[i]);
@@ -86,20 +95,36 @@ class Convolution {
 
   /// One panel of filters, for each tap.
   void multiply(const PanelCover& cover, const float* patches, const float* weights,
-                float* products) const {
+                float* products, const auto& before_tap) const {
     Panel panel{.a = nullptr,
                 .a_depth = depth_.data(),
                 .depth = channels_,
                 .b = nullptr,
                 .b_stride = width_,
                 .c = nullptr,
-                .last_lanes = 0};
+                .last_lanes = 0,
+                .a_has_runs = true};
     for (int tap = 0; tap < kTaps; ++tap) {
       panel.a = reinterpret_cast<const std::byte*>(patches + (tap * patch_plane_));
       panel.b = reinterpret_cast<const std::byte*>(weights);
       panel.c = reinterpret_cast<std::byte*>(products + (tap * kProductStep));
       panel.upcoming_b = reinterpret_cast<const std::byte*>(weights += channels_ * width_);
+      before_tap(tap);
       cover.run(panel, patch_rows_.data(), product_rows_.data());
+    }
+  }
+
+  /// The memory that `store_results` needs arrives while the tiles multiply.
+  void fetch_results(const Task& task, const Finish& finish, Corner corner, int64_t filter) const {
+    for (int64_t i = corner.row; i < std::min(corner.row + kTile, y_.shape[2]); ++i) {
+      for (int64_t j = corner.column; j < std::min(corner.column + kTile, y_.shape[3]); ++j) {
+        const int64_t first = y_.at(corner.image, i, j) + filter;
+        for (int64_t place = first; place < first + width_; place += kLine) {
+          prefetch(task.operand<float>(output_) + place);
+          if (finish.addend != nullptr) prefetch(finish.addend + place);
+          if (finish.gate != nullptr) prefetch(finish.gate + place);
+        }
+      }
     }
   }
 
@@ -167,6 +192,7 @@ class Convolution {
   Split blocks_, panels_;
   Finisher finisher_;
   std::size_t output_;
+  bool results_are_far_;
   /// The microkernel's tables.
   std::vector<int64_t> depth_, patch_rows_, product_rows_;
   /// From one tap's patches to the next's.

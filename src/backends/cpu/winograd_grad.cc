@@ -60,7 +60,7 @@ class WeightGradient {
 
   struct Block {
     const float *x, *y;
-    /// [3, 3, channels, filters].
+    /// [channels, 3, 3, filters].
     float* sums;
     Range tiles, channels;
     bool is_first;
@@ -105,8 +105,7 @@ class WeightGradient {
 
   HWY_NOINLINE HWY_FLATTEN void add_taps(const Block& block, int64_t channel, Range filters,
                                          const float* products) const {
-    float* const first = block.sums + (channel * filters_) + filters.begin;
-    const int64_t tap_step = x_.shape[1] * filters_;
+    float* const first = block.sums + (channel * 9 * filters_) + filters.begin;
     for_each_vector(filters.size(), [&](int64_t lane, auto lanes) HWY_ATTR {
       transform_square<Form, kPatch, 3>(
           [&](int i, int j)
@@ -114,7 +113,7 @@ class WeightGradient {
           [&](int i, const auto& row) HWY_ATTR {
             const bool is_finite = hn::AllTrue(Tag(), hn::IsFinite(row[0] + row[1] + row[2]));
             WEFT_UNROLL for (int j = 0; j < 3; ++j) {
-              float* const sum = first + (((i * 3) + j) * tap_step) + lane;
+              float* const sum = first + (((i * 3) + j) * filters_) + lane;
               const Vec share = HWY_LIKELY(is_finite)
                                     ? row[j]
                                     : direct(block, channel, i, j, filters.begin + lane);

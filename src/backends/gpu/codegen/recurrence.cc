@@ -82,6 +82,10 @@ void add_accessors(Writer& w, const Kernel& kernel, bool is_lstm) {
   w.text("FN void store_state(I step, I unit, f32 hidden, f32 cell) {");
   w.store(kernel.outputs[0], Place{{"0", "step", "GROUP", "unit"}}, {"hidden"});
   if (is_lstm) w.store(kernel.outputs[0], Place{{"1", "step", "GROUP", "unit"}}, {"cell"});
+  for (int64_t plane = 2; plane < kernel.outputs[0].shape()[0]; ++plane) {
+    w.store(kernel.outputs[0], Place{{number(plane), "step", "GROUP", "unit"}},
+            {fmt::format("gates[{} * UNITS + unit]", plane - 2)});
+  }
   w.text("}");
 }
 
