@@ -16,10 +16,6 @@ bool is_leaf(const Node& node) {
   return constant != nullptr ? !constant->literal : node.evaluated();
 }
 
-std::uint32_t position_of(const Tensor& x, const std::vector<Node*>& nodes) {
-  return std::ranges::lower_bound(nodes, Node::of(x).serial, {}, &Node::serial) - nodes.begin();
-}
-
 }  // namespace
 
 std::mutex& history_mutex() {
@@ -30,8 +26,18 @@ std::mutex& history_mutex() {
 History::History(std::span<const Tensor> roots, detail::FunctionRef<bool(const Node&)> stays_apart)
     : nodes_(ir::sorted_nodes(roots, &is_leaf)), outputs_(roots.begin(), roots.end()) {
   add_other_results_of_loops();
+  serials_ = map_each(nodes_, [](const Node* node) { return node->serial; });
   add_values_worth_keeping();
   describe_nodes(stays_apart);
+}
+
+// Without branches, which a search would mispredict half of the time.
+std::uint32_t History::position_of(const Tensor& x) const {
+  const std::uint64_t serial = Node::of(x).serial;
+  std::size_t first = 0;
+  for (std::size_t count = serials_.size(); count > 1; count -= count / 2)
+    first += serials_[first + (count / 2)] <= serial ? count / 2 : 0;
+  return first;
 }
 
 void History::add_other_results_of_loops() {
@@ -60,7 +66,7 @@ void History::add_values_worth_keeping() {
     if (is_leaf(node) || node.inputs.empty()) continue;
     const bool is_costly = !ir::is_elementwise(node.op) && !ir::is_view(node.op);
     for (const Tensor& x : node.inputs) {
-      const std::uint32_t input = position_of(x, nodes_);
+      const std::uint32_t input = position_of(x);
       ++known_holders[input];
       const bool from_loop = ir::is<ir::Loop>(nodes_[input]->op);
       costly_elements[i] =
@@ -69,7 +75,7 @@ void History::add_values_worth_keeping() {
     const bool is_repeated = node.computed_before && !ir::is_view(node.op);
     if (is_costly || is_repeated) costly_elements[i] = node.types[0].shape.numel().value();
   }
-  for (const Tensor& root : outputs_) is_root[position_of(root, nodes_)] = true;
+  for (const Tensor& root : outputs_) is_root[position_of(root)] = true;
   for (std::size_t i = 0; i < nodes_.size(); ++i) {
     Node& node = *nodes_[i];
     if (is_leaf(node) || node.inputs.empty() || is_root[i] || ir::is<ir::Broadcast>(node.op))
@@ -85,7 +91,7 @@ void History::describe_nodes(detail::FunctionRef<bool(const Node&)> stays_apart)
   // Each read of a variable is a node of its own, but they share a buffer.
   std::map<const Elements*, int> leaf_with_buffer;
   const auto add_reference = [&](const Tensor& x) {
-    key_.add(position_of(x, nodes_));
+    key_.add(position_of(x));
     key_.add(static_cast<std::uint8_t>(Node::output_of(x)));
   };
   for (Node* node : nodes_) {

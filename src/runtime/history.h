@@ -33,11 +33,13 @@ class History {
   const std::vector<Tensor>& outputs() const { return outputs_; }
 
  private:
+  std::uint32_t position_of(const Tensor& x) const;
   void add_other_results_of_loops();
   void describe_nodes(detail::FunctionRef<bool(const ir::Node&)> stays_apart);
   void add_values_worth_keeping();
 
   std::vector<ir::Node*> nodes_;
+  std::vector<std::uint64_t> serials_;
   std::vector<Tensor> leaves_;
   std::vector<Tensor> outputs_;
   std::unordered_map<const ir::Node*, int> number_of_leaf_;

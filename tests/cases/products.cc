@@ -42,6 +42,9 @@ void sweep_matmul(CaseTable& table) {
     for (const std::int64_t inner : {0, 1, 2100}) add_matmul_variant(table, 7, inner, 17, variant);
   }
   for (variant = 12; variant < 16; ++variant) add_matmul_variant(table, 53, 70, 67, variant);
+  // A transposed A that is turned in blocks, with B packed on the way and beforehand.
+  add_matmul_variant(table, 51, 603, 53, 13);
+  add_matmul_variant(table, 261, 67, 50, 7);
 }
 
 Row& add_einsum(CaseTable& table, const std::string& equation, const InputSizes& shapes) {

@@ -34,6 +34,7 @@ void add_layer(CaseTable& table, const std::string& name, int gates, int states,
       .also(sized({1, 1, 1}, 1))
       .also(sized({3, 1, 2}, 40))
       .also(sized({2, 19, 3}, 17))
+      .also(sized({14, 10, 3}, 13))
       .also(sized({3, 2, 2}, 90))
       .also(sized({2, 2, 2}, 101))
       .also(sized({3, 0, 2}, 4))

@@ -74,6 +74,16 @@ TEST_F(TrainingPlans, ATransformersGradientsAreSingleKernels) {
   EXPECT_THAT(plan, Not(HasSubstr("add"))) << "the three gradients are joined, and not summed";
 }
 
+TEST_F(TrainingPlans, AnLstmRunsOnceAndKeepsItsGates) {
+  const nn::LSTM layer(3, 8);
+  const std::string plan =
+      plan_of_gradient([&](X x) { return layer(x, nn::train).output; }, {5, 2, 3});
+  EXPECT_THAT(plan, HasSubstr("lstm_grad\n"));
+  EXPECT_THAT(plan, HasSubstr("lstm\n"));
+  EXPECT_EQ(plan.find("lstm\n"), plan.rfind("lstm\n"));
+  EXPECT_THAT(plan, HasSubstr("f32[6, 5, 2, 8]"));
+}
+
 TEST_F(TrainingPlans, BatchNormStoresNoDeviations) {
   const nn::BatchNorm norm(32);
   const auto normalize = [&](X x) { return norm(x, nn::train); };
