@@ -328,13 +328,14 @@ struct Fused {
     /// q, k and v, one below the other. All three have the same batch and width.
     attention_grad,
     /// (projected inputs [steps, batch, 4 units], weights [units, 4 units], h, c) to each step's h
-    /// and c, as [2, steps, batch, units]. The gates are input, forget, cell and output.
+    /// and c, as [2, steps, batch, units]. The gates are input, forget, cell and output. With 6 in
+    /// place of the 2, their values follow.
     lstm,
     /// The same from (inputs, weights, h, the weights' bias) to [1, steps, batch, units]. The gates
     /// are reset, update and new, and the reset applies after the product.
     gru,
-    /// (gates before their activations, transposed weights, the c before each step, the gradient of
-    /// the layer's result) to the gates' gradient. One more step holds those of the first h and c.
+    /// (the layer's result with its gates, transposed weights, the first c, the gradient of h and c)
+    /// to that of the projected inputs. One more step holds those of the first h and c.
     lstm_grad,
   } kind;
   Tensor (*expand)(const Fused& op, std::span<const Tensor> inputs);
