@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <fstream>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -30,16 +29,6 @@ std::vector<double> times_of(const auto& call, double seconds) {
     total += times.emplace_back(milliseconds_in(call));
   std::ranges::sort(times);
   return times;
-}
-
-/// The most memory that the process has had resident. `getrusage` would count its parent's too.
-std::int64_t peak_bytes() {
-  std::ifstream status("/proc/self/status");
-  std::int64_t kilobytes = 0;
-  for (std::string word; status >> word && word != "VmHWM:";) {
-  }
-  status >> kilobytes;
-  return kilobytes * 1024;
 }
 
 void print_figures(const Json& figures) {
@@ -72,7 +61,7 @@ void bench(const BenchOptions& options) {
                {"p99_ms", times[times.size() * 99 / 100]},
                {"load_ms", load_ms},
                {"first_run_ms", first_ms},
-               {"peak_bytes", peak_bytes()},
+               {"peak_bytes", peak_resident_bytes()},
                {"calls", times.size()},
                {"device", default_device()},
                {"threads", num_threads()},

@@ -27,7 +27,7 @@ std::string names_in(const std::vector<OnnxPort>& ports) {
 }
 
 TensorMap read_file(const std::string& path) {
-  std::string ending = std::filesystem::path(path).extension();
+  std::string ending = std::filesystem::path(path).extension().string();
   std::ranges::transform(ending, ending.begin(), [](unsigned char c) { return std::tolower(c); });
   if (ending == ".png" || ending == ".jpg" || ending == ".jpeg") return {{"", load_image(path)}};
   return load_tensors(path);

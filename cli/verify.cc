@@ -53,7 +53,7 @@ std::vector<Tensor> tensors_in(const fs::path& set, const std::string& prefix,
   TensorMap named;
   for (const fs::path& file : entries_in(set, prefix)) {
     if (file.extension() != ".pb") continue;
-    for (const auto& [name, x] : load_tensors(file)) tensors.push_back(named[name] = x);
+    for (const auto& [name, x] : load_tensors(file.string())) tensors.push_back(named[name] = x);
   }
   if (tensors.size() != ports.size()) return tensors;
   const bool by_name =
@@ -98,7 +98,7 @@ void check(const fs::path& folder, const VerifyOptions& options) {
   const std::vector<fs::path> sets = entries_in(folder, "test_data_set_");
   if (sets.empty()) throw Error("it has no test_data_set_N folder");
   for (const fs::path& set : sets) {
-    const std::string name = set.filename();
+    const std::string name = set.filename().string();
     const std::vector<Tensor> got = model.run(tensors_in(set, "input_", model.inputs()));
     const std::vector<Tensor> want = tensors_in(set, "output_", model.outputs());
     if (got.size() != want.size())
@@ -111,7 +111,8 @@ void check(const fs::path& folder, const VerifyOptions& options) {
 }
 
 bool report(const fs::path& folder, const VerifyOptions& options) {
-  const std::string name = (fs::absolute(folder) / "").lexically_normal().parent_path().filename();
+  const std::string name =
+      (fs::absolute(folder) / "").lexically_normal().parent_path().filename().string();
   const auto fails = [&](const char* verdict, const std::exception& error) {
     fmt::print("{} {}\n", verdict, name);
     std::fflush(stdout);

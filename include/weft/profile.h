@@ -35,6 +35,9 @@ class Profiler {
   std::unique_ptr<State> state_;
 };
 
+/// The most memory that this process has had resident, or 0 if the system does not say.
+std::int64_t peak_resident_bytes();
+
 enum class LogLevel : std::uint8_t {
   off,
   /// Prints each operation to standard error as it is traced.

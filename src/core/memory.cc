@@ -1,5 +1,7 @@
 #include "core/memory.h"
 
+#include <weft/profile.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -147,7 +149,10 @@ class Pool {
 
 /// Never destroyed, because a user's static tensors may outlive any static of ours.
 Pool& pool() {
-  static auto* const instance = new Pool;
+  static auto* const instance = [] {
+    os::at_unload(release_pooled_blocks);
+    return new Pool;
+  }();
   return *instance;
 }
 
@@ -168,5 +173,7 @@ Block allocate_block(std::size_t bytes) {
 }
 
 void release_pooled_blocks() { pool().release(); }
+
+std::int64_t peak_resident_bytes() { return os::peak_resident_bytes(); }
 
 }  // namespace weft

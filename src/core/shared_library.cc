@@ -1,19 +1,19 @@
 #include "core/shared_library.h"
 
-#include <dlfcn.h>
-
 #include "core/error.h"
+#include "core/os.h"
 
 namespace weft::os {
 
 SharedLibrary::SharedLibrary(std::string user, const std::string& file)
-    : user_(std::move(user)), handle_(dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL)) {
-  if (handle_ == nullptr) fail(user_, "needs a library that could not be opened: {}", dlerror());
+    : user_(std::move(user)), handle_(open_library(file)) {
+  if (handle_ == nullptr)
+    fail(user_, "needs a library that could not be opened: {}", library_error());
 }
 
 void* SharedLibrary::address_of(const char* name) const {
-  void* const address = dlsym(handle_, name);
-  if (address == nullptr) fail(user_, "needs a newer library: {}", dlerror());
+  void* const address = find_symbol(handle_, name);
+  if (address == nullptr) fail(user_, "needs a newer library: {}", library_error());
   return address;
 }
 

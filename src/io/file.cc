@@ -1,9 +1,5 @@
 #include "io/file.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
@@ -12,60 +8,46 @@
 #include <utility>
 
 #include "core/error.h"
+#include "core/os.h"
 
 namespace weft::io {
 namespace {
 
 namespace fs = std::filesystem;
 
-FileHandle open_file(std::string_view where, const std::string& path, const char* mode) {
-  FileHandle file(std::fopen(path.c_str(), mode));
-  if (!file) fail_with_errno(where);
-  return file;
+FileHandle checked(std::string_view where, std::FILE* file) {
+  if (file == nullptr) fail_with_errno(where);
+  return FileHandle(file);
 }
 
 /// The file that a write to `path` should replace: a link's target, and never a device or folder.
-fs::path file_to_replace(std::string_view where, const std::string& path) {
+std::string file_to_replace(std::string_view where, const std::string& path) {
   std::error_code absent;
-  fs::path target = fs::canonical(path, absent);
+  const fs::path target = fs::canonical(path, absent);
   if (absent) return path;
   if (!fs::is_regular_file(target, absent)) fail(where, "not a regular file");
-  return target;
+  return target.string();
 }
 
-void inherit_permissions(std::FILE* file, const fs::path& replaced) {
-  // Some file systems have no permissions, which is no reason to lose the data.
-  struct stat status{};
-  if (stat(replaced.c_str(), &status) == 0) fchmod(fileno(file), status.st_mode & 0777);
-}
-
-void write_to_disk(std::string_view where, std::FILE* file, const std::vector<Bytes>& parts) {
+void write_to_disk(std::string_view where, std::FILE* file, const std::string& replaced,
+                   const std::vector<Bytes>& parts) {
+  os::copy_permissions(replaced, file);
   for (const auto part : parts) {
     if (!part.empty() && std::fwrite(part.data(), part.size(), 1, file) != 1) {
       fail_with_errno(where);
     }
   }
-  if (std::fflush(file) != 0 || fsync(fileno(file)) != 0) fail_with_errno(where);
+  if (!os::flush_to_disk(file)) fail_with_errno(where);
 }
 
 /// The file gets its name only once it is whole, so a process that is killed meanwhile leaves
 /// nothing behind. False where the system or the file system cannot do that.
-bool write_unnamed([[maybe_unused]] std::string_view where, [[maybe_unused]] const fs::path& draft,
-                   [[maybe_unused]] const fs::path& target,
-                   [[maybe_unused]] const std::vector<Bytes>& parts) {
-#ifdef O_TMPFILE
-  const fs::path folder = draft.has_parent_path() ? draft.parent_path() : ".";
-  const int descriptor = open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
-  if (descriptor < 0) return false;
-  const FileHandle file(fdopen(descriptor, "wb"));
-  if (!file) fail_with_errno(where);
-  inherit_permissions(file.get(), target);
-  write_to_disk(where, file.get(), parts);
-  const std::string link = fmt::format("/proc/self/fd/{}", descriptor);
-  return linkat(AT_FDCWD, link.c_str(), AT_FDCWD, draft.c_str(), AT_SYMLINK_FOLLOW) == 0;
-#else
-  return false;
-#endif
+bool write_unnamed(std::string_view where, const std::string& draft, const std::string& target,
+                   const std::vector<Bytes>& parts) {
+  const FileHandle file(os::create_unnamed_file(fs::path(draft).replace_filename(".").string()));
+  if (!file) return false;
+  write_to_disk(where, file.get(), target, parts);
+  return os::give_name(file.get(), draft);
 }
 
 bool lies_within(const fs::path& file, const fs::path& folder) {
@@ -88,17 +70,16 @@ void fail_with_errno(std::string_view where) {
 }
 
 InputFile::InputFile(std::string where, const std::string& path)
-    : where_(std::move(where)), file_(open_file(where_, path, "rbe")) {
+    : where_(std::move(where)), file_(checked(where_, os::open_to_read(path))) {
   // Asked of the open file, since a save may replace the path at any moment.
-  struct stat status{};
-  if (fstat(fileno(file_.get()), &status) != 0) fail_with_errno(where_);
-  if (!S_ISREG(status.st_mode)) fail(where_, "not a regular file");
-  size_ = static_cast<std::uint64_t>(status.st_size);
+  const std::optional<std::uint64_t> size = os::size_of_regular_file(file_.get());
+  if (!size) fail(where_, "not a regular file");
+  size_ = *size;
 }
 
 void InputFile::seek(std::uint64_t position) {
   if (position > size_) fail(where_, "cut off: it has {} bytes, and none at {}", size_, position);
-  if (fseeko(file_.get(), static_cast<off_t>(position), SEEK_SET) != 0) fail_with_errno(where_);
+  if (!os::seek(file_.get(), position)) fail_with_errno(where_);
   position_ = position;
 }
 
@@ -125,24 +106,26 @@ std::vector<std::byte> InputFile::start() {
 }
 
 Drafts::~Drafts() {
-  for (const Draft& draft : drafts_) std::remove(draft.path.c_str());
+  std::error_code ignored;
+  for (const Draft& draft : drafts_) fs::remove(draft.path, ignored);
 }
 
 void Drafts::add(const std::string& path, const std::vector<Bytes>& parts) {
-  const fs::path target = file_to_replace(where_, path);
+  const std::string target = file_to_replace(where_, path);
   // In the target's folder, because a rename cannot cross file systems.
-  const fs::path draft =
-      target.parent_path() / fmt::format(".weft-{:08x}.tmp", std::random_device()());
+  const std::string name = fmt::format(".weft-{:08x}.tmp", std::random_device()());
+  const std::string draft = fs::path(target).replace_filename(name).string();
   if (write_unnamed(where_, draft, target, parts)) return drafts_.push_back({draft, target});
-  const FileHandle file = open_file(where_, draft, "wbxe");
+  const FileHandle file = checked(where_, os::create_file(draft));
   drafts_.push_back({draft, target});
-  inherit_permissions(file.get(), target);
-  write_to_disk(where_, file.get(), parts);
+  write_to_disk(where_, file.get(), target, parts);
 }
 
 void Drafts::commit() {
   for (const auto& [path, target] : drafts_) {
-    if (std::rename(path.c_str(), target.c_str()) != 0) fail_with_errno(where_);
+    std::error_code error;
+    fs::rename(path, target, error);
+    if (error) fail(where_, "{}", error.message());
   }
   drafts_.clear();
 }
@@ -167,7 +150,7 @@ std::string file_beside(std::string_view where, const std::string& owner, const 
                                file.parent_path() == fs::canonical(owner, ignored).parent_path();
   if (!lies_within(file, folder) && !is_linked_alike)
     fail(where, "it refers to \"{}\", which is a link to a file outside its folder", name);
-  return file;
+  return file.string();
 }
 
 }  // namespace weft::io

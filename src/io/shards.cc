@@ -66,7 +66,7 @@ void add_shards(const std::string& where, Drafts& drafts, const std::string& ind
   for (std::size_t i = 0; i < shards.size(); ++i) {
     const std::string file =
         fmt::format("{}-{:05}-of-{:05}.safetensors", stem.string(), i + 1, shards.size());
-    add_safetensors(where, drafts, fs::path(index_path).replace_filename(file), shards[i]);
+    add_safetensors(where, drafts, fs::path(index_path).replace_filename(file).string(), shards[i]);
     for (const auto& [name, tensor] : shards[i]) {
       files[name] = file;
       total += tensor.bytes().size();

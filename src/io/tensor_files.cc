@@ -27,7 +27,7 @@ bool is_safetensors(std::string_view start) {
 std::string checkpoint_in(std::string_view where, const fs::path& folder) {
   std::error_code ignored;
   for (const char* name : {"model.safetensors", "model.safetensors.index.json"}) {
-    if (fs::exists(folder / name, ignored)) return folder / name;
+    if (fs::exists(folder / name, ignored)) return (folder / name).string();
   }
   fail(where, "not a regular file, nor a folder with model.safetensors or its index");
 }
@@ -93,7 +93,7 @@ TensorMap read_tensors(const std::string& where, const std::string& path) {
     if (!fs::is_directory(inside, ignored)) return read_tensors(where, inside);
   }
   InputFile file(where, path);
-  const std::string start(as_text(file.start())), stem = fs::path(path).stem();
+  const std::string start(as_text(file.start())), stem = fs::path(path).stem().string();
   if (is_safetensors(start)) return read_safetensors(where, file);
   refuse_lookalikes(where, start);
   if (start.starts_with(kNpyMagic) || path.ends_with(".npy")) {
@@ -136,7 +136,7 @@ Tensor load_tensor(const std::string& path) {
 
 void save_tensor(const std::string& path, const Tensor& tensor) {
   io::write_tensors(io::locate("save_tensor", path), path,
-                    {{std::filesystem::path(path).stem(), tensor}});
+                    {{std::filesystem::path(path).stem().string(), tensor}});
 }
 
 }  // namespace weft

@@ -64,7 +64,7 @@ void write_with_external_data(const std::string& where, const std::string& path,
         const std::size_t length = x.bytes().size(), padding = -length % kAlignment;
         if (length < kLeastBytes) return {};
         append(parts, std::array{x.bytes(), io::Bytes(kPadding).first(padding)});
-        return {{"location", std::filesystem::path(data_path).filename()},
+        return {{"location", std::filesystem::path(data_path).filename().string()},
                 {"offset", std::to_string(std::exchange(offset, offset + length + padding))},
                 {"length", std::to_string(length)}};
       });

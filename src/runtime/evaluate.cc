@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "core/error.h"
+#include "core/os.h"
 #include "core/util.h"
 #include "plan/planner.h"
 #include "runtime/devices.h"
@@ -20,7 +21,10 @@ using ExecutablePtr = std::shared_ptr<const plan::Executable>;
 
 /// Guarded by the history mutex. Never destroyed, since a user's static may compute as it dies.
 LruCache<ExecutablePtr>& plans() {
-  static auto* const cache = new LruCache<ExecutablePtr>;
+  static auto* const cache = [] {
+    os::at_unload(weft::release_caches);
+    return new LruCache<ExecutablePtr>;
+  }();
   return *cache;
 }
 

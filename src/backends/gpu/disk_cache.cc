@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "core/error.h"
+#include "core/os.h"
 
 namespace weft::gpu {
 namespace {
@@ -22,10 +23,8 @@ constexpr std::size_t kChecksumDigits = 8;
 
 fs::path cache_folder() {
   if (const char* chosen = std::getenv("WEFT_CACHE_DIR")) return chosen;
-  if (const char* caches = std::getenv("XDG_CACHE_HOME"); caches != nullptr && *caches != '\0')
-    return fs::path(caches) / "weft";
-  const char* home = std::getenv("HOME");
-  return home != nullptr && *home != '\0' ? fs::path(home) / ".cache" / "weft" : fs::path();
+  const fs::path caches = os::cache_folder();
+  return caches.empty() ? caches : caches / "weft";
 }
 
 std::string checksum_of(std::string_view text) {

@@ -11,6 +11,7 @@
 #include <mutex>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "core/error.h"
 #include "core/os.h"
@@ -36,11 +37,20 @@ bool spin_until(const auto& done, std::chrono::steady_clock::time_point deadline
 
 class Pool {
  public:
+  ~Pool() {
+    {
+      const std::scoped_lock lock(mutex_);
+      is_closing_ = true;
+    }
+    job_opened_.notify_all();
+    for (std::thread& worker : workers_) worker.join();
+  }
+
   bool try_to_run(std::int64_t count, int threads, host::TaskFn run_task) {
     const std::unique_lock turn(caller_mutex_, std::try_to_lock);
     if (!turn) return false;
-    for (; workers_ + 1 < threads; ++workers_)
-      std::thread(&Pool::serve, this, workers_ + 1).detach();
+    for (int next = static_cast<int>(workers_.size()) + 1; next < threads; ++next)
+      workers_.emplace_back(&Pool::serve, this, next);
 
     for (int i = 0; i < threads; ++i) {
       shares_[i].next.store(count * i / threads, std::memory_order_relaxed);
@@ -81,11 +91,11 @@ class Pool {
     }
   }
 
-  [[noreturn]] void serve(int thread) {
+  void serve(int thread) {
     const os::DefaultFloatMode float_mode;
     std::uint64_t seen = 0;
     const auto has_work = [&] { return job_ != seen && thread < threads_; };
-    while (true) {
+    while (!is_closing_) {
       if (!spin_until(has_work, std::chrono::steady_clock::now() + kSpinTime))
         sleep_until_next_job();
       seen = job_;
@@ -98,17 +108,18 @@ class Pool {
   void sleep_until_next_job() {
     std::unique_lock lock(mutex_);
     ++sleepers_;
-    job_opened_.wait(lock, [&, last = job_.load()] { return job_ != last; });
+    job_opened_.wait(lock, [&, last = job_.load()] { return job_ != last || is_closing_; });
     --sleepers_;
   }
 
   std::mutex caller_mutex_;
-  int workers_ = 0;
+  std::vector<std::thread> workers_;
 
   alignas(os::kCacheLine) std::atomic<std::uint64_t> job_ = 0;
   /// 0 while no job is open.
   std::atomic<int> threads_ = 0;
   const host::TaskFn* run_task_ = nullptr;
+  std::atomic<bool> is_closing_ = false;
   alignas(os::kCacheLine) std::atomic<int> joined_ = 0;
 
   alignas(os::kCacheLine) std::atomic<int> sleepers_ = 0;
@@ -136,7 +147,11 @@ int threads_from_environment() {
 }  // namespace
 
 void host::parallel_for(std::int64_t count, int threads, TaskFn run_task) {
-  static auto* const pool = new Pool;  // Never destroyed: its workers sleep until the process ends.
+  // It outlives every static object, since those may compute as they die.
+  static Pool* const pool = [] {
+    os::at_unload([] { delete pool; });
+    return new Pool;
+  }();
   threads = static_cast<int>(std::min<std::int64_t>(threads, count));
   if (threads > 1 && pool->try_to_run(count, threads, run_task)) return;
   for (std::int64_t task = 0; task < count; ++task) run_task(task, 0, task > 0);
