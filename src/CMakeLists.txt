@@ -9,26 +9,39 @@ add_library(weft::weft ALIAS weft)
 # Plug-ins and Python modules link the static library too.
 set_target_properties(weft PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_options(weft PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
+include(${PROJECT_SOURCE_DIR}/cmake/exports.cmake)
+
 target_compile_features(weft PUBLIC cxx_std_20)
-target_include_directories(weft PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
+target_include_directories(weft PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE .)
 target_link_libraries(weft PRIVATE
-  ${CMAKE_DL_LIBS} Threads::Threads fmt::fmt hwy::hwy nlohmann_json::nlohmann_json ZLIB::ZLIB
-  PkgConfig::stb PkgConfig::zip)
+  ${CMAKE_DL_LIBS} Threads::Threads fmt::fmt hwy::hwy ZLIB::ZLIB PkgConfig::weft_zip
+  $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+if(weft_stb_FOUND)
+  target_link_libraries(weft PRIVATE PkgConfig::weft_stb)
+else()
+  target_sources(weft PRIVATE $<TARGET_OBJECTS:weft_stb>)
+  target_link_libraries(weft PRIVATE $<BUILD_INTERFACE:PkgConfig::weft_stb>)
+endif()
 target_include_directories(weft SYSTEM PRIVATE ${WEFT_PROTOZERO_INCLUDE_DIR})
-# Kernels are built for AVX2, AVX-512 and the platform's baseline only.
+# Kernels are built for AVX2, AVX-512 and the platform's baseline only. Highway gives better targets
+# lower bits, so these ranges also hold those that later releases add.
+set(beyond_avx512 "(HWY_AVX3-1)")
+set(beyond_neon "(HWY_NEON-(2LL<<HWY_HIGHEST_TARGET_BIT_X86))")
 target_compile_definitions(weft PRIVATE
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|${beyond_avx512}|${beyond_neon})")
+# NaN and infinities must survive the flags of a project that builds weft as its part.
+target_compile_options(weft PRIVATE -fno-fast-math)
 # A multiply and an add fuse only where a kernel asks for it, whatever the compiler's default.
 target_compile_options(weft PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math)
+# Requests to vectorise or unroll a loop are hints, which Clang would report wherever it declines.
+target_compile_options(weft PRIVATE $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
 # Only kernels repay the time that full optimization takes.
-if(CMAKE_BUILD_TYPE STREQUAL Release)
-  set(outside_kernels ${sources})
-  list(FILTER outside_kernels EXCLUDE REGEX "/backends/cpu/|/core/element")
-  set_source_files_properties(${outside_kernels} PROPERTIES COMPILE_OPTIONS -O2)
-  # Importers are many, and run only while a model is traced.
-  list(FILTER outside_kernels INCLUDE REGEX "/src/onnx/(operators/|export)")
-  set_source_files_properties(${outside_kernels} PROPERTIES COMPILE_OPTIONS -O1)
-endif()
+set(outside_kernels ${sources})
+list(FILTER outside_kernels EXCLUDE REGEX "/backends/cpu/|/core/element")
+set_property(SOURCE ${outside_kernels} PROPERTY COMPILE_OPTIONS $<${weft_builds_sooner}:-O2>)
+# Importers are many, and run only while a model is traced.
+list(FILTER outside_kernels INCLUDE REGEX "/src/onnx/(operators/|export)")
+set_property(SOURCE ${outside_kernels} PROPERTY COMPILE_OPTIONS $<${weft_builds_sooner}:-O1>)
 # Nearly every file needs these, and reading them takes a second.
 target_precompile_headers(weft PRIVATE
   <algorithm> <map> <mutex> <numeric> <ranges> <thread> <unordered_set> <weft/grad.h> <weft/ops.h>

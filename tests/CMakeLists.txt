@@ -1,6 +1,8 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+set(WEFT_TEST_FILES . CACHE STRING "A regular expression for the test files to build")
+
 block()
   # Test programs stay out of bin/. They spend their time inside the library, so optimizing them
   # would cost more than it saves.
@@ -40,6 +42,11 @@ block()
   if(NOT WEFT_ONNX)
     list(FILTER sources EXCLUDE REGEX "/tests/onnx/")
   endif()
+  if(BUILD_SHARED_LIBS)
+    # These look inside the library.
+    list(FILTER sources EXCLUDE REGEX "/tests/onnx/|/without_gpu_test")
+  endif()
+  list(FILTER sources INCLUDE REGEX "${WEFT_TEST_FILES}")
   weft_add_tests(weft_tests ${sources})
   target_precompile_headers(weft_tests PRIVATE <gmock/gmock.h> <weft/weft.h>)
   # Only these look inside the library.
@@ -85,3 +92,4 @@ add_subdirectory(misuse)
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/examples/CMakeLists.txt)
   add_subdirectory(examples)
 endif()
+add_subdirectory(packages)

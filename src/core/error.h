@@ -1,11 +1,15 @@
 #pragma once
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <weft/error.h>
 #include <weft/shape.h>
 
 #include <concepts>
 #include <string_view>
+
+template <class Char>
+struct fmt::is_range<weft::Shape, Char> : std::false_type {};
 
 /// Lets messages take dtypes, sizes, shapes and types as they are.
 template <class T>
@@ -39,6 +43,14 @@ class Blame {
   const char* outer_;
 };
 
+fmt::string_view text_of_format(const auto& format_string) {
+#if FMT_VERSION >= 100000
+  return format_string.get();
+#else
+  return format_string;
+#endif
+}
+
 [[noreturn]] void throw_error(std::string_view where, fmt::string_view message,
                               fmt::format_args args);
 
@@ -46,12 +58,12 @@ class Blame {
 template <class... Args>
 [[noreturn]] void fail(std::string_view where, fmt::format_string<Args...> message,
                        Args&&... args) {
-  throw_error(where, message, fmt::make_format_args(args...));
+  throw_error(where, text_of_format(message), fmt::make_format_args(args...));
 }
 
 template <class... Args>
 void Blame::fail(fmt::format_string<Args...> message, Args&&... args) const {
-  throw_error("weft", message, fmt::make_format_args(args...));
+  throw_error("weft", text_of_format(message), fmt::make_format_args(args...));
 }
 
 }  // namespace weft

@@ -11,6 +11,7 @@
 #else
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -143,6 +144,9 @@ std::string library_error() {
   return std::system_category().message(static_cast<int>(GetLastError()));
 }
 
+// Windows has no `fork`.
+void after_fork(void (* /*repair*/)()) {}
+
 #else  // POSIX
 
 namespace {
@@ -267,6 +271,8 @@ std::string library_error() {
   const char* reason = dlerror();
   return reason != nullptr ? reason : "no reason was given";
 }
+
+void after_fork(void (*repair)()) { pthread_atfork(nullptr, nullptr, repair); }
 
 #endif
 

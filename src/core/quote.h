@@ -3,6 +3,7 @@
 // Users' text as a string literal, so that it stays text.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <string>
 

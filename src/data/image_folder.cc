@@ -1,4 +1,8 @@
+#if __has_include(<stb_image_resize.h>)
 #include <stb_image_resize.h>
+#else
+#include <stb_image_resize2.h>
+#endif
 #include <weft/data/images.h>
 #include <weft/io.h>
 #include <weft/ops.h>
@@ -57,6 +61,20 @@ void find_pictures(const fs::path& folder, int depth, std::vector<fs::path>& fou
   }
 }
 
+/// Catmull and Rom's filter leaves a picture of the right size as it is.
+bool resize_square(const std::uint8_t* from, int side, int row_bytes, int channels,
+                   std::uint8_t* to, int size) {
+#if __has_include(<stb_image_resize.h>)
+  return stbir_resize_uint8_generic(from, side, side, row_bytes, to, size, size, 0, channels,
+                                    STBIR_ALPHA_CHANNEL_NONE, 0, STBIR_EDGE_CLAMP,
+                                    STBIR_FILTER_CATMULLROM, STBIR_COLORSPACE_LINEAR, nullptr) != 0;
+#else
+  return stbir_resize(from, side, side, row_bytes, to, size, size, 0,
+                      channels == 1 ? STBIR_1CHANNEL : STBIR_RGB, STBIR_TYPE_UINT8,
+                      STBIR_EDGE_CLAMP, STBIR_FILTER_CATMULLROM) != nullptr;
+#endif
+}
+
 /// Of u8 [height, width, channels].
 Tensor middle_square(const Tensor& picture, int size) {
   const auto height = static_cast<int>(picture.size(0)), width = static_cast<int>(picture.size(1));
@@ -66,10 +84,7 @@ Tensor middle_square(const Tensor& picture, int size) {
       picture.span<std::uint8_t>().data() +
       (((std::int64_t{height - side} / 2 * width) + ((width - side) / 2)) * channels);
   std::vector<std::uint8_t> pixels(static_cast<std::size_t>(size) * size * channels);
-  // Catmull and Rom's filter leaves a picture of the right size as it is.
-  if (stbir_resize_uint8_generic(corner, side, side, width * channels, pixels.data(), size, size, 0,
-                                 channels, STBIR_ALPHA_CHANNEL_NONE, 0, STBIR_EDGE_CLAMP,
-                                 STBIR_FILTER_CATMULLROM, STBIR_COLORSPACE_LINEAR, nullptr) == 0)
+  if (!resize_square(corner, side, width * channels, channels, pixels.data(), size))
     fail(kWhere, "out of memory for a picture of {}", picture.shape());
   return tensor(std::move(pixels), {size, size, channels});
 }
@@ -88,8 +103,9 @@ ImageFolder::ImageFolder(const std::string& folder, const ImageFolderOptions& op
     std::vector<fs::path> pictures;
     find_pictures(path, 1, pictures);
     if (pictures.empty()) fail(kWhere, "the class \"{}\" has no PNG or JPEG file", path.string());
-    for (const fs::path& picture : pictures) files_.push_back({picture, std::ssize(classes_)});
-    classes_.push_back(path.filename());
+    for (const fs::path& picture : pictures)
+      files_.push_back({picture.string(), std::ssize(classes_)});
+    classes_.push_back(path.filename().string());
   }
   if (classes_.empty()) fail(kWhere, "\"{}\" needs a subfolder for each class", folder);
 }

@@ -81,7 +81,7 @@ class Op {
 
   template <class... Args>
   [[noreturn]] static void fail(fmt::format_string<Args...> message, Args&&... args) {
-    throw Error(fmt::vformat(message, fmt::make_format_args(args...)));
+    throw Error(fmt::vformat(text_of_format(message), fmt::make_format_args(args...)));
   }
   [[noreturn]] static void refuse(const std::string& what);
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <filesystem>
 #include <fstream>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -55,7 +56,8 @@ bool may_include(const std::string& folder, const std::string& header) {
   const std::string target = top_folder(header);
   if (target == folder || !is_known(target)) return true;
   if (is_among(kBuiltOnPublicApi, folder))
-    return header == "core/error.h" || header == "core/axes.h" || header == "core/util.h";
+    return header == "core/error.h" || header == "core/axes.h" || header == "core/util.h" ||
+           header == "core/os.h";
   if (folder == "onnx" && target == "io") return true;
   return std::ranges::find(kLayers, target) < std::ranges::find(kLayers, folder);
 }
@@ -81,9 +83,30 @@ TEST(Layering, PublicHeadersIncludeOnlyTheStandardLibraryAndEachOther) {
   const std::vector<Include> includes = includes_under(fs::path(WEFT_SOURCE_DIR) / "include");
   ASSERT_FALSE(includes.empty());
   for (const auto& [file, header] : includes) {
-    const bool is_standard = header.find_first_of("./") == std::string::npos;
+    const bool is_standard = header.find_first_of("./") == std::string::npos ||
+                             header == "stddef.h" || header == "stdint.h";
     EXPECT_TRUE(is_standard || header.starts_with("weft/")) << file << " includes " << header;
   }
+}
+
+/// The standard's headers have no ending, so this is one that ends in .h and is no library's.
+bool is_of_the_system(const std::string& header) {
+  constexpr std::array<std::string_view, 10> kLibraries{
+      "weft/", "fmt/", "hwy/", "vulkan/", "glslang/", "stb_", "zip.h", "zlib.h", "cu", "nvrtc.h"};
+  return header.ends_with(".h") && std::ranges::none_of(kLibraries, [&](std::string_view start) {
+           return header.starts_with(start);
+         });
+}
+
+TEST(Layering, OneFileIncludesTheHeadersOfTheOperatingSystem) {
+  std::set<fs::path> files;
+  for (const char* name : {"src", "cli"}) {
+    const fs::path folder = fs::path(WEFT_SOURCE_DIR) / name;
+    for (const auto& [file, header] : includes_under(folder)) {
+      if (is_of_the_system(header) && !fs::exists(folder / header)) files.insert(name / file);
+    }
+  }
+  EXPECT_EQ(files, std::set<fs::path>{"src/core/os.cc"});
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ endfunction()
 
 function(weft_add_gpu_sources)
   target_sources(weft PRIVATE ${ARGN})
-  weft_compile_with($<$<CONFIG:Release>:-O2> ${ARGN})
+  weft_compile_with($<${weft_builds_sooner}:-O2> ${ARGN})
 endfunction()
 
 if(NOT WEFT_GPU)

@@ -64,7 +64,7 @@ class Writer {
   void text(std::string_view code) { (parts_.members += code) += '\n'; }
   template <class... Args>
   void line(fmt::format_string<Args...> code, Args&&... args) {
-    text(fmt::vformat(code, fmt::make_format_args(args...)));
+    text(fmt::format(code, std::forward<Args>(args)...));
   }
   /// A macro, whose name may have parameters.
   void define(std::string_view name, std::string_view value);

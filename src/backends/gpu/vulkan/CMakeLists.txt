@@ -28,7 +28,11 @@ weft_add_system_headers("${WEFT_VULKAN_INCLUDE_DIR};${glslang_include_dirs}" ${v
 weft_compile_with(-DWEFT_HAS_VULKAN ../backend.cc)
 
 add_dependencies(weft weft_glslang)
-target_link_options(weft PUBLIC "$<BUILD_INTERFACE:LINKER:-rpath,$<TARGET_FILE_DIR:weft_glslang>>")
+# The module is opened by name, by whatever holds weft's code. CMake puts link folders on its RPATH.
+target_link_directories(weft PRIVATE $<TARGET_FILE_DIR:weft_glslang>)
+if(NOT BUILD_SHARED_LIBS)
+  target_link_directories(weft INTERFACE $<BUILD_INTERFACE:$<TARGET_FILE_DIR:weft_glslang>>)
+endif()
 # Sanitizers call dlopen from their own library, which sees a program's RPATH but not its RUNPATH.
 string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
 if("${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${build_type}}" MATCHES "-fsanitize=")

@@ -1,0 +1,12 @@
+# What weft links. The package of the static library finds the same for its user.
+# `mode` is REQUIRED or QUIET.
+macro(weft_find_linked_libraries mode)
+  foreach(weft_package Threads fmt hwy ZLIB PkgConfig)
+    find_package(${weft_package} ${mode})
+  endforeach()
+  if(PKG_CONFIG_FOUND)
+    # libzip's own CMake file is broken on Debian.
+    pkg_check_modules(weft_zip ${mode} IMPORTED_TARGET libzip)
+    pkg_check_modules(weft_stb QUIET IMPORTED_TARGET stb)
+  endif()
+endmacro()

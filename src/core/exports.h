@@ -1,0 +1,22 @@
+#pragma once
+
+// The shared library exports what the public headers declare. Each of its source files reads them
+// here first, so that they need no annotations, and everything else stays hidden.
+
+// The public headers only name these.
+#pragma GCC visibility push(hidden)
+namespace weft::ir {
+struct Cell;
+struct Function;
+struct Node;
+struct Trace;
+}  // namespace weft::ir
+namespace weft::onnx {
+struct Imported;
+}
+#pragma GCC visibility pop
+
+#pragma GCC visibility push(default)
+#include <weft/c_api.h>
+#include <weft/weft.h>
+#pragma GCC visibility pop
