@@ -103,7 +103,9 @@ TEST(Layering, OneFileIncludesTheHeadersOfTheOperatingSystem) {
   for (const char* name : {"src", "cli"}) {
     const fs::path folder = fs::path(WEFT_SOURCE_DIR) / name;
     for (const auto& [file, header] : includes_under(folder)) {
-      if (is_of_the_system(header) && !fs::exists(folder / header)) files.insert(name / file);
+      const bool is_ours =
+          fs::exists(folder / header) || fs::exists(folder / file.parent_path() / header);
+      if (is_of_the_system(header) && !is_ours) files.insert(name / file);
     }
   }
   EXPECT_EQ(files, std::set<fs::path>{"src/core/os.cc"});

@@ -1,5 +1,6 @@
 // tests/packages/user/c has a program in C itself.
 
+#include <gmock/gmock.h>
 #include <weft/c_api.h>
 
 #include <thread>
