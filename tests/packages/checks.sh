@@ -29,7 +29,7 @@ build() {
 check_nothing_leaks() {
   local options
   options=$(ninja -C "$1" -t commands -s CMakeFiles/train.dir/train.cc.o |
-    sed -E 's/^[^ ]+//; s/ -MD -MT .*//; s/ -std=gnu\+\+2[0a]//; s/ -I| -isystem / /g' | xargs)
+    sed -E 's/^(\/[^ ]+ +)+/ /; s/ -MD -MT .*//; s/ -std=gnu\+\+2[0a]//; s/ -I| -isystem / /g' | xargs)
   [[ $options == "$2" ]] || fail "the user's code is compiled with $options"
 }
 

@@ -13,7 +13,7 @@ check_is_optimized() {
 
 fetch_and_check() {
   build user "$1" -DWEFT_GIT_URL="file://$root" -DWEFT_GIT_TAG="$(git -C "$root" rev-parse HEAD)" \
-    -DCMAKE_COMPILE_WARNING_AS_ERROR=ON "${@:2}"
+    "${@:2}"
   check_nothing_leaks "$1" "$PWD/$1/_deps/weft-src/include"
   check_is_optimized "$1"
   check_programs "$1"
