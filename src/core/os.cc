@@ -1,5 +1,6 @@
 #include "core/os.h"
 
+#include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -31,6 +32,8 @@ std::int64_t l2_bytes() {
   static const std::int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
   return reported > 0 ? reported : kWhenUnreported;
 }
+
+void after_fork(void (*repair)()) { pthread_atfork(nullptr, nullptr, repair); }
 
 void spin_pause() {
 #if defined(__x86_64__)

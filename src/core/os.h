@@ -25,6 +25,9 @@ std::int64_t l2_bytes();
 /// Tells the processor that this is a spin loop.
 void spin_pause();
 
+/// Has each child of `fork` call `repair` first. Only the thread that forked lives on there.
+void after_fork(void (*repair)());
+
 /// While it lives, this thread rounds to nearest, keeps subnormals and traps nothing.
 class DefaultFloatMode {
  public:

@@ -136,7 +136,13 @@ int threads_from_environment() {
 }  // namespace
 
 void host::parallel_for(std::int64_t count, int threads, TaskFn run_task) {
-  static auto* const pool = new Pool;  // Never destroyed: its workers sleep until the process ends.
+  static Pool* const pool = [] {
+    // A child has none of the workers, and they may have held the locks, so it starts afresh.
+    os::after_fork([] {
+      if (pool != nullptr) new (pool) Pool;
+    });
+    return new Pool;  // Never destroyed: its workers sleep until the process ends.
+  }();
   threads = static_cast<int>(std::min<std::int64_t>(threads, count));
   if (threads > 1 && pool->try_to_run(count, threads, run_task)) return;
   for (std::int64_t task = 0; task < count; ++task) run_task(task, 0, task > 0);
