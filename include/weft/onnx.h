@@ -57,6 +57,9 @@ class OnnxModel {
   /// How many nodes of each operator the outputs need, those of subgraphs included.
   std::map<std::string, int> operator_counts() const;
 
+  /// Whether no shape or branch depends on what it computes. Its results then share no memory.
+  bool is_one_plan() const;
+
   /// The first output, for the inputs in order.
   template <class... Inputs>
   Tensor operator()(const Inputs&... each) const {

@@ -117,6 +117,8 @@ std::map<std::string, int> OnnxModel::operator_counts() const {
   return counts;
 }
 
+bool OnnxModel::is_one_plan() const { return imported_->whole.has_value(); }
+
 std::vector<Tensor> OnnxModel::run(const std::vector<Tensor>& inputs) const {
   imported_->check(inputs);
   return imported_->run(inputs, weights_);
