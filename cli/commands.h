@@ -49,4 +49,7 @@ struct InspectOptions {
 };
 void inspect(const InspectOptions& options);
 
+/// All of the `weft` command, for its own program and for Python's. Returns the exit code.
+int run_command(int argc, const char* const* argv);
+
 }  // namespace weft::cli

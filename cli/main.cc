@@ -91,7 +91,7 @@ void list_devices() {
   for (const auto& [name, features] : devices()) fmt::print("{:<10} {}\n", name, features);
 }
 
-int parse_and_run(int argc, char** argv) {
+int parse_and_run(int argc, const char* const* argv) {
   CLI::App app("Runs, times, checks and shows ONNX models.", "weft");
   RunOptions run_options;
   BenchOptions bench_options;
@@ -110,11 +110,12 @@ int parse_and_run(int argc, char** argv) {
 }
 
 }  // namespace
-}  // namespace weft::cli
 
-int main(int argc, char** argv) try {
-  return weft::cli::parse_and_run(argc, argv);
+int run_command(int argc, const char* const* argv) try {
+  return parse_and_run(argc, argv);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "weft: %s\n", error.what());
   return 1;
 }
+
+}  // namespace weft::cli
