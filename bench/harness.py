@@ -99,6 +99,14 @@ def peer_command(script: str, *arguments: str) -> list[str]:
     return [sys.executable, str(HERE / script), *arguments]
 
 
+def weft_python_command(script: str, *arguments: str) -> list[str]:
+    """In the Python that WEFT_PYTHON names, which has weft installed, or else with the build's."""
+    build = HERE.parent / "build"
+    built = ["env", f"PYTHONPATH={build}/release/python", f"{build}/python/bin/python"]
+    python = [os.environ["WEFT_PYTHON"]] if "WEFT_PYTHON" in os.environ else built
+    return [*python, str(HERE / script), *arguments]
+
+
 def peer_environment(simd: str) -> dict[str, str]:
     # An inherited choice of kernels could hold a peer back.
     overrides = {"OPENBLAS_L2_SIZE", *HOLD_TO_AVX2}

@@ -1,7 +1,8 @@
-"""Times ONNX Runtime or OpenVINO on a model, and prints what `weft bench --json` does."""
+"""Times ONNX Runtime, OpenVINO or weft on a model, and prints what `weft bench --json` does."""
 
 import argparse
 import json
+import os
 import time
 from collections.abc import Callable
 from functools import partial
@@ -58,7 +59,19 @@ def openvino_opener() -> Opener:
     return load
 
 
-OPENERS = {"onnxruntime": onnxruntime_opener, "openvino": openvino_opener}
+def weft_opener() -> Opener:
+    import weft
+
+    def load(model: Path, threads: int) -> Run:
+        os.environ.setdefault("WEFT_THREADS", str(threads))  # One count holds for the process.
+        session = weft.load_onnx(model)
+        names = [session.get_outputs()[0].name]
+        return lambda feed: session.run(names, feed)[0]
+
+    return load
+
+
+OPENERS = {"onnxruntime": onnxruntime_opener, "openvino": openvino_opener, "python": weft_opener}
 
 
 def sorted_times(step: Step, seconds: float) -> list[float]:

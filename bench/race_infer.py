@@ -9,7 +9,16 @@ from statistics import geometric_mean, median
 
 import numpy as np
 
-from harness import CORES, HERE, PROGRAMS, peer_command, print_header, print_row, print_table
+from harness import (
+    CORES,
+    HERE,
+    PROGRAMS,
+    peer_command,
+    print_header,
+    print_row,
+    print_table,
+    weft_python_command,
+)
 from peer import Json
 
 MODELS = HERE.parent / "build" / "models"
@@ -67,7 +76,8 @@ def measure(runner: str, name: str, options: argparse.Namespace) -> Json:
         subprocess.check_call([PROGRAMS / "weft", "run", *model, output])
         command = [str(PROGRAMS / "weft"), "bench", *model, seconds, "--json"]
     else:
-        command = peer_command("peer_onnx.py", runner, *model, output, seconds)
+        in_python = peer_command if runner in PEERS else weft_python_command
+        command = in_python("peer_onnx.py", runner, *model, output, seconds)
     figures = dict(json.loads(subprocess.check_output(command)))
     overhead = 0 if runner == "weft" else PYTHON_MS
     return {
@@ -84,8 +94,8 @@ def error_of(runner: str, name: str) -> float:
     return float(np.abs(got - want).max() / np.abs(want).max())
 
 
-def race(name: str, options: argparse.Namespace) -> Figures:
-    runners = ["weft", *PEERS]
+def race(name: str, options: argparse.Namespace, *others: str) -> Figures:
+    runners = ["weft", *others, *PEERS]
     rounds = [{x: measure(x, name, options) for x in runners} for _ in range(options.rounds)]
     for runner in runners:
         if not (error := error_of(runner, name)) <= max(TOLERANCE, 2 * error_of(PEERS[0], name)):
