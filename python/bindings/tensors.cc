@@ -1,0 +1,256 @@
+// Tensor and Variable, with their operators and the ways to read them.
+
+#include <sstream>
+
+#include "arrays.h"
+#include "keywords.h"
+#include "topics.h"
+
+namespace weft::python {
+namespace {
+
+using Binary = Tensor(const Operand&, const Operand&);
+
+const Tensor& computed(const Tensor& x) {
+  const WithoutGil released;
+  x.bytes();
+  return x;
+}
+
+template <class T>
+T item_as(const Tensor& x) {
+  return without_gil([&] { return x.item<T>(); });
+}
+
+Scalar item(const Tensor& x) {
+  if (is_floating(x.dtype())) return item_as<double>(x);
+  if (x.dtype() == DType::boolean) return item_as<bool>(x);
+  if (x.dtype() == DType::u64) return item_as<std::uint64_t>(x);
+  return item_as<std::int64_t>(x);
+}
+
+nb::object as_numpy(const Tensor& x) { return to_numpy(computed(x), Access::read_only); }
+
+/// Only a copy may be written, and PyTorch takes no notice of DLPack's read-only flag.
+nb::object as_dlpack(const Tensor& x, const nb::kwargs& settings) {
+  const bool shares = nb::object(settings.attr("pop")("copy", nb::none())).is(nb::bool_(false));
+  const nb::object source =
+      shares ? to_dlpack_source(computed(x), Access::read_only)
+             : to_dlpack_source(without_gil([&] { return separate_copy(x); }), Access::writable);
+  return source.attr("__dlpack__")(**settings);
+}
+
+/// Python's floats give f32, as in PyTorch.
+Tensor make_tensor(nb::handle values, std::optional<DType> dtype) {
+  std::optional<Tensor> x = from_python<Tensor>(values);
+  if (!x) {
+    x = copy_of_array(nb::module_::import_("numpy").attr("asarray")(values));
+    if (!dtype && x->dtype() == DType::f64 && !nb::hasattr(values, "dtype")) dtype = DType::f32;
+  }
+  return dtype ? cast(*x, *dtype) : *x;
+}
+
+std::string printed(const Tensor& x) {
+  std::ostringstream out;
+  out << computed(x);
+  return std::move(out).str();
+}
+
+std::string described(nb::handle self) {
+  const Tensor x = tensor_from(self);
+  const std::string type =
+      nb::cast<std::string>(self.type().attr("__name__")) + ' ' + to_string(x.type());
+  try {
+    return type + (x.rank() > 1 ? '\n' : ' ') + printed(x);
+  } catch (const Error&) {
+    return type + " with no value";  // As while tracing. Reading it says why.
+  }
+}
+
+std::int64_t length(const Tensor& x) {
+  if (x.rank() == 0) throw nb::type_error("a tensor with no axes has no length");
+  return x.size(0);
+}
+
+/// Adds to Tensor or to Variable what they share. A method's `self` converts as any argument does.
+class Methods {
+ public:
+  explicit Methods(nb::handle type) : type_(type) {}
+
+  void add_all() const {
+    add_reading();
+    add_arithmetic();
+    add("__getitem__", subscript, "key"_a.none());
+    add("__len__", length);
+    add("__iter__", [](const Tensor& x) {
+      nb::list rows;
+      for (std::int64_t i = 0; i < length(x); ++i) rows.append(x[i]);
+      return nb::typed<nb::iterator, Tensor>(nb::iter(rows));
+    });
+    add_property("T", static_cast<Tensor (*)(const Tensor&)>(transpose));
+    add_property("dtype", [](const Tensor& x) { return x.dtype(); });
+    add_property("shape", [](const Tensor& x) { return x.shape(); });
+    add_property("ndim", [](const Tensor& x) { return x.rank(); });
+    add_property("device", [](const Tensor& x) { return x.device(); });
+    add("numel", [](const Tensor& x) { return x.numel(); });
+    add("to", [](const Tensor& x, const std::string& device) { return x.to(device); }, "device"_a);
+    // So that NumPy leaves `array + tensor` to the tensor.
+    type_.attr("__array_priority__") = 100;
+  }
+
+  template <class Fn, class... Extra>
+  void add(const char* name, Fn fn, const Extra&... extra) const {
+    nb::cpp_function_def(fn, nb::scope(type_), nb::name(name), nb::is_method(), extra...);
+  }
+
+ private:
+  template <class Fn>
+  void add_property(const char* name, Fn fn) const {
+    const nb::object getter = nb::cpp_function(fn, nb::is_method(), nb::is_getter());
+    type_.attr(name) = nb::module_::import_("builtins").attr("property")(getter);
+  }
+
+  void add_reading() const {
+    add("item", item, nb::sig("def item(self) -> typing.Any"));
+    add("__bool__", item_as<bool>);
+    add("__float__", item_as<double>);
+    add("__int__", [](const Tensor& x) { return nb::int_(to_python(item(x))); });
+    add("__format__", [](const Tensor& x, const nb::str& form) {
+      return nb::len(form) == 0
+                 ? printed(x)
+                 : nb::cast<std::string>(to_python(item(x)).attr("__format__")(form));
+    });
+    add("__str__", printed);
+    add("__repr__", described);
+    add("numpy", as_numpy, nb::sig("def numpy(self) -> weft.typing.Array"),
+        "A read-only array of the same memory.");
+    add(
+        "tolist",
+        [](const Tensor& x) {
+          return as_numpy(x.dtype() == DType::bf16 ? cast(x, DType::f32) : x).attr("tolist")();
+        },
+        nb::sig("def tolist(self) -> typing.Any"));
+    add(
+        "__array__",
+        [](const Tensor& x, nb::handle dtype, nb::handle copy) {
+          return as_numpy(x).attr("__array__")(dtype, "copy"_a = copy);
+        },
+        "dtype"_a = nb::none(), "copy"_a = nb::none(),
+        nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None) "
+                "-> weft.typing.Array"));
+    add("__dlpack__", as_dlpack, "A copy, unless copy=False promises that nothing will write it.");
+    add("__dlpack_device__", [](nb::handle) { return std::pair(nb::device::cpu::value, 0); });
+  }
+
+  void add_arithmetic() const {
+    for (const auto& [name, fn] : Table<Binary>{
+             {"add", operator+}, {"sub", operator-}, {"mul", operator*}, {"truediv", operator/},
+             {"floordiv", floor_divide}, {"mod", remainder}, {"pow", pow}, {"and", bitwise_and},
+             {"or", bitwise_or}, {"xor", bitwise_xor}, {"lshift", shift_left},
+             {"rshift", shift_right}}) {
+      const auto swapped = [binary = fn](const Operand& a, const Operand& b) {
+        return binary(b, a);
+      };
+      add(("__" + std::string(name) + "__").c_str(), fn, nb::is_operator());
+      add(("__r" + std::string(name) + "__").c_str(), swapped, nb::is_operator());
+    }
+    for (const auto& [name, fn] : Table<Binary>{{"__eq__", operator==}, {"__ne__", operator!=},
+                                                {"__lt__", operator<}, {"__le__", operator<=},
+                                                {"__gt__", operator>}, {"__ge__", operator>=}})
+      add(name, fn, nb::is_operator());
+    for (const auto& [name, fn] : Table<Tensor(const Tensor&)>{
+             {"__neg__", operator-}, {"__abs__", abs}, {"__invert__", bitwise_not}})
+      add(name, fn);
+    add("__matmul__", matmul, nb::is_operator());
+    add(
+        "__rmatmul__", [](const Tensor& a, const Tensor& b) { return matmul(b, a); },
+        nb::is_operator());
+  }
+
+  nb::handle type_;
+};
+
+void bind_dtypes(nb::module_& module) {
+  nb::enum_<DType> dtypes(module, "DType");
+  dtypes.value("boolean", DType::boolean);
+  for (int i = static_cast<int>(DType::u8); i <= static_cast<int>(DType::f64); ++i)
+    dtypes.value(to_string(static_cast<DType>(i)).c_str(), static_cast<DType>(i));
+  dtypes.export_values();
+}
+
+void bind_named_sizes(nb::module_& module) {
+  const auto times = [](const Dim& a, const Dim& b) { return a * b; };
+  nb::class_<NamedSize>(module, "NamedSize", "A size such as \"batch\", while tracing for ONNX.")
+      .def("__mul__", times, nb::is_operator())
+      .def("__rmul__", times, nb::is_operator())
+      .def(
+          "__eq__", [](const Dim& a, const Dim& b) { return a == b; }, nb::is_operator())
+      .def("__repr__", [](const Dim& size) { return to_string(size); });
+}
+
+void bind_tensor(nb::module_& module) {
+  nb::class_<Tensor> tensors(module, "Tensor", "An immutable, lazy array. Reading it computes it.");
+  Methods(tensors).add_all();
+  module.def(
+      "from_bytes",
+      [](const nb::bytes& bytes, const Shape& shape, DType dtype) {
+        return from_bytes(std::as_bytes(std::span(bytes.c_str(), bytes.size())), shape, dtype);
+      },
+      "data"_a, "shape"_a, "dtype"_a);
+  tensors.def("tobytes", [](const Tensor& x) {
+    const std::span bytes = computed(x).bytes();
+    return nb::bytes(bytes.data(), bytes.size());
+  });
+  module.def("tensor", make_tensor, "values"_a, "dtype"_a = nb::none(),
+             "A copy of a number, nested lists, or any array that speaks DLPack.");
+  module.def("eval", [](const nb::args& given) {
+    std::vector<Tensor> all;
+    for (const nb::handle each : given) all.push_back(tensor_from(each));
+    without_gil([&] { eval(all); });
+  });
+  module.def("equal", equal, "a"_a, "b"_a, kReleasesGil);
+  define(module, "allclose", allclose, std::tuple("a"_a, "b"_a, kReleasesGil),
+         Keyword{"rtol", &CloseOptions::rtol}, Keyword{"atol", &CloseOptions::atol},
+         Keyword{"equal_nan", &CloseOptions::equal_nan});
+}
+
+void bind_variable(nb::module_& module) {
+  nb::class_<Variable> variables(module, "Variable", "A tensor that can change, such as a weight.");
+  Methods(variables).add_all();
+  define(
+      variables, "__init__",
+      +[](Variable* self, const Tensor& value, const VariableOptions& options) {
+        new (self) Variable(value, options);
+      },
+      std::tuple("value"_a, kReleasesGil), Keyword{"frozen", &VariableOptions::frozen});
+  variables.def("value", &Variable::value, kReleasesGil)
+      .def("assign", &Variable::assign, "value"_a, kReleasesGil)
+      .def("reset", &Variable::reset, "value"_a, kReleasesGil)
+      .def("clone", &Variable::clone, kReleasesGil)
+      .def_prop_rw("frozen", &Variable::frozen, &Variable::set_frozen);
+  // Without these, `v += 1` would leave the variable as it was, and put a tensor in its place.
+  for (const auto& [name, fn] : Table<Binary>{{"__iadd__", operator+}, {"__isub__", operator-},
+                                              {"__imul__", operator*}, {"__itruediv__", operator/}}) {
+    variables.def(
+        name,
+        [binary = fn](Variable& self, const Operand& other) -> Variable& {
+          transaction([&] {
+            self.assign(binary(self, other));
+            return std::vector<Tensor>();
+          });
+          return self;
+        },
+        kReleasesGil, nb::rv_policy::none);
+  }
+}
+
+}  // namespace
+
+void bind_tensors(nb::module_& module) {
+  bind_dtypes(module);
+  bind_named_sizes(module);
+  bind_tensor(module);
+  bind_variable(module);
+}
+
+}  // namespace weft::python

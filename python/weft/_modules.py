@@ -1,0 +1,92 @@
+"""Modules that are written in Python, and the names of their variables."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from weft._core import note_replaced
+from weft._core.nn import Mode
+from weft._core.tensors import Tensor, Variable
+
+Named = tuple[str, Variable]
+
+
+class Module:
+    """Its variables are those of its attributes, which may be lists, tuples and dicts of modules.
+
+    Define `forward`, with a parameter named `mode` if it has dropout or batch norm.
+    """
+
+    forward: Callable[..., Any]
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.forward(*args, **kwargs)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        old = vars(self).get(name)
+        super().__setattr__(name, value)
+        if old is not value:
+            note_replaced([variable for _, variable in _walk(old, "", ())])
+
+    def _variables(self) -> list[Named]:
+        """Those that are not attributes, as a built-in layer's are not. It marks a module."""
+        return []
+
+
+def _children(tree: object) -> Iterable[tuple[object, object]]:
+    if isinstance(tree, list | tuple):
+        return enumerate(tree)
+    if isinstance(tree, dict):
+        return tree.items()
+    if hasattr(tree, "_variables") and not isinstance(tree, type):
+        return [*tree._variables(), *getattr(tree, "__dict__", {}).items()]
+    return ()
+
+
+def _walk(tree: object, path: str, ancestors: tuple[int, ...]) -> Iterator[Named]:
+    if isinstance(tree, Variable):
+        yield path, tree
+    elif id(tree) not in ancestors:
+        for name, child in _children(tree):
+            yield from _walk(child, f"{path}.{name}" if path else str(name), (*ancestors, id(tree)))
+
+
+def named_variables(module: object) -> list[Named]:
+    """Every variable, under PyTorch's name for it. A tied one appears under each name."""
+    for part in module if isinstance(module, list | tuple) else [module]:
+        if not isinstance(part, Variable | list | tuple | dict) and not hasattr(part, "_variables"):
+            raise TypeError(
+                f"{type(part).__name__} is not a module; derive a class from weft.nn.Module, "
+                "and keep a number or a tensor in a weft.Variable"
+            )
+    return list(_walk(module, "", ()))
+
+
+def _takes_mode(layer: Callable[..., Any]) -> bool:
+    function = layer.forward if isinstance(layer, Module) else layer
+    if inspect.isroutine(function) and hasattr(function, "__code__"):
+        return "mode" in inspect.signature(function).parameters
+    return hasattr(layer, "_takes_mode")
+
+
+class Sequential(Module):
+    """Layers and functions in a row, whose variables have names such as "0.weight"."""
+
+    def __init__(self, *layers: Callable[..., Any]) -> None:
+        self._mode_takers = [_takes_mode(layer) for layer in layers]
+        for number, layer in enumerate(layers):
+            setattr(self, str(number), layer)
+
+    def __len__(self) -> int:
+        return len(self._mode_takers)
+
+    def __getitem__(self, number: int) -> Any:
+        return getattr(self, str(range(len(self))[number]))
+
+    def forward(self, x: Any, mode: Mode | None = None) -> Tensor:
+        for number, takes_mode in enumerate(self._mode_takers):
+            layer = self[number]
+            if takes_mode and mode is None and not isinstance(layer, Sequential):
+                raise TypeError(f"layer {number} needs the mode; call with nn.train or nn.eval")
+            x = layer(x, mode=mode) if takes_mode else layer(x)
+        return x  # type: ignore[no-any-return]

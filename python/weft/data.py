@@ -1,0 +1,3 @@
+"""Batches, datasets and augmentation."""
+
+from weft._core.data import *

@@ -1,0 +1,3 @@
+"""Optimizers, schedules, and what happens to gradients on their way."""
+
+from weft._core.optim import *

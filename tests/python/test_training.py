@@ -1,0 +1,197 @@
+import numpy as np
+import pytest
+
+import weft
+from support import Mlp, assert_close, assert_same, random
+from weft import data, nn, optim
+
+X = random(200, 4)
+LABELS = X.argmax(1)
+
+
+def names_of(module):
+    return [name for name, _ in weft.named_variables(module)]
+
+
+def step_for(net, optimizer):
+    return weft.compile(lambda x, y: optimizer.minimize(lambda: weft.cross_entropy(net(x), y)))
+
+
+@pytest.mark.parametrize(
+    ("rule", "lr"),
+    [
+        (optim.SGD, 0.5),
+        (optim.Adam, 0.03),
+        (optim.AdamW, 0.03),
+        (optim.Lamb, 0.05),
+        (optim.RMSprop, 0.01),
+        (optim.Adagrad, 0.2),
+        (optim.Adadelta, 5),
+    ],
+)
+def test_each_optimizer_trains(rule, lr):
+    net = Mlp()
+    step = step_for(net, rule(net, lr=lr))
+    for _ in range(200):
+        step(X, LABELS)
+    assert weft.accuracy(net(X), LABELS).item() > 0.95
+
+
+def test_lbfgs():
+    x = weft.Variable(weft.zeros(2, weft.f64))
+    optim.LBFGS(x).minimize(lambda: weft.sum((x - np.array([1, 2])) ** 2))
+    assert_close(x, [1, 2])
+
+
+def test_schedules_groups_and_the_rate():
+    a, b, c = (weft.Variable(weft.zeros(())) for _ in range(3))
+    groups = [optim.Group(b, lr_scale=2), optim.Group(lambda name, _: name == "2", lr_scale=3)]
+    schedule = optim.warm_up(2, lambda updates: 10 + updates)
+    sgd = optim.SGD([a, b, c], lr=1, schedule=schedule, groups=groups)
+    step = weft.compile(lambda: sgd.minimize(lambda: (-(a + b + c), {"a": a})))
+    assert [step()[1]["a"].item() for _ in range(3)] == [0, 0.5, 1.5]
+    assert [b.item(), c.item()] == [23, 34.5]
+    sgd.lr = 2
+    assert (sgd.lr, sgd.scheduled_lr()) == (2, 22)
+
+
+def test_gradients_can_be_gathered_changed_and_applied():
+    x, smooth = (weft.Variable(weft.zeros(())) for _ in range(2))
+    accumulator, average = optim.Accumulator(x), optim.MovingAverage(x)
+    for slope in 2, 6:
+        accumulator.add(lambda slope=slope: slope * x)
+    gradients = accumulator.take()
+    assert optim.clip_grad_norm(gradients, 1).item() == 4
+    gradients[x] *= 3
+    weft.compile(optim.SGD(x, lr=1).update)(gradients)
+    average.update()
+    average.copy_to(smooth)
+    assert_close(smooth, -3)
+
+
+def test_variables_have_pytorchs_names():
+    class Net(nn.Module):
+        def __init__(self):
+            self.scale, self.size = weft.Variable(weft.ones(1)), 3
+            self.blocks = [nn.Sequential(weft.relu, nn.Linear(1, 1, bias=False))]
+            self.heads = {"left": nn.RNN(1, 1, bias=False), "owner": self}
+
+    recurrent = ["heads.left.weight_ih_l0", "heads.left.weight_hh_l0"]
+    assert names_of(Net()) == ["scale", "blocks.0.1.weight", *recurrent]
+    with pytest.raises(TypeError, match="object is not a module"):
+        optim.SGD(object())
+
+
+@pytest.mark.parametrize(
+    ("make", "given", "shape"),
+    [
+        (lambda: nn.Conv1d(2, 4, 3, padding=1, groups=2), (1, 2, 5), (1, 4, 5)),
+        (lambda: nn.Conv2d(2, 3, (1, 3), stride=(2, 1)), (1, 2, 4, 4), (1, 3, 2, 2)),
+        (lambda: nn.Conv3d(1, 2, 2, dilation=2), (1, 1, 3, 3, 3), (1, 2, 1, 1, 1)),
+        (lambda: nn.ConvTranspose1d(1, 1, 2, stride=2, output_padding=1), (1, 1, 2), (1, 1, 5)),
+        (lambda: nn.BatchNorm(2), (3, 2), (3, 2)),
+        (lambda: nn.LayerNorm(2), (3, 2), (3, 2)),
+        (lambda: nn.RMSNorm((3, 2)), (3, 2), (3, 2)),
+        (lambda: nn.GroupNorm(2, 4), (1, 4, 3), (1, 4, 3)),
+        (lambda: nn.MultiheadAttention(4, 2), (1, 3, 4), (1, 3, 4)),
+        (lambda: nn.TransformerEncoderLayer(4, 2, feedforward=8), (1, 3, 4), (1, 3, 4)),
+    ],
+)
+def test_layers(make, given, shape):
+    assert nn.Sequential(make())(random(*given), nn.train).numpy().shape == shape
+
+
+def test_recurrent_layers_give_their_states():
+    lstm, x = nn.LSTM(2, 3), random(4, 1, 2)
+    _, hidden, cell = lstm(x[:2], nn.eval)
+    assert_close(lstm(x[2:], nn.eval, hidden, cell)[0], lstm(x, nn.eval)[0][2:])
+    assert [each.shape for each in nn.GRU(2, 3, layers=2)(x, nn.eval)] == [(4, 1, 3), (2, 1, 3)]
+
+
+def test_the_mode_is_an_argument():
+    net = weft.compile(nn.Sequential(nn.Sequential(nn.Dropout(1.0)), lambda x, mode: x + 1))
+    assert [net(weft.ones(1), mode).item() for mode in (nn.train, nn.eval)] == [1, 2]
+    with pytest.raises(TypeError, match="layer 0 needs the mode"):
+        net(weft.ones(1))
+
+
+def test_tying_freezing_cloning_and_converting():
+    embed, head = nn.Embedding(3, 2), nn.Linear(2, 3)
+    head.weight = embed.weight
+    nn.init.constant(embed.weight, 2)
+    assert_same(head.weight, np.full((3, 2), 2, "f"))
+
+    net = Mlp()
+    before = nn.clone(net, Mlp())
+    nn.freeze(net.hidden)
+    step_for(net, optim.SGD(net, lr=1))(X, LABELS)
+    assert weft.equal(net.hidden.weight, before.hidden.weight)
+    assert not weft.equal(net.head.weight, before.head.weight)
+    weft.copy_weights(before, net)
+    assert weft.equal(net.head.weight, before.head.weight)
+    nn.to(net, weft.f64)
+    assert "f64[16, 4]" in nn.summary(net)
+
+
+def test_batches_of_arrays():
+    batches = data.Batches([X, LABELS], batch_size=64, shuffle=True, generator=weft.Generator(1))
+    xs, labels = map(np.concatenate, zip(*batches, strict=True))
+    assert (len(batches), batches.epoch) == (4, 1)
+    assert_same(xs.argmax(1), labels)
+    assert_same(np.sort(xs, 0), np.sort(X, 0))
+    assert not np.array_equal(xs, X)
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_batches_of_a_dataset(workers):
+    class Squares:
+        def __len__(self):
+            return 7
+
+        def __getitem__(self, index):
+            return np.full(2, 1 // (6 - index)), index * index
+
+    batches = iter(data.Batches(Squares(), batch_size=3, workers=workers))
+    assert [next(batches)[1].tolist() for _ in range(2)] == [[0, 1, 4], [9, 16, 25]]
+    with pytest.raises(ZeroDivisionError):
+        next(batches)
+
+
+def test_a_run_resumes_from_a_checkpoint_with_the_same_bits():
+    def start():
+        net = Mlp()
+        return net, optim.Adam(net), data.Batches([X, LABELS], batch_size=50, shuffle=True)
+
+    first, second = start(), start()
+    step = step_for(*first[:2])
+    for number, batch in enumerate(first[2]):
+        step(*batch)
+        if number == 1:
+            weft.save_checkpoint("run.checkpoint", *first)
+    weft.load_checkpoint("run.checkpoint", *second)
+    step = step_for(*second[:2])
+    for batch in second[2]:
+        step(*batch)
+    assert_same(second[0](X), first[0](X))
+
+
+def test_files(tmp_path):
+    net, other = Mlp(), Mlp()
+    weft.save(tmp_path / "net.npz", net)
+    weft.load("net.npz", other)
+    assert_same(other(X), net(X))
+    assert sorted(np.load("net.npz")) == list(weft.load_tensors("net.npz")) == sorted(names_of(net))
+    with pytest.raises(weft.Error, match=r"missing\.npy"):
+        weft.load_tensor("missing.npy")
+    with pytest.raises(weft.Error, match=r"\\xff\.npy"):
+        weft.load_tensor(b"\xff.npy")
+
+
+def test_a_folder_of_pictures(tmp_path):
+    for name, shade in ("black", 0), ("white", 255):
+        (tmp_path / name).mkdir()
+        weft.save_png(tmp_path / name / "a.png", np.full((4, 4, 3), shade, "u1"))
+    folder = data.ImageFolder(tmp_path, size=2)
+    [(pictures, labels)] = data.Batches(folder, batch_size=2)
+    assert (folder.classes, labels.tolist()) == (["black", "white"], [0, 1])
+    assert_close(weft.mean(data.random_flip(pictures), (1, 2, 3)), [0, 1])
