@@ -1,6 +1,6 @@
 # Puts the package together in this build folder, from where it is tested and installed.
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
@@ -8,7 +8,7 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/weft)
 
 file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cc)
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE ${bindings})
-target_link_libraries(_core PRIVATE weft_commands)
+target_link_libraries(_core PRIVATE weft_commands Python::NumPy)
 target_precompile_headers(_core PRIVATE bindings/keywords.h)
 target_compile_definitions(_core PRIVATE WEFT_PYTHON_VERSION="${PROJECT_VERSION}")
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)

@@ -3,6 +3,7 @@
 #include <weft/ops/create.h>
 
 #include <cstdint>
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -52,14 +53,14 @@ std::span<const std::int64_t> strides_of(const Array& array) {
   return {array.stride_ptr(), array.ndim()};
 }
 
-Shape shape_of(const Array& array) {
-  return std::vector<Dim>(sizes_of(array).begin(), sizes_of(array).end());
+Shape shape_of(std::span<const std::int64_t> sizes) {
+  return std::vector<Dim>(sizes.begin(), sizes.end());
 }
 
-bool is_row_major(const Array& array) {
+bool is_row_major(const MemoryView& view) {
   std::int64_t dense = 1;
-  for (std::size_t axis = array.ndim(); axis-- > 0; dense *= sizes_of(array)[axis]) {
-    if (array.shape(axis) > 1 && array.stride(axis) != dense) return false;
+  for (std::size_t axis = view.sizes().size(); axis-- > 0; dense *= view.sizes()[axis]) {
+    if (view.sizes()[axis] > 1 && view.strides()[axis] != dense) return false;
   }
   return true;
 }
@@ -71,18 +72,13 @@ nb::object tidied(nb::handle source) {
   return source.attr("astype")(source.attr("dtype").attr("newbyteorder")("="), "C");
 }
 
-template <class Framework>
-nb::object exported(const Tensor& x, Access access) {
-  auto* const first = const_cast<std::byte*>(x.bytes().data());
+template <class... Options>
+nb::object exported(const Tensor& x) {
   std::vector<std::size_t> sizes;
-  sizes.reserve(x.rank());
   for (const Dim& size : x.shape()) sizes.push_back(size.value());
-  const auto as = [&]<class... Options>(Options...) {
-    return nb::cast(nb::ndarray<Options...>(first, sizes.size(), sizes.data(),
-                                            nb::cast(x, nb::rv_policy::copy), nullptr,
-                                            dlpack_dtype(x.dtype())));
-  };
-  return access == Access::writable ? as(Framework()) : as(Framework(), nb::ro());
+  return nb::cast(nb::ndarray<nb::array_api, Options...>(
+      const_cast<std::byte*>(x.bytes().data()), sizes.size(), sizes.data(), nb::cast(Tensor(x)),
+      nullptr, dlpack_dtype(x.dtype())));
 }
 
 }  // namespace
@@ -106,17 +102,21 @@ Tensor copy_of_array(nb::handle array) {
   const DType dtype = weft_dtype(array, elements);
   const WithoutGil released;
   return from_bytes({static_cast<const std::byte*>(elements.data()), elements.nbytes()},
-                    shape_of(elements), dtype);
+                    shape_of(sizes_of(elements)), dtype);
 }
 
 std::optional<Loan> Loan::to_read(nb::handle array) {
-  Array lent;
-  if (!nb::try_cast(array, lent, false)) return std::nullopt;
-  const DType dtype = weft_dtype(array, lent);
+  std::optional<Loan> loan;
+  if (const std::optional<MemoryView> view = view_of_numpy(array)) {
+    loan = Loan(array, *view);
+  } else if (Array lent; is_foreign_array(array) && nb::try_cast(array, lent, false)) {
+    const DType dtype = weft_dtype(array, lent);
+    if (can_be_viewed(lent))
+      loan = Loan(lent, {lent.data(), dtype, sizes_of(lent), strides_of(lent)});
+  }
   // A copy makes each bool 0 or 1, as kernels expect.
-  if (!can_be_viewed(lent) || dtype == DType::boolean) return std::nullopt;
-  const MemoryView view(lent.data(), dtype, sizes_of(lent), strides_of(lent));
-  return Loan(std::move(lent), view);
+  if (loan && loan->view_.dtype() == DType::boolean) loan.reset();
+  return loan;
 }
 
 Loan Loan::to_write(nb::handle array) {
@@ -130,20 +130,17 @@ Loan Loan::to_write(nb::handle array) {
 }
 
 Tensor Loan::tensor() const {
-  if (!is_row_major(array_)) return without_gil([&] { return weft::tensor(view_); });
-  return detail::adopt(nullptr, {view_.data(), array_.nbytes()}, {view_.dtype(), shape_of(array_)});
+  if (!is_row_major(view_)) return without_gil([&] { return weft::tensor(view_); });
+  const TensorType type{view_.dtype(), shape_of(view_.sizes())};
+  const std::size_t bytes = std::reduce(view_.sizes().begin(), view_.sizes().end(),
+                                        size_of(type.dtype), std::multiplies());
+  return detail::adopt(nullptr, {view_.data(), bytes}, type);
 }
 
 Tensor separate_copy(const Tensor& x) { return from_bytes(x.bytes(), x.shape(), x.dtype()); }
 
-nb::object to_numpy(const Tensor& x, Access access) {
-  if (x.dtype() == DType::bf16)
-    throw nb::type_error("NumPy has no bf16; convert with weft.cast(x, weft.f32) first");
-  return exported<nb::numpy>(x, access);
-}
-
 nb::object to_dlpack_source(const Tensor& x, Access access) {
-  return exported<nb::array_api>(x, access);
+  return access == Access::writable ? exported<>(x) : exported<nb::ro>(x);
 }
 
 }  // namespace weft::python

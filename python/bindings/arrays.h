@@ -8,7 +8,7 @@
 #include <optional>
 #include <string>
 
-#include "interpreter.h"
+#include "numpy_arrays.h"
 
 namespace weft::python {
 
@@ -23,7 +23,7 @@ Tensor copy_of_array(nb::handle array);
 /// An array's own memory, for a call that finishes with it before it returns.
 class Loan {
  public:
-  /// None if only a copy can serve.
+  /// None if it is no foreign array, or if only a copy can serve.
   static std::optional<Loan> to_read(nb::handle array);
   static Loan to_write(nb::handle array);
 
@@ -33,19 +33,19 @@ class Loan {
 
  private:
   Loan(nb::ndarray<nb::ro> array, const MemoryView& view) : array_(std::move(array)), view_(view) {}
+  Loan(nb::handle numpy_array, const MemoryView& view)
+      : numpy_array_(nb::borrow(numpy_array)), view_(view) {}
 
+  /// One of these keeps the memory alive.
   nb::ndarray<nb::ro> array_;
+  nb::object numpy_array_;
   MemoryView view_;
 };
 
 /// The same values in memory that nothing else refers to.
 Tensor separate_copy(const Tensor& x);
 
-/// A NumPy array of the memory of a tensor that has been read. Only memory that nothing else reads
-/// may be writable.
-enum class Access : bool { read_only, writable };
-nb::object to_numpy(const Tensor& x, Access access);
-/// The same, for any library that speaks DLPack.
+/// Like `to_numpy`, for any library that speaks DLPack.
 nb::object to_dlpack_source(const Tensor& x, Access access);
 
 }  // namespace weft::python

@@ -31,8 +31,7 @@ class Feed {
       : tensors_(count), borrows_(borrows && !detail::is_recording()) {}
 
   void set(std::size_t position, nb::handle input) {
-    const bool is_lent = borrows_ && is_foreign_array(input);
-    std::optional<Loan> loan = is_lent ? Loan::to_read(input) : std::nullopt;
+    std::optional<Loan> loan = borrows_ ? Loan::to_read(input) : std::nullopt;
     tensors_[position] = loan ? loans_.emplace_back(*std::move(loan)).tensor() : tensor_from(input);
   }
 

@@ -30,6 +30,7 @@ def test_every_dtype_goes_there_and_back(dtype):
     array = np.arange(6).reshape(2, 3).astype(dtype)
     assert_same(weft.tensor(array), array)
     assert_same(np.from_dlpack(identity(array)), array)
+    assert_same(identity(array.T), array.T)
 
 
 @pytest.mark.parametrize("array", awkward_arrays())
@@ -61,6 +62,8 @@ def test_numpy_gets_the_tensors_own_memory_to_read():
     views = [x.numpy(), np.asarray(x), np.from_dlpack(x, copy=False)]
     assert len({address_of(view) for view in views}) == 1
     assert not any(view.flags.writeable for view in views)
+    with pytest.raises(ValueError, match="WRITEABLE"):
+        views[0].flags.writeable = True
     del x
     weft.eval(weft.arange(4) + 9)
     assert views[0].tolist() == [1, 2, 3, 4]
