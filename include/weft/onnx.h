@@ -57,8 +57,8 @@ class OnnxModel {
   /// How many nodes of each operator the outputs need, those of subgraphs included.
   std::map<std::string, int> operator_counts() const;
 
-  /// Whether no shape or branch depends on what it computes. Its results then share no memory.
-  bool is_one_plan() const;
+  /// Whether no shape or branch depends on data, so that it can be inside `compile`.
+  bool can_be_compiled() const;
 
   /// The first output, for the inputs in order.
   template <class... Inputs>

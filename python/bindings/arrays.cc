@@ -3,7 +3,6 @@
 #include <weft/ops/create.h>
 
 #include <cstdint>
-#include <numeric>
 #include <span>
 #include <vector>
 
@@ -53,18 +52,6 @@ std::span<const std::int64_t> strides_of(const Array& array) {
   return {array.stride_ptr(), array.ndim()};
 }
 
-Shape shape_of(std::span<const std::int64_t> sizes) {
-  return std::vector<Dim>(sizes.begin(), sizes.end());
-}
-
-bool is_row_major(const MemoryView& view) {
-  std::int64_t dense = 1;
-  for (std::size_t axis = view.sizes().size(); axis-- > 0; dense *= view.sizes()[axis]) {
-    if (view.sizes()[axis] > 1 && view.strides()[axis] != dense) return false;
-  }
-  return true;
-}
-
 /// NumPy can put right what DLPack cannot say, such as swapped bytes and fields of records.
 nb::object tidied(nb::handle source) {
   const nb::module_ numpy = nb::module_::import_("numpy");
@@ -100,9 +87,10 @@ Tensor copy_of_array(nb::handle array) {
     refuse_array(array, "cannot be read as numbers");
   const Array elements(dense);
   const DType dtype = weft_dtype(array, elements);
+  const std::span sizes = sizes_of(elements);
   const WithoutGil released;
   return from_bytes({static_cast<const std::byte*>(elements.data()), elements.nbytes()},
-                    shape_of(sizes_of(elements)), dtype);
+                    std::vector<Dim>(sizes.begin(), sizes.end()), dtype);
 }
 
 std::optional<Loan> Loan::to_read(nb::handle array) {
@@ -127,14 +115,6 @@ Loan Loan::to_write(nb::handle array) {
   const DType dtype = weft_dtype(array, lent);
   if (!can_be_viewed(lent)) refuse_array(array, "is not aligned, or has more than 8 axes");
   return {lent, {writable.data(), dtype, sizes_of(lent), strides_of(lent)}};
-}
-
-Tensor Loan::tensor() const {
-  if (!is_row_major(view_)) return without_gil([&] { return weft::tensor(view_); });
-  const TensorType type{view_.dtype(), shape_of(view_.sizes())};
-  const std::size_t bytes = std::reduce(view_.sizes().begin(), view_.sizes().end(),
-                                        size_of(type.dtype), std::multiplies());
-  return detail::adopt(nullptr, {view_.data(), bytes}, type);
 }
 
 Tensor separate_copy(const Tensor& x) { return from_bytes(x.bytes(), x.shape(), x.dtype()); }

@@ -28,8 +28,6 @@ class Loan {
   static Loan to_write(nb::handle array);
 
   const MemoryView& view() const { return view_; }
-  /// The same memory if it is row-major, else a copy. Nothing may keep it beyond the loan.
-  Tensor tensor() const;
 
  private:
   Loan(nb::ndarray<nb::ro> array, const MemoryView& view) : array_(std::move(array)), view_(view) {}

@@ -1,6 +1,7 @@
 #include <weft/onnx.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/memory.h"
 #include "core/os.h"
@@ -117,7 +118,11 @@ std::map<std::string, int> OnnxModel::operator_counts() const {
   return counts;
 }
 
-bool OnnxModel::is_one_plan() const { return imported_->whole.has_value(); }
+bool OnnxModel::can_be_compiled() const {
+  const auto& whole = imported_->whole;
+  const auto is_key = [&](std::size_t input) { return whole->is_key(input); };
+  return whole && std::ranges::none_of(std::views::iota(std::size_t{0}, inputs().size()), is_key);
+}
 
 std::vector<Tensor> OnnxModel::run(const std::vector<Tensor>& inputs) const {
   imported_->check(inputs);

@@ -64,10 +64,7 @@ Values KeyedPlans::call(const Values& arguments,
   const std::span<const Tensor> results = call.run([&](std::span<const Tensor> stand_ins) {
     Values inputs = detail::with_tensors(arguments, stand_ins);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (!is_key_[i]) continue;
-      // The plan keeps a key, so it takes a copy: the argument's memory may only be lent.
-      detail::for_each_tensor(inputs[i] = arguments[i],
-                              [](Tensor& x) { x = from_bytes(x.bytes(), x.shape(), x.dtype()); });
+      if (is_key_[i]) inputs[i] = arguments[i];
     }
     const auto outputs = std::make_shared<Values>(body(inputs));
     return detail::Traced{detail::take_tensors(*outputs), outputs};

@@ -55,7 +55,7 @@ def test_outputs_by_name_and_sizes_with_names():
     assert (second.tolist(), flat.tolist()) == ([2, 4], [1, 2, 3, 4])
 
 
-def test_a_plan_does_not_keep_an_array_that_it_was_traced_with():
+def test_a_model_keeps_no_array_whose_values_decide_its_shapes():
     model = node_test("test_range_float_type_positive_delta")
     feed = {"start": np.array(1, "f"), "limit": np.array(4, "f"), "delta": np.array(1, "f")}
     again = {name: x.copy() for name, x in feed.items()}
