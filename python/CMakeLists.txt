@@ -1,5 +1,9 @@
 # Puts the package together in this build folder, from where it is tested and installed.
 
+set(from_setup ${PROJECT_SOURCE_DIR}/build/python/bin/python)
+if(NOT Python_EXECUTABLE AND EXISTS ${from_setup})
+  set(Python_EXECUTABLE ${from_setup})
+endif()
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)

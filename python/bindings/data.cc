@@ -29,7 +29,7 @@ class Pass {
   /// Its workers may need the GIL to finish, and never will once the interpreter is exiting.
   ~Pass() {
     if (Py_IsInitialized() == 0) {
-      [[maybe_unused]] const auto* const abandoned = new auto(std::move(pass_));
+      [[maybe_unused]] const auto* const abandoned = new (std::nothrow) auto(std::move(pass_));
     } else {
       without_gil([&] { pass_ = nullptr; });
     }

@@ -11,7 +11,7 @@ namespace {
 
 using Binary = Tensor(const Operand&, const Operand&);
 
-const Tensor& computed(const Tensor& x) {
+Tensor computed(const Tensor& x) {
   const WithoutGil released;
   x.bytes();
   return x;
@@ -198,7 +198,8 @@ void bind_tensor(nb::module_& module) {
       },
       "data"_a, "shape"_a, "dtype"_a);
   tensors.def("tobytes", [](const Tensor& x) {
-    const std::span bytes = computed(x).bytes();
+    const Tensor read = computed(x);
+    const std::span bytes = read.bytes();
     return nb::bytes(bytes.data(), bytes.size());
   });
   module.def("tensor", make_tensor, "values"_a, "dtype"_a = nb::none(),
