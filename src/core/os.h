@@ -63,6 +63,9 @@ void at_unload(void (*clean_up)());
 /// Tells the processor that this is a spin loop.
 void spin_pause();
 
+/// Has each child of `fork` call `repair` first. Only the thread that forked lives on there.
+void after_fork(void (*repair)());
+
 /// While it lives, this thread rounds to nearest, keeps subnormals and traps nothing.
 class DefaultFloatMode {
  public:

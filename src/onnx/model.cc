@@ -1,6 +1,7 @@
 #include <weft/onnx.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/memory.h"
 #include "core/os.h"
@@ -115,6 +116,12 @@ std::map<std::string, int> OnnxModel::operator_counts() const {
   std::map<std::string, int> counts;
   onnx::count_operators(imported_->program, counts);
   return counts;
+}
+
+bool OnnxModel::can_be_compiled() const {
+  const auto& whole = imported_->whole;
+  const auto is_key = [&](std::size_t input) { return whole->is_key(input); };
+  return whole && std::ranges::none_of(std::views::iota(std::size_t{0}, inputs().size()), is_key);
 }
 
 std::vector<Tensor> OnnxModel::run(const std::vector<Tensor>& inputs) const {

@@ -150,6 +150,10 @@ void host::parallel_for(std::int64_t count, int threads, TaskFn run_task) {
   // It outlives every static object, since those may compute as they die.
   static Pool* const pool = [] {
     os::at_unload([] { delete pool; });
+    // A child has none of the workers, and they may have held the locks, so it starts afresh.
+    os::after_fork([] {
+      if (pool != nullptr) new (pool) Pool;
+    });
     return new Pool;
   }();
   threads = static_cast<int>(std::min<std::int64_t>(threads, count));
