@@ -1,5 +1,7 @@
 // Trains LeNet-5 on Fashion-MNIST or MNIST, saves its weights and draws some of its predictions.
 
+#include "lenet.h"
+
 #include <fmt/core.h>
 #include <weft/weft.h>
 
@@ -13,18 +15,6 @@
 using namespace weft;
 
 namespace {
-
-struct LeNet {
-  nn::Conv2d conv1{1, 6, 5}, conv2{6, 16, 5};
-  nn::Linear fc1{256, 128}, fc2{128, 84}, fc3{84, 10};
-  WEFT_FIELDS(conv1, conv2, fc1, fc2, fc3)
-
-  Tensor operator()(Tensor x) const {
-    x = max_pool2d(relu(conv1(x)), 2);
-    x = max_pool2d(relu(conv2(x)), 2);
-    return fc3(relu(fc2(relu(fc1(flatten(x, 1))))));
-  }
-};
 
 struct Options {
   std::string data = "/usr/share/datasets/fashion-mnist";
@@ -70,11 +60,8 @@ void run(const Options& options) {
   const std::string picture = options.out / "predictions.png";
   const Tensor images = slice(mnist.test.images, 0, 0, 40);
   const Tensor labels = slice(mnist.test.labels, 0, 0, 40);
-  const std::vector<std::string> fashion_names = {"T-shirt", "Trouser", "Pullover", "Dress",
-                                                  "Coat",    "Sandal",  "Shirt",    "Sneaker",
-                                                  "Bag",     "Boot"};
   save_png(picture, draw_gallery(images, argmax(net(images), 1), labels,
-                                 options.fashion ? fashion_names : std::vector<std::string>()));
+                                 options.fashion ? fashion_names() : std::vector<std::string>()));
   fmt::print("wrote {} and {}\n", weights, picture);
 }
 

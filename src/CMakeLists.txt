@@ -20,8 +20,10 @@ target_compile_definitions(weft PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 # A multiply and an add fuse only where a kernel asks for it, whatever the compiler's default.
 target_compile_options(weft PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math)
+# Requests to vectorise or unroll a loop are hints, which Clang would report wherever it declines.
+target_compile_options(weft PRIVATE $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
 # Only kernels repay the time that full optimization takes.
-if(CMAKE_BUILD_TYPE STREQUAL Release)
+if(CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   set(outside_kernels ${sources})
   list(FILTER outside_kernels EXCLUDE REGEX "/backends/cpu/|/core/element")
   set_source_files_properties(${outside_kernels} PROPERTIES COMPILE_OPTIONS -O2)

@@ -14,17 +14,38 @@ block()
     weft_cases GTest::gmock GTest::gtest_main hwy::hwy Threads::Threads ZLIB::ZLIB
     nlohmann_json::nlohmann_json)
   target_compile_definitions(weft_test_support PUBLIC
-    WEFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" WEFT_SHARED_DIR="${PROJECT_SOURCE_DIR}/../shared")
+    WEFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" WEFT_SHARED_DIR="${PROJECT_SOURCE_DIR}/../shared"
+    WEFT_CROSS_COMPILED=$<BOOL:${CMAKE_CROSSCOMPILING}>)
+  if(EMSCRIPTEN)
+    # Its standard library counts std::jthread as experimental.
+    target_compile_options(weft_test_support PUBLIC -fexperimental-library)
+    target_link_libraries(weft_test_support PUBLIC weft_under_node)
+  endif()
 
   target_compile_options(weft_test_support PRIVATE ${unoptimized})
   # This one loops over every element.
   set_source_files_properties(support/checks.cc PROPERTIES COMPILE_OPTIONS -O1)
 
+  # An emulator translates the program again at each start, so tests share a few processes.
+  function(weft_add_shards name)
+    set(shards 8)
+    foreach(shard RANGE 1 ${shards})
+      math(EXPR index "${shard} - 1")
+      add_test(NAME ${name}.Shard${shard} COMMAND ${name})
+      set_property(TEST ${name}.Shard${shard} PROPERTY ENVIRONMENT
+        GTEST_TOTAL_SHARDS=${shards} GTEST_SHARD_INDEX=${index})
+    endforeach()
+  endfunction()
+
   function(weft_add_tests name)
     add_executable(${name} ${ARGN})
     target_link_libraries(${name} PRIVATE weft_test_support)
     target_compile_options(${name} PRIVATE ${unoptimized})
-    gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+    if(CMAKE_CROSSCOMPILING)
+      weft_add_shards(${name})
+    else()
+      gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+    endif()
   endfunction()
 
   # Counting allocations replaces operator new, which takes a program of its own.
@@ -80,8 +101,11 @@ if(TARGET weft_glslang)
   endif()
 endif()
 
-add_subdirectory(docs)
-add_subdirectory(misuse)
+# These test the documentation and the compiler's messages, which no platform changes.
+if(NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(docs)
+  add_subdirectory(misuse)
+endif()
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/examples/CMakeLists.txt)
   add_subdirectory(examples)
 endif()

@@ -25,8 +25,8 @@ struct PlanSummary {
   /// The regions that take slices of the batch through their kernels.
   int sliced_regions = 0;
   /// Memory for intermediate values: shared by all threads, and for each thread.
-  std::size_t arena_bytes = 0;
-  std::size_t thread_bytes = 0;
+  std::uint64_t arena_bytes = 0;
+  std::uint64_t thread_bytes = 0;
   /// Every region and kernel, with each operand's buffer, offset and strides.
   std::string text;
   /// The same, for programs and for Graphviz.

@@ -56,11 +56,11 @@ class Tensor {
   template <Number T>
   std::vector<T> to_vector() const {
     if constexpr (std::same_as<T, bool>) {
-      std::vector<unsigned char> flags(static_cast<std::size_t>(numel()));
+      std::vector<unsigned char> flags(length_as(DType::boolean));
       read(flags.data(), DType::boolean, numel());
       return {flags.begin(), flags.end()};
     } else {
-      std::vector<T> values(static_cast<std::size_t>(numel()));
+      std::vector<T> values(length_as(dtype_of<T>));
       read(values.data(), dtype_of<T>, numel());
       return values;
     }
@@ -85,6 +85,8 @@ class Tensor {
   friend struct ir::Node;
 
   Tensor row(std::int64_t index) const;
+  /// The number of elements, if an array of them in this dtype fits the address space.
+  std::size_t length_as(DType dtype) const;
   void read(void* into, DType as, std::int64_t count) const;
   const void* data(DType expected) const;
 

@@ -19,6 +19,11 @@ void check_shape(std::string_view op, const Shape& shape) {
   }
 }
 
+std::size_t addressable(std::uint64_t bytes, std::string_view op) {
+  if (bytes <= PTRDIFF_MAX) return static_cast<std::size_t>(bytes);
+  fail(op, "out of memory: {} bytes are too many for {}-bit addresses", bytes, 8 * sizeof(void*));
+}
+
 int resolve_axis(std::string_view op, Axis axis, const Shape& shape, int extra) {
   const int rank = shape.rank() + extra;
   if (axis.value < -rank || axis.value >= rank) {

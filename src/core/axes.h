@@ -17,6 +17,10 @@ inline constexpr std::int64_t kMaxElements = std::int64_t{1} << 48;
 /// Refuses negative sizes, and shapes past the limits above.
 void check_shape(std::string_view op, const Shape& shape);
 
+/// Bytes are counted in 64 bits, and become a size_t here. A count that is too large for one
+/// object, as it can be with 32-bit addresses, is an error.
+std::size_t addressable(std::uint64_t bytes, std::string_view op = "cpu");
+
 /// The axis counted from the front, out of the shape's rank plus `extra` axes.
 int resolve_axis(std::string_view op, Axis axis, const Shape& shape, int extra = 0);
 /// The axes counted from the front, in the order given. Each may appear once.

@@ -9,6 +9,7 @@
 #include <span>
 #include <vector>
 
+#include "core/axes.h"
 #include "core/memory.h"
 
 namespace weft {
@@ -74,7 +75,9 @@ class Elements {
   std::vector<std::shared_ptr<DeviceCopy>> copies_;
 };
 
-inline Buffer allocate_buffer(std::size_t bytes) { return std::make_shared<Elements>(bytes); }
+inline Buffer allocate_buffer(std::uint64_t bytes) {
+  return std::make_shared<Elements>(addressable(bytes));
+}
 Buffer buffer_with(std::span<const std::byte> bytes);
 /// A copy in the host's memory.
 Buffer copy_of(const Buffer& buffer);

@@ -9,6 +9,7 @@
 #include <set>
 #include <utility>
 
+#include "core/axes.h"
 #include "core/error.h"
 #include "core/os.h"
 
@@ -160,8 +161,8 @@ std::size_t capacity_for(std::size_t bytes) {
 
 void ReturnToPool::operator()(std::byte* block) const noexcept { pool().give(block, capacity); }
 
-Block allocate_block(std::size_t bytes) {
-  const std::size_t capacity = capacity_for(bytes);
+Block allocate_block(std::uint64_t bytes) {
+  const std::size_t capacity = capacity_for(addressable(bytes));
   void* block = pool().take(capacity);
   if (block == nullptr) fail("cpu", "out of memory while allocating {} bytes", bytes);
   return {static_cast<std::byte*>(block), {capacity}};

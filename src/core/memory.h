@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 
 namespace weft {
@@ -17,7 +18,7 @@ using Block = std::unique_ptr<std::byte, ReturnToPool>;
 /// Rounds up to a size class, which wastes at most a quarter.
 std::size_t capacity_for(std::size_t bytes);
 
-Block allocate_block(std::size_t bytes);
+Block allocate_block(std::uint64_t bytes);
 void release_pooled_blocks();
 
 /// Whether exactly `count` pointers share the object. If those are all the caller's, it may write.

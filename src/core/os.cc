@@ -21,16 +21,22 @@ void discard_pages(const void* address, std::size_t bytes) {
     madvise(first, bytes / page * page, MADV_DONTNEED);
 }
 
+constexpr std::int64_t kL2WhenUnreported = 512 << 10;
+
+#ifdef __EMSCRIPTEN__
+int available_processors() { return 1; }
+std::int64_t l2_bytes() { return kL2WhenUnreported; }
+#else
 int available_processors() {
   cpu_set_t allowed;
   return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
 }
 
 std::int64_t l2_bytes() {
-  constexpr std::int64_t kWhenUnreported = 512 << 10;
   static const std::int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
-  return reported > 0 ? reported : kWhenUnreported;
+  return reported > 0 ? reported : kL2WhenUnreported;
 }
+#endif
 
 void spin_pause() {
 #if defined(__x86_64__)

@@ -6,6 +6,12 @@
 
 namespace weft {
 
+#if defined(__EMSCRIPTEN__) && !defined(__EMSCRIPTEN_PTHREADS__)
+inline constexpr bool kHasThreads = false;
+#else
+inline constexpr bool kHasThreads = true;
+#endif
+
 /// One lambda for each alternative of a variant.
 template <class... Cases>
 struct Overloaded : Cases... {

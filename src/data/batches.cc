@@ -165,8 +165,9 @@ class Pass {
     const data::BatchOptions& options = batcher_->options;
     const int64_t count = std::min(options.batch_size, at_.rows - rows_asked_);
     if (count == 0 || (options.drop_last && count < options.batch_size)) return false;
+    const bool on_a_worker = kHasThreads && options.workers > 0;
     reading_.push_back(std::async(
-        options.workers > 0 ? std::launch::async : std::launch::deferred, std::cref(batcher_->read),
+        on_a_worker ? std::launch::async : std::launch::deferred, std::cref(batcher_->read),
         Rows(order_).subspan(rows_asked_, count), static_cast<std::uint64_t>(at_.seed)));
     rows_asked_ += count;
     return true;

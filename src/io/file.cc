@@ -11,6 +11,7 @@
 #include <system_error>
 #include <utility>
 
+#include "core/axes.h"
 #include "core/error.h"
 
 namespace weft::io {
@@ -104,7 +105,7 @@ void InputFile::seek(std::uint64_t position) {
 
 std::vector<std::byte> InputFile::read(std::uint64_t count) {
   if (count > remaining()) fail(where_, "cut off: {} bytes are due, {} remain", count, remaining());
-  std::vector<std::byte> bytes(count);
+  std::vector<std::byte> bytes(addressable(count, where_));
   read_into(bytes);
   return bytes;
 }

@@ -36,7 +36,7 @@ void add_shards(const std::string& where, Drafts& drafts, const std::string& ind
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 /// Fails unless the header in `start` calls for a file of this size.
-void check_npy_size(std::string_view where, std::span<std::byte> start, std::size_t file_bytes);
+void check_npy_size(std::string_view where, std::span<std::byte> start, std::uint64_t file_bytes);
 Tensor parse_npy(const std::string& where, std::span<std::byte> file);
 /// What comes before the elements.
 std::string npy_header(const std::string& where, const TensorType& type);

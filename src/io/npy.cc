@@ -74,8 +74,8 @@ TensorType type_in(std::string_view where, std::string_view header) {
 
 }  // namespace
 
-void check_npy_size(std::string_view where, std::span<std::byte> start, std::size_t file_bytes) {
-  const std::size_t unread = file_bytes - start.size();
+void check_npy_size(std::string_view where, std::span<std::byte> start, std::uint64_t file_bytes) {
+  const std::uint64_t unread = file_bytes - start.size();
   const TensorType type = type_in(where, take_header(where, start));
   expect_bytes(where, type, start.size() + unread);
 }

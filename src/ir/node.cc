@@ -117,7 +117,7 @@ Tensor data_tensor(const TensorType& type, Buffer buffer, Device device) {
 }
 
 std::size_t bytes_in(const TensorType& type) {
-  return static_cast<std::size_t>(type.shape.numel().value()) * size_of(type.dtype);
+  return addressable(static_cast<std::uint64_t>(type.shape.numel().value()) * size_of(type.dtype));
 }
 
 }  // namespace weft::ir

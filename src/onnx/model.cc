@@ -143,7 +143,7 @@ OnnxModel load_onnx(const std::string& path) {
   const std::string where = io::locate("load_onnx", path);
   onnx::ExternalData external(where, path);
   io::InputFile file(where, path);
-  const Block block = allocate_block(file.size());
+  const Block block = allocate_block(addressable(file.size(), where));
   const std::span bytes(block.get(), file.size());
   file.read_into(bytes);
   // The file's copy of each tensor goes at once, so that memory never holds two of them all.

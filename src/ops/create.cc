@@ -14,7 +14,7 @@ namespace {
 void check_size(const TensorType& type, std::size_t bytes) {
   const std::size_t wanted = detail::checked_numel(type.shape);
   const std::size_t each = size_of(type.dtype);
-  if (bytes == wanted * each) return;
+  if (bytes == ir::bytes_in(type)) return;
   fail("tensor", "{} takes {} elements ({} bytes), but got {} ({} bytes)", type, wanted,
        wanted * each, bytes / each, bytes);
 }

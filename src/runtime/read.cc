@@ -74,6 +74,10 @@ class Printer {
 
 }  // namespace
 
+std::size_t Tensor::length_as(DType dtype) const {
+  return addressable(static_cast<std::uint64_t>(numel()) * size_of(dtype)) / size_of(dtype);
+}
+
 void Tensor::read(void* into, DType as, std::int64_t count) const {
   if (shape().numel() != count) fail("item", "needs one element, but the tensor is {}", type());
   convert_elements(elements_of(*this), dtype(), into, as, count);

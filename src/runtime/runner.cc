@@ -123,7 +123,7 @@ class Runner::Prepared {
   }
 
   /// A first touch of a page would be a trip to the system.
-  static Block touched(std::size_t bytes) {
+  static Block touched(std::uint64_t bytes) {
     Block block = allocate_block(bytes);
     std::fill_n(block.get(), bytes, std::byte{0});
     return block;

@@ -67,6 +67,7 @@ TEST(Datasets, DrawOtherNumbersForEachExampleAndPass) {
 }
 
 TEST(Datasets, AreReadAheadByAsManyBatchesAsThereAreWorkers) {
+  WEFT_NEEDS(kThreads);
   for (const int workers : {0, 1, 3}) {
     std::atomic<int> reads = 0;
     const data::Batches batches(Computed{9, [&](std::int64_t) { return full({}, ++reads); }},

@@ -270,6 +270,7 @@ class KilledTraining : public InScratchFolder {
 };
 
 TEST_F(KilledTraining, ResumesToTheSameBits) {
+  WEFT_NEEDS(kProcesses);
   const Tensors expected = state_after(kPasses);
   int kills = 0;
   for (const double share : {0.0, 0.5, 0.999}) {

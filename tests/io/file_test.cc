@@ -38,6 +38,7 @@ class Saving : public InScratchFolder {
 };
 
 TEST_F(Saving, LeavesTheOldFileWholeWhenTheDiskFills) {
+  WEFT_NEEDS(kProcesses);
   const std::string file = write("weights", "old");
   const auto on_a_full_disk = [&](const auto& save) {
     return fails(

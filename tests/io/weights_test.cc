@@ -82,6 +82,7 @@ TEST_F(Weights, NeedOneNameOfATiedVariable) {
 }
 
 TEST_F(Weights, AreSavedAsOfOneMomentWhileAnotherThreadLoads) {
+  WEFT_NEEDS(kThreads);
   save_tensors(path("zeros"), {{"a", zeros({2})}, {"b", zeros({2})}});
   save_tensors(path("ones"), {{"a", ones({2})}, {"b", ones({2})}});
   Pair pair;

@@ -95,6 +95,7 @@ TEST_P(OnnxModels, ShapesMayDependOnData) {
 }
 
 TEST(OnnxWeights, ACallSeesAllTheOldOrAllTheNewAcrossItsSegments) {
+  WEFT_NEEDS(kThreads);
   const OnnxModel model = model_of(with_a_cut());
   const std::jthread trainer([&](const std::stop_token& stop) {
     for (int i = 0; !stop.stop_requested(); ++i)

@@ -89,8 +89,9 @@ TEST_P(BorrowedMemory, HalvesAreNamedByTheirDType) {
 }
 
 TEST_P(BorrowedMemory, OffsetsHave64Bits) {
+  WEFT_NEEDS(kWideAddresses);
   if (is_gpu(default_device())) GTEST_SKIP() << "a GPU is sent all that lies between the elements";
-  constexpr std::size_t kFar = (std::size_t{1} << 32) + 1;
+  constexpr auto kFar = static_cast<std::size_t>((1ULL << 32) + 1);
   // Only the two pages that are touched take up memory.
   void* mapped = mmap(nullptr, kFar + 1, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);

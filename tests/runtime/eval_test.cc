@@ -63,6 +63,7 @@ bool keeps_subnormals() {
 }
 
 TEST(Eval, LeavesTheFloatingPointModeAsItFoundIt) {
+  WEFT_NEEDS(kRoundingModes);
   const Tensor x = noise({200, 200});
   std::fesetround(FE_UPWARD);
   eval(exp(matmul(x, x)));

@@ -18,6 +18,7 @@ void on_two_threads(const auto& work) {
 }
 
 TEST(Isolation, TransactionsLoseNoWrite) {
+  WEFT_NEEDS(kThreads);
   Variable count(zeros({}));
   on_two_threads([&](int /*thread*/) {
     for (int i = 0; i < kRounds; ++i) {
@@ -31,6 +32,7 @@ TEST(Isolation, TransactionsLoseNoWrite) {
 }
 
 TEST(Isolation, ATransactionReadsAtOneInstant) {
+  WEFT_NEEDS(kThreads);
   Variable a(zeros({})), b(zeros({}));
   int torn = 0;
   on_two_threads([&](int thread) {
@@ -49,6 +51,7 @@ TEST(Isolation, ATransactionReadsAtOneInstant) {
 }
 
 TEST(Isolation, VariablesAndSnapshotsThatShareMemoryKeepTheirOwnValues) {
+  WEFT_NEEDS(kThreads);
   Variable a(ones({2}));
   Variable b = a.clone();
   const Tensor earlier = a * 100;
@@ -78,6 +81,7 @@ TEST(Isolation, ACallbackInAnUncompiledLoopUsesVariablesOfItsOwn) {
 }
 
 TEST(Isolation, ACallbackMayWriteAVariableThatAnotherThreadQueuesFor) {
+  WEFT_NEEDS(kThreads);
   Variable a(zeros({})), b(zeros({}));
   const auto with_callback = compile([&] {
     callback(add_update(a, ones({})), [&](const Tensor& /*value*/) { add_update(b, ones({})); });
@@ -91,6 +95,7 @@ TEST(Isolation, ACallbackMayWriteAVariableThatAnotherThreadQueuesFor) {
 }
 
 TEST(Isolation, DrawsInsideTransactionsAreAllDifferent) {
+  WEFT_NEEDS(kThreads);
   std::array<std::set<double>, 2> draws;
   on_two_threads([&](int thread) {
     const auto draw_one = [] { return Tensors{uniform({}, {.dtype = DType::f64})}; };
@@ -102,6 +107,7 @@ TEST(Isolation, DrawsInsideTransactionsAreAllDifferent) {
 }
 
 TEST(Isolation, AValueReadOnAnotherThreadKeepsItsGradient) {
+  WEFT_NEEDS(kThreads);
   const auto loss = [](const Tensor& x) {
     const Tensor y = x * x;
     std::jthread([&] { eval(y); }).join();

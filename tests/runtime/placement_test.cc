@@ -84,6 +84,7 @@ TEST(PlacementErrors, NothingMovesSilently) {
 }
 
 TEST(PlacementDeathTest, TheEnvironmentChoosesTheDefaultDevice) {
+  WEFT_NEEDS(kExec);
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_EXIT(print_default_device(""), testing::ExitedWithCode(0), "chose cpu");
   EXPECT_EXIT(print_default_device("reference"), testing::ExitedWithCode(0), "chose reference");

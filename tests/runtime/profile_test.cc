@@ -66,6 +66,7 @@ TEST_P(Profiles, HoldOneChromeEventForEachTaskOnAnyWorker) {
 }
 
 TEST_P(Profiles, LeaveOutEarlierWorkAndOtherCallers) {
+  WEFT_NEEDS(kThreads);
   run_two_kernels();
   const Profiler profiler;
   std::thread(run_two_kernels).join();
@@ -96,6 +97,7 @@ TEST(Logging, ShowsEachOperationAsItIsTraced) {
 }
 
 TEST(LoggingDeathTest, TheEnvironmentSetsTheLevel) {
+  WEFT_NEEDS(kExec);
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto in_new_process = [] {
     setenv("WEFT_LOG", "ops", 1);

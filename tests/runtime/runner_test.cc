@@ -71,6 +71,7 @@ TEST_P(Runners, KeepTheirWeightsUntilRefreshedAndTheirStateThroughIt) {
 }
 
 TEST_P(Runners, SeeAllOfARefreshOrNone) {
+  WEFT_NEEDS(kThreads);
   Variable a(zeros({1, 200}));
   Variable b(zeros({1, 200}));
   Stream gap(trace([&](X x) { return sum(matmul(x, a) - matmul(x, b), 0, {.keepdims = true}); },

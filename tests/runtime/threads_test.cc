@@ -101,6 +101,7 @@ int busy_threads() {
 }
 
 TEST(Workers, SleepWhenIdle) {
+  WEFT_NEEDS(kThreads);
   if (!std::filesystem::exists("/proc/self/task")) GTEST_SKIP() << "threads cannot be inspected";
   const ScopedThreads threads(4);
   eval(matmul(noise({300, 300}), noise({300, 300})));
@@ -118,6 +119,7 @@ void run_together(int count, const std::function<void(int)>& work) {
 }
 
 TEST(Callers, EachGetsItsOwnResultFromOneCompiledFunction) {
+  WEFT_NEEDS(kThreads);
   const Variable weight(ones({64, 64}));
   const auto total = compile([&](const Tensor& x) { return sum(relu(matmul(x, weight))); });
   run_together(4, [&](int index) {
@@ -129,6 +131,7 @@ TEST(Callers, EachGetsItsOwnResultFromOneCompiledFunction) {
 }
 
 TEST(Callers, MayReadOneLazyTensorTogether) {
+  WEFT_NEEDS(kThreads);
   for (int round = 0; round < 20; ++round) {
     const Tensor shared = sum(counting({1000}) + round);
     run_together(4, [&](int index) {
@@ -138,6 +141,7 @@ TEST(Callers, MayReadOneLazyTensorTogether) {
 }
 
 TEST(Callers, WritersTakeTurns) {
+  WEFT_NEEDS(kThreads);
   Variable count(zeros({1000}));
   const auto increment = compile([&] { count.assign(count + 1); });
   run_together(4, [&](int) {
@@ -147,6 +151,7 @@ TEST(Callers, WritersTakeTurns) {
 }
 
 TEST(Callers, SeeAllOfAWriteOrNone) {
+  WEFT_NEEDS(kThreads);
   Variable a(zeros({48, 48}));
   Variable b(zeros({48, 48}));
   const auto write = [&] {

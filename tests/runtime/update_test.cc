@@ -202,6 +202,7 @@ TEST_P(CopyWeights, ChangesNothingIfTheModulesDiffer) {
 }
 
 TEST_P(CopyWeights, GetsThroughWhileReadersSeeAllOfItOrNone) {
+  WEFT_NEEDS(kThreads);
   Net target(0);
   const auto read =
       compile([&](X x) { return amax(matmul(x, target.weight)) - 40 * target.running_mean; });

@@ -12,6 +12,7 @@
 
 #include "support/devices.h"
 #include "support/inputs.h"
+#include "support/platform.h"
 
 namespace weft::test {
 

@@ -197,12 +197,13 @@ struct Functions {
       // Unused lanes repeat an element, so that they are no rarer than it.
       const V a = lanes.or_else(lanes.load(first + i), all(first[i])),
               b = lanes.or_else(lanes.load(second + i), all(second[i]));
-      Guess guess;
-      if constexpr (kArity == 1) {
-        guess = kFunction(a);
-      } else {
-        guess = kFunction(a, b);
-      }
+      Guess guess = [&]() HWY_ATTR {
+        if constexpr (kArity == 1) {
+          return kFunction(a);
+        } else {
+          return kFunction(a, b);
+        }
+      }();
       if (!hn::AllTrue(kTag, guess.good)) [[unlikely]] {
         T operands[2][kLanesOf<T>], results[kLanesOf<T>];
         store(a, operands[0]);

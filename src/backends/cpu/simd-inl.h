@@ -37,7 +37,8 @@ using Mask = hn::Mask<Tag>;
 template <class T>
 inline constexpr int kLanesOf = static_cast<int>(hn::MaxLanes(TagOf<T>()));
 inline constexpr int kLanes = kLanesOf<float>;
-inline constexpr int kRegisters = HWY_ARCH_X86 && kLanes < 16 ? 16 : 32;
+/// WebAssembly may run on any processor, so it takes the fewest.
+inline constexpr int kRegisters = HWY_ARCH_WASM || (HWY_ARCH_X86 && kLanes < 16) ? 16 : 32;
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 template <class T = float>

@@ -35,7 +35,11 @@ struct Loop {
   [[gnu::always_inline]] static void over(const void* const* arguments, Stored<Result>* result,
                                           std::int64_t count, std::index_sequence<I...>) {
     const std::tuple from{static_cast<const Stored<Args>*>(arguments[I])...};
+#if defined(__clang__)
+#pragma clang loop vectorize(assume_safety)
+#else
 #pragma GCC ivdep
+#endif
     for (std::int64_t i = 0; i < count; ++i)
       result[i] =
           convert<Stored<Result>>(Fn()(convert<Computed<Stored<Args>>>(std::get<I>(from)[i])...));
@@ -88,8 +92,10 @@ class Arithmetic {
       case Binary::add: return binary([](W a, W b) { return a + b; });
       case Binary::sub: return binary([](W a, W b) { return a - b; });
       case Binary::mul: return binary([](W a, W b) { return a * b; });
-      case Binary::maximum: return binary([](C a, C b) { return (a > b) | std::isnan(a) ? a : b; });
-      case Binary::minimum: return binary([](C a, C b) { return (a < b) | std::isnan(a) ? a : b; });
+      case Binary::maximum:
+        return binary([](C a, C b) { return ((a > b) | std::isnan(a)) ? a : b; });
+      case Binary::minimum:
+        return binary([](C a, C b) { return ((a < b) | std::isnan(a)) ? a : b; });
       case Binary::equal: return binary<bool>([](C a, C b) { return a == b; });
       case Binary::not_equal: return binary<bool>([](C a, C b) { return a != b; });
       case Binary::less: return binary<bool>([](C a, C b) { return a < b; });

@@ -14,6 +14,7 @@
 
 #include "core/error.h"
 #include "core/os.h"
+#include "core/util.h"
 
 namespace weft {
 namespace {
@@ -138,7 +139,7 @@ int threads_from_environment() {
 void host::parallel_for(std::int64_t count, int threads, TaskFn run_task) {
   static auto* const pool = new Pool;  // Never destroyed: its workers sleep until the process ends.
   threads = static_cast<int>(std::min<std::int64_t>(threads, count));
-  if (threads > 1 && pool->try_to_run(count, threads, run_task)) return;
+  if (kHasThreads && threads > 1 && pool->try_to_run(count, threads, run_task)) return;
   for (std::int64_t task = 0; task < count; ++task) run_task(task, 0, task > 0);
 }
 

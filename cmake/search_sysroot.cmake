@@ -1,0 +1,16 @@
+# Keeps CMake and pkg-config from finding the build machine's libraries in a cross build.
+macro(weft_search_only sysroot library_folder)
+  if(NOT EXISTS ${sysroot})
+    cmake_path(GET CMAKE_CURRENT_LIST_FILE STEM platform)
+    message(FATAL_ERROR "${sysroot} is missing. Run scripts/setup ${platform} first.")
+  endif()
+  list(PREPEND CMAKE_FIND_ROOT_PATH ${sysroot})
+  set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+  set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
+  set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
+  set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
+  set(ENV{PKG_CONFIG_SYSROOT_DIR} ${sysroot})
+  set(ENV{PKG_CONFIG_LIBDIR} ${sysroot}/usr/${library_folder}/pkgconfig)
+  # Emscripten overwrites that one.
+  set(ENV{PKG_CONFIG_PATH} $ENV{PKG_CONFIG_LIBDIR})
+endmacro()

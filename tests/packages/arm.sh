@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Cross-compiles for 64-bit Arm and runs the tests under qemu.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+scripts/setup arm
+scripts/test arm -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
