@@ -89,8 +89,9 @@ class Part {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
     return hn::MaskedLoad(mask_, TagOf<T>(), from);
 #else
-    T lanes[kLanesOf<T>] = {};
-    std::memcpy(lanes, from, kLanesOf<T> == 1 ? sizeof lanes : count_ * sizeof(T));
+    // Lane by lane, since a call to memcpy would spill every vector register.
+    T lanes[kLanesOf<T>] = {from[0]};
+    WEFT_UNROLL for (int i = 1; i < kLanesOf<T>; ++i) lanes[i] = i < count_ ? from[i] : T{};
     return HWY_NAMESPACE::load(lanes);
 #endif
   }
@@ -194,6 +195,10 @@ HWY_INLINE void add_in_place(V& sum, V a, V b) {
   }
 #endif
   sum = multiply_add(a, b, sum);
+#if HWY_ARCH_ARM_A64 && HWY_COMPILER_GCC_ACTUAL
+  // Here it would load every factor first, and spill sums to make room for them.
+  if constexpr (std::same_as<V, Vec>) asm volatile("" : "+w"(sum.raw));
+#endif
 }
 
 template <class V, std::size_t kCount>
