@@ -3,5 +3,4 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-scripts/setup arm
-scripts/test arm -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
+tests/packages/cross.sh arm

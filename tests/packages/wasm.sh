@@ -3,7 +3,6 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-scripts/setup wasm
-scripts/test wasm -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
+tests/packages/cross.sh wasm
 # Debian's Python is the one that has Selenium.
 /usr/bin/python3 -B tests/packages/browser_test.py
