@@ -162,7 +162,7 @@ std::int64_t reported_l2_bytes() {
   if (!ask("hw.perflevel0.l2cachesize", bytes)) ask("hw.l2cachesize", bytes);
   ask("hw.perflevel0.cpusperl2", cores);
   return bytes / std::max<std::int64_t>(cores, 1);
-#elif defined(_SC_LEVEL2_CACHE_SIZE)
+#elif defined(_SC_LEVEL2_CACHE_SIZE) && !defined(__EMSCRIPTEN__)
   return sysconf(_SC_LEVEL2_CACHE_SIZE);
 #else
   return 0;

@@ -15,6 +15,7 @@
 
 #include "core/error.h"
 #include "core/os.h"
+#include "core/util.h"
 
 namespace weft {
 namespace {
@@ -157,7 +158,7 @@ void host::parallel_for(std::int64_t count, int threads, TaskFn run_task) {
     return new Pool;
   }();
   threads = static_cast<int>(std::min<std::int64_t>(threads, count));
-  if (threads > 1 && pool->try_to_run(count, threads, run_task)) return;
+  if (kHasThreads && threads > 1 && pool->try_to_run(count, threads, run_task)) return;
   for (std::int64_t task = 0; task < count; ++task) run_task(task, 0, task > 0);
 }
 
