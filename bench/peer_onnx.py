@@ -63,7 +63,7 @@ def weft_opener() -> Opener:
     import weft
 
     def load(model: Path, threads: int) -> Run:
-        os.environ.setdefault("WEFT_THREADS", str(threads))  # One count holds for the process.
+        os.environ["WEFT_THREADS"] = str(threads)
         session = weft.load_onnx(model)
         names = [session.get_outputs()[0].name]
         return lambda feed: session.run(names, feed)[0]
@@ -120,7 +120,7 @@ def main() -> None:
     np.save(options.output, result)
     is_small = sorted_times(step, 0)[0] < 1
     figures["peak_bytes"] = peak_bytes() - python_bytes
-    if is_small and options.threads > 1:
+    if is_small and options.threads > 1 and options.runtime != "python":
         [step] = keep_fastest(
             {"all": step, "one": partial(load(options.model, 1), feed)}, 0.1
         ).values()

@@ -60,7 +60,10 @@ Tensors example_from(nb::handle example) {
   Tensors parts;
   for (const nb::handle part : example) {
     const std::optional<Scalar> number = from_python<Scalar>(part);
-    parts.push_back(number ? full({}, *number) : tensor_from(part));
+    // NumPy's scalars have a dtype to keep.
+    parts.push_back(!number                      ? tensor_from(part)
+                    : nb::hasattr(part, "dtype") ? copy_of_array(part.attr("__array__")())
+                                                 : full({}, *number));
   }
   return parts;
 }

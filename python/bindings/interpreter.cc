@@ -34,7 +34,8 @@ std::uint64_t own_occupancy() { return depth > 0 ? 1 : 0; }
 void wait_until_alone() {
   const nb::gil_scoped_release released;
   occupancy += kFork;
-  while (occupancy % kFork > own_occupancy()) pause_briefly();
+  // In a callback, such as a dataset's, the other threads may be waiting for this one.
+  while (depth == 0 && occupancy % kFork > 0) pause_briefly();
 }
 
 /// An exiting interpreter unwinds any other thread that asks for the GIL, and unwinding through a

@@ -147,7 +147,8 @@ void bind_recurrent(nb::module_& m, const char* name, const auto&... state_names
       m, name, tuple("features"_a, "units"_a), Keyword{"layers", &O::layers},
       Keyword{"bias", &O::bias}, Keyword{"batch_first", &O::batch_first},
       Keyword{"dropout", &O::dropout}, Keyword{"bidirectional", &O::bidirectional})
-      .def("__call__", call, "x"_a, "mode"_a, (state_names = nb::none())..., kReleasesGil);
+      .def("__call__", call, "x"_a, "mode"_a, (state_names = nb::none())..., kReleasesGil)
+      .attr("_takes_mode") = true;
 }
 
 template <class Target>

@@ -72,6 +72,32 @@ std::int64_t length(const Tensor& x) {
   return x.size(0);
 }
 
+/// By the names that Python gives their methods.
+std::vector<std::pair<const char*, Binary*>> arithmetic_operators() {
+  return {{"add", operator+ },
+           {"sub", operator- },
+            {"mul", operator* },
+             {"truediv", operator/ },
+              {"floordiv", floor_divide},
+              {"mod", remainder},
+              {"pow", pow},
+              {"and", bitwise_and},
+              {"or", bitwise_or},
+              {"xor", bitwise_xor},
+              {"lshift", shift_left},
+              {"rshift", shift_right}};
+}
+
+/// Python would compare these by identity, and so give a plain False.
+nb::object refuse_comparison(nb::handle /*self*/, nb::handle other) {
+  if (nb::isinstance<nb::list>(other) || nb::isinstance<nb::tuple>(other) || is_array(other)) {
+    throw nb::type_error(
+        ("cannot compare a tensor with " + type_name_of(other) + "; convert it with weft.tensor")
+            .c_str());
+  }
+  return nb::borrow(Py_NotImplemented);
+}
+
 /// Adds to Tensor or to Variable what they share. A method's `self` converts as any argument does.
 class Methods {
  public:
@@ -143,11 +169,7 @@ class Methods {
   }
 
   void add_arithmetic() const {
-    for (const auto& [name, fn] : Table<Binary>{
-             {"add", operator+}, {"sub", operator-}, {"mul", operator*}, {"truediv", operator/},
-             {"floordiv", floor_divide}, {"mod", remainder}, {"pow", pow}, {"and", bitwise_and},
-             {"or", bitwise_or}, {"xor", bitwise_xor}, {"lshift", shift_left},
-             {"rshift", shift_right}}) {
+    for (const auto& [name, fn] : arithmetic_operators()) {
       const auto swapped = [binary = fn](const Operand& a, const Operand& b) {
         return binary(b, a);
       };
@@ -158,6 +180,7 @@ class Methods {
                                                 {"__lt__", operator<}, {"__le__", operator<=},
                                                 {"__gt__", operator>}, {"__ge__", operator>=}})
       add(name, fn, nb::is_operator());
+    for (const char* name : {"__eq__", "__ne__"}) add(name, refuse_comparison, nb::is_operator());
     for (const auto& [name, fn] : Table<Tensor(const Tensor&)>{
              {"__neg__", operator-}, {"__abs__", abs}, {"__invert__", bitwise_not}})
       add(name, fn);
@@ -230,18 +253,19 @@ void bind_variable(nb::module_& module) {
       .def("clone", &Variable::clone, kReleasesGil)
       .def_prop_rw("frozen", &Variable::frozen, &Variable::set_frozen);
   // Without these, `v += 1` would leave the variable as it was, and put a tensor in its place.
-  for (const auto& [name, fn] : Table<Binary>{{"__iadd__", operator+}, {"__isub__", operator-},
-                                              {"__imul__", operator*}, {"__itruediv__", operator/}}) {
-    variables.def(
-        name,
-        [binary = fn](Variable& self, const Operand& other) -> Variable& {
-          transaction([&] {
-            self.assign(binary(self, other));
-            return std::vector<Tensor>();
-          });
-          return self;
-        },
-        kReleasesGil, nb::rv_policy::none);
+  auto operators = arithmetic_operators();
+  operators.emplace_back(
+      "matmul", [](const Operand& a, const Operand& b) { return matmul(a.tensor, b.tensor); });
+  for (const auto& [name, fn] : operators) {
+    variables.def(("__i" + std::string(name) + "__").c_str(),
+                  [binary = fn](Variable& self, const Operand& other) -> Variable& {
+                    transaction([&] {
+                      self.assign(binary(self, other));
+                      return std::vector<Tensor>();
+                    });
+                    return self;
+                  },
+                  kReleasesGil, nb::rv_policy::none);
   }
 }
 

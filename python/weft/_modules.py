@@ -23,10 +23,14 @@ class Module:
         return self.forward(*args, **kwargs)
 
     def __setattr__(self, name: str, value: object) -> None:
-        old = vars(self).get(name)
+        old = vars(self).get(name, value)
         super().__setattr__(name, value)
-        if old is not value:
-            note_replaced([variable for _, variable in _walk(old, "", ())])
+        if old is value:
+            return
+        # A trace that called the old layer need not have read a variable of it, but it read ours.
+        is_layer = callable(old) or callable(value) or any(_walk([old, value], "", ()))
+        if is_layer:
+            note_replaced([variable for _, variable in _walk([old, self], "", ())])
 
     def _variables(self) -> list[Named]:
         """Those that are not attributes, as a built-in layer's are not. It marks a module."""
@@ -64,9 +68,12 @@ def named_variables(module: object) -> list[Named]:
 
 def _takes_mode(layer: Callable[..., Any]) -> bool:
     function = layer.forward if isinstance(layer, Module) else layer
-    if inspect.isroutine(function) and hasattr(function, "__code__"):
+    if hasattr(layer, "_takes_mode"):
+        return True
+    try:
         return "mode" in inspect.signature(function).parameters
-    return hasattr(layer, "_takes_mode")
+    except ValueError:  # The extension's functions have no signature.
+        return False
 
 
 class Sequential(Module):

@@ -93,3 +93,21 @@ def test_exit_while_other_threads_are_in_weft():
             threading.Thread(target=repeat, args=[weft.compile(fn)], daemon=True).start()
         time.sleep(0.02)
     """)
+
+
+def test_a_dataset_may_fork():
+    printed = run_program("""
+        import os, warnings, weft
+        warnings.simplefilter("ignore")
+
+        class Forking:
+            def __len__(self):
+                return 4
+
+            def __getitem__(self, index):
+                child = os.fork() or os._exit(index)
+                return (os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]),)
+
+        print([x.tolist() for (x,) in weft.data.Batches(Forking(), batch_size=2, workers=2)])
+    """)
+    assert printed == "[[0, 1], [2, 3]]\n"

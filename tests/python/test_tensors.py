@@ -212,3 +212,17 @@ def test_a_generator_repeats_its_draws():
     first, second = (weft.normal(5, generator=weft.Generator(3)) for _ in range(2))
     assert weft.equal(first, second)
     assert not weft.equal(first, weft.normal(5))
+
+
+@pytest.mark.parametrize("compare", [operator.eq, operator.ne])
+def test_comparing_with_a_list_is_refused(compare):
+    with pytest.raises(TypeError, match=r"convert it with weft\.tensor"):
+        compare(weft.tensor([1, 2]), [1, 2])
+
+
+@pytest.mark.parametrize("name", ["imod", "ipow", "iand", "ifloordiv", "ilshift", "imatmul"])
+def test_every_in_place_operator_assigns_to_a_variable(name):
+    change, start = getattr(operator, name), np.array([[7, 2], [3, 5]])
+    variable, other = weft.Variable(start), start.T % 3 + 1
+    assert change(variable, other) is variable
+    assert_same(variable, change(start, other))

@@ -195,3 +195,38 @@ def test_a_folder_of_pictures(tmp_path):
     [(pictures, labels)] = data.Batches(folder, batch_size=2)
     assert (folder.classes, labels.tolist()) == (["black", "white"], [0, 1])
     assert_close(weft.mean(data.random_flip(pictures), (1, 2, 3)), [0, 1])
+
+
+def test_a_compiled_function_sees_a_new_layer_that_has_no_variables():
+    class Net(Mlp):
+        def __init__(self):
+            super().__init__()
+            self.last = None
+
+        def forward(self, x):
+            y = super().forward(x)
+            return self.last(y) if self.last else y
+
+    net = Net()
+    compiled = weft.compile(lambda x: net(x))
+    for last in None, weft.relu, weft.tanh, nn.Linear(4, 2):
+        net.last = last
+        assert_close(compiled(X), net(X))
+
+
+def test_sequential_gives_the_mode_to_compiled_and_recurrent_layers():
+    @weft.compile
+    def doubled_in_training(x, mode=nn.eval):
+        return x * 2 if mode == nn.train else x
+
+    lstm = nn.LSTM(4, 3)
+    net = nn.Sequential(doubled_in_training, lstm, lambda result: result[0])
+    x = random(5, 2, 4)
+    assert_close(net(x, nn.train), lstm(x * 2, nn.train)[0])
+
+
+def test_numpy_scalars_in_an_example_keep_their_dtype():
+    columns = np.array([16777217.0, 1]), np.array([1, 2], np.uint8)
+    [batch] = data.Batches(list(zip(*columns, strict=True)), batch_size=2)
+    for got, want in zip(batch, columns, strict=True):
+        assert_same(got, want)
