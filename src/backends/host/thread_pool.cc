@@ -127,8 +127,8 @@ int threads_from_environment() {
     return std::min(os::available_processors(), kMaxThreads);
   const std::string_view text = setting;
   int count = 0;
-  if (std::from_chars(text.begin(), text.end(), count).ptr != text.end() || count < 1 ||
-      count > kMaxThreads) {
+  const char* const end = setting + text.size();
+  if (std::from_chars(setting, end, count).ptr != end || count < 1 || count > kMaxThreads) {
     fail("WEFT_THREADS", "must be a number from 1 to {}, but is \"{}\"", kMaxThreads, text);
   }
   return count;
