@@ -43,7 +43,8 @@ std::vector<std::byte> low_bytes(const std::vector<std::int64_t>& integers, std:
 }  // namespace
 
 std::optional<DType> dtype_from_onnx(std::int64_t code) {
-  const auto* found = std::ranges::find(kCodes, code);
+  // NOLINTNEXTLINE(readability-qualified-auto): only in some libraries is it a pointer.
+  const auto found = std::ranges::find(kCodes, code);
   if (found == kCodes.end()) return std::nullopt;
   return static_cast<DType>(found - kCodes.begin());
 }

@@ -12,7 +12,11 @@ class Key {
  public:
   template <class T>
   void add(const T& value) {
-    if constexpr (std::is_trivially_copyable_v<T> && !requires { value.fields(); }) {
+    if constexpr (std::same_as<T, Dim> && !std::has_unique_object_representations_v<T>) {
+      // With 32-bit pointers it has padding.
+      add(value.factor());
+      add(value.names());
+    } else if constexpr (std::is_trivially_copyable_v<T> && !requires { value.fields(); }) {
       static_assert(std::has_unique_object_representations_v<T>);
       // NOLINTNEXTLINE(bugprone-sizeof-expression): a pointer stands for what it identifies.
       bytes_.append(reinterpret_cast<const char*>(&value), sizeof(T));
