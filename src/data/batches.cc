@@ -150,7 +150,7 @@ class Pass {
 
  private:
   void draw_order() {
-    order_.resize(at_.rows);
+    order_.resize(addressable(at_.rows * sizeof(int64_t), kWhere) / sizeof(int64_t));
     std::iota(order_.begin(), order_.end(), 0);
     if (!batcher_->options.shuffle) return;
     // Examples take the seeds from this one up. f32 keys would tie in a large set.

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/table.h"
 #include "ops/promotion.h"
 #include "ops/support.h"
 
@@ -83,7 +84,7 @@ std::vector<Tensor> split(const Tensor& x, int64_t size, Axis axis) {
   const Blame op("split");
   const int64_t total = x.size(axis);
   if (size < 1) op.fail("cannot cut the shape {} into pieces of {}", x.shape(), size);
-  Extents sizes(total / size, size);
+  Extents sizes = table_of(total / size, size);
   if (total % size != 0 || total == 0) sizes.push_back(total % size);
   return split(x, sizes, axis);
 }
@@ -92,7 +93,7 @@ std::vector<Tensor> chunk(const Tensor& x, int64_t count, Axis axis) {
   const Blame op("chunk");
   const int64_t total = x.size(axis);
   if (count < 1) op.fail("cannot cut the shape {} into {} pieces", x.shape(), count);
-  Extents sizes(std::min(count, total));
+  Extents sizes = table_of<int64_t>(std::min(count, total));
   for (int64_t i = 0; i < std::ssize(sizes); ++i)
     sizes[i] = (total / count) + (i < total % count ? 1 : 0);
   return split(x, sizes, axis);

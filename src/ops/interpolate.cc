@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/table.h"
 #include "ops/windows.h"
 
 namespace weft {
@@ -12,7 +13,7 @@ using std::int64_t;
 
 Tensor nearest(const Tensor& x, int axis, int64_t size, bool by_centres) {
   const int64_t from = x.size(axis);
-  Extents positions(size);
+  Extents positions = table_of<int64_t>(size);
   for (int64_t i = 0; i < size; ++i)
     positions[i] = ((2 * i) + int64_t{by_centres}) * from / (2 * size);
   return take(x, tensor(std::move(positions)), axis);
@@ -31,8 +32,8 @@ Tensor blend(const Tensor& x, int axis, int64_t size, const InterpolateOptions& 
   const int64_t denominator = options.align_corners ? std::max<int64_t>(size - 1, 1) : 2 * size;
   Tensor total;
   for (int64_t tap = cubic ? -1 : 0; tap <= (cubic ? 2 : 1); ++tap) {
-    Extents positions(size);
-    std::vector<double> weights(size);
+    Extents positions = table_of<int64_t>(size);
+    std::vector<double> weights = table_of<double>(size);
     for (int64_t i = 0; i < size; ++i) {
       int64_t numerator = options.align_corners ? i * (from - 1) : (((2 * i) + 1) * from) - size;
       if (!cubic) numerator = std::max<int64_t>(numerator, 0);

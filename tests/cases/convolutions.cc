@@ -174,7 +174,7 @@ void add_activated(CaseTable& table) {
     for (const Sizes& weight : {Sizes{35, 24, 3, 3}, {35, 24, 1, 1}, {24, 1, 3, 3}}) {
       const std::string formula = fmt::format(fmt::runtime(torch), fmt::format("F.conv2d(x0, x1, x2, padding=1, groups={})", 24 / weight[1]));
       table.add(fmt::format("conv2d as {} by {}", formula, weight[2]), formula, {of({1, 24, 7, 10}), of(weight), of({weight[0]})},
-                [activate = activate, groups = 24 / weight[1]](In x) { return activate(conv2d(x[0], x[1], x[2], {.padding = 1, .groups = groups})); }).no_gradient();
+                [function = activate, groups = 24 / weight[1]](In x) { return function(conv2d(x[0], x[1], x[2], {.padding = 1, .groups = groups})); }).no_gradient();
     }
   }
 }

@@ -53,6 +53,11 @@ TEST_F(NarrowAddresses, RefuseCopiesThatAreTooLarge) {
   EXPECT_TRUE(does_not_fit([] { zeros({kWraps / 8}, DType::u8).to_vector<double>(); }));
 }
 
+TEST_F(NarrowAddresses, RefuseTablesThatAreTooLarge) {
+  EXPECT_TRUE(does_not_fit([] { split(zeros({kWraps}), 1); }));
+  EXPECT_TRUE(does_not_fit([] { chunk(zeros({kWraps}), kWraps); }));
+}
+
 TEST_F(NarrowAddresses, RefuseFilesThatAreTooLarge) {
   const std::string file = write("sparse.pb", "");
   std::filesystem::resize_file(file, kWraps);

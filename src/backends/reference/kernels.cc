@@ -5,6 +5,7 @@
 #include "backends/host/elementwise.h"
 #include "backends/host/indices.h"
 #include "backends/reference/backend.h"
+#include "core/table.h"
 #include "core/util.h"
 
 namespace weft::reference {
@@ -27,7 +28,7 @@ struct Array {
 
   template <class T>
   std::vector<T> read() const {
-    std::vector<T> values(count());
+    std::vector<T> values = table_of<T>(count());
     for (int64_t i = 0; i < count(); ++i) values[i] = read_as<T>(at(i), view.dtype);
     return values;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/table.h"
 #include "onnx/operators/families.h"
 
 namespace weft::onnx {
@@ -73,7 +74,7 @@ Tensor blend(O op, X x, const Stretch& s, const std::vector<double>& sources, bo
   };
   const auto reach = static_cast<int64_t>(std::ceil((is_cubic ? 2 : 1) / squeeze));
   const bool excludes_outside = op.flag("exclude_outside");
-  std::vector<Ints> places(2 * reach);
+  std::vector<Ints> places = table_of<Ints>(2 * reach);
   std::vector<std::vector<double>> weights(2 * reach);
   for (const double source : sources) {
     const double at = std::clamp(source, -1.0, static_cast<double>(s.from));
@@ -153,7 +154,7 @@ Tensor resize(O op) {
   for (const Stretch& s : stretches) {
     if (s.to == 0) x = narrow(x, s.axis, 0, 0);
     if (s.to == 0 || (s.scale() == 1 && s.start == 0 && s.end == 1)) continue;
-    std::vector<double> sources(s.to);
+    std::vector<double> sources = table_of<double>(s.to);
     for (int64_t i = 0; i < s.to; ++i) sources[i] = source_of(mapping, s, static_cast<double>(i));
     x = mode == "nearest" ? take_nearest(op, x, s, sources)
                           : blend(op, x, s, sources, mode == "cubic");
