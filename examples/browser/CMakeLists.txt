@@ -9,7 +9,7 @@ endforeach()
 
 set(weights ${CMAKE_CURRENT_BINARY_DIR}/lenet.safetensors)
 add_custom_command(OUTPUT ${weights} DEPENDS lenet USES_TERMINAL
-  COMMAND lenet --epochs 5 --out ${CMAKE_CURRENT_BINARY_DIR})
+  COMMAND lenet --epochs 3 --out ${CMAKE_CURRENT_BINARY_DIR})
 add_custom_command(OUTPUT ${site}/samples/0.png DEPENDS samples COMMAND samples ${site}/samples)
 
 add_executable(classifier classifier.cc ${weights} ${site}/samples/0.png)

@@ -30,18 +30,19 @@ void add_recurrent(CaseTable& table);
 using enum DType;
 using In = const Tensors&;
 
-inline const DTypes kWide{f32, f64};
-inline const DTypes kFloats{f32, f64, f16, bf16};
-inline const DTypes kIntegers{u8, u16, u32, u64, i8, i16, i32, i64};
-inline const DTypes kBits{u8, u16, u32, u64, i8, i16, i32, i64, boolean};
-inline const DTypes kNumbers{f32, f64, f16, bf16, u8, u16, u32, u64, i8, i16, i32, i64};
-inline const DTypes kAll{f32, f64, f16, bf16, u8, u16, u32, u64, i8, i16, i32, i64, boolean};
+// Not inline, since on WebAssembly those may be made after the constants that are built from them.
+const DTypes kWide{f32, f64};
+const DTypes kFloats{f32, f64, f16, bf16};
+const DTypes kIntegers{u8, u16, u32, u64, i8, i16, i32, i64};
+const DTypes kBits{u8, u16, u32, u64, i8, i16, i32, i64, boolean};
+const DTypes kNumbers{f32, f64, f16, bf16, u8, u16, u32, u64, i8, i16, i32, i64};
+const DTypes kAll{f32, f64, f16, bf16, u8, u16, u32, u64, i8, i16, i32, i64, boolean};
 /// What is timed besides f32.
-inline const DTypes kOtherFloats{f16, bf16, f64};
-inline const DTypes kOtherNumbers{f16, bf16, f64, i32, i64};
+const DTypes kOtherFloats{f16, bf16, f64};
+const DTypes kOtherNumbers{f16, bf16, f64, i32, i64};
 
 /// Odd, and with rows longer than two vectors.
-inline const Sizes kMatrix{7, 37};
+const Sizes kMatrix{7, 37};
 
 inline Input of(Sizes sizes, double low = -1, double high = 1) {
   return {std::move(sizes), low, high};
