@@ -10,3 +10,4 @@ scripts/setup "$preset"
 cmake --preset "$preset" -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
 cmake --build --preset "$preset" --parallel "$(nproc)"
 ctest --preset "$preset" --parallel "$(nproc)"
+tests/packages/cross_installed.sh "$preset"

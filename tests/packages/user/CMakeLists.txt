@@ -15,6 +15,8 @@ endif()
 # This one asks for no options, so any that it is compiled with have come from weft.
 add_executable(train train.cc)
 target_link_libraries(train PRIVATE weft::weft)
+# In a cross build, this goes through the emulator.
+add_custom_target(run_train COMMAND train)
 
 add_subdirectory(c)
 
