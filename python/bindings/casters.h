@@ -76,6 +76,35 @@ struct Conversion {
 
 }  // namespace weft::python
 
+namespace nanobind::detail {
+
+/// nanobind would also take an int or a bool, so that `zeros(2, 3)` had a dtype, and the mode
+/// `True` meant `eval`.
+template <class Enum>
+struct MembersOnly {
+  NB_TYPE_CASTER(Enum, const_name<Enum>())
+
+  bool from_python(handle object, std::uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
+    if (!object.type().is(type)) return false;
+    value = static_cast<Enum>(nanobind::cast<int>(object.attr("_value_")));
+    return true;
+  }
+
+  static handle from_cpp(Enum member, rv_policy /*policy*/, cleanup_list* /*cleanup*/) noexcept {
+    return type(static_cast<int>(member)).release();
+  }
+
+  /// Set where the enumeration is bound.
+  static inline handle type;
+};
+
+template <>
+struct type_caster<weft::DType> : MembersOnly<weft::DType> {};
+template <>
+struct type_caster<weft::nn::Mode> : MembersOnly<weft::nn::Mode> {};
+
+}  // namespace nanobind::detail
+
 #define WEFT_CONVERSION(Type, taken, given)                                     \
   template <>                                                                   \
   std::optional<Type> weft::python::from_python(nanobind::handle);              \

@@ -55,7 +55,10 @@ void bind_all(nb::module_& core) {
   nb::module_ tensors = core.def_submodule("tensors"), nn = core.def_submodule("nn"),
               init = core.def_submodule("init"), optim = core.def_submodule("optim"),
               data = core.def_submodule("data");
-  nb::enum_<nn::Mode>(nn, "Mode").value("train", nn::train).value("eval", nn::eval).export_values();
+  nb::detail::MembersOnly<nn::Mode>::type = nb::enum_<nn::Mode>(nn, "Mode")
+                                                .value("train", nn::train)
+                                                .value("eval", nn::eval)
+                                                .export_values();
   const nb::handle error = bind_error<Error>(tensors, "Error", PyExc_RuntimeError);
   bind_error<OnnxUnsupported>(tensors, "OnnxUnsupported", error);
   bind_devices(tensors);

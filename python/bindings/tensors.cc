@@ -1,5 +1,6 @@
 // Tensor and Variable, with their operators and the ways to read them.
 
+#include <numeric>
 #include <sstream>
 
 #include "arrays.h"
@@ -40,12 +41,22 @@ nb::object as_dlpack(const Tensor& x, const nb::kwargs& settings) {
   return source.attr("__dlpack__")(**settings);
 }
 
+/// Whether it is an array or a tensor, or nested lists with one of those.
+bool has_own_dtype(nb::handle values) {
+  if (!nb::isinstance<nb::list>(values) && !nb::isinstance<nb::tuple>(values))
+    return nb::hasattr(values, "dtype");
+  for (const nb::handle each : values) {
+    if (has_own_dtype(each)) return true;
+  }
+  return false;
+}
+
 /// Python's floats give f32, as in PyTorch.
 Tensor make_tensor(nb::handle values, std::optional<DType> dtype) {
   std::optional<Tensor> x = from_python<Tensor>(values);
   if (!x) {
     x = copy_of_array(nb::module_::import_("numpy").attr("asarray")(values));
-    if (!dtype && x->dtype() == DType::f64 && !nb::hasattr(values, "dtype")) dtype = DType::f32;
+    if (!dtype && x->dtype() == DType::f64 && !has_own_dtype(values)) dtype = DType::f32;
   }
   return dtype ? cast(*x, *dtype) : *x;
 }
@@ -70,6 +81,12 @@ std::string described(nb::handle self) {
 std::int64_t length(const Tensor& x) {
   if (x.rank() == 0) throw nb::type_error("a tensor with no axes has no length");
   return x.size(0);
+}
+
+Tensor with_axes_reversed(const Tensor& x) {
+  std::vector<int> axes(x.rank());
+  std::iota(axes.rbegin(), axes.rend(), 0);
+  return permute(x, axes);
 }
 
 /// By the names that Python gives their methods.
@@ -113,15 +130,16 @@ class Methods {
       for (std::int64_t i = 0; i < length(x); ++i) rows.append(x[i]);
       return nb::typed<nb::iterator, Tensor>(nb::iter(rows));
     });
-    add_property("T", static_cast<Tensor (*)(const Tensor&)>(transpose));
+    add_property("T", with_axes_reversed);
     add_property("dtype", [](const Tensor& x) { return x.dtype(); });
     add_property("shape", [](const Tensor& x) { return x.shape(); });
     add_property("ndim", [](const Tensor& x) { return x.rank(); });
     add_property("device", [](const Tensor& x) { return x.device(); });
     add("numel", [](const Tensor& x) { return x.numel(); });
     add("to", [](const Tensor& x, const std::string& device) { return x.to(device); }, "device"_a);
-    // So that NumPy leaves `array + tensor` to the tensor.
-    type_.attr("__array_priority__") = 100;
+    // NumPy then leaves `array + tensor` to the tensor. It refuses `array += tensor`, which would
+    // not write the array, and `np.exp(tensor)`, which would lose the gradient.
+    type_.attr("__array_ufunc__") = nb::none();
   }
 
   template <class Fn, class... Extra>
@@ -198,7 +216,14 @@ void bind_dtypes(nb::module_& module) {
   dtypes.value("boolean", DType::boolean);
   for (int i = static_cast<int>(DType::u8); i <= static_cast<int>(DType::f64); ++i)
     dtypes.value(to_string(static_cast<DType>(i)).c_str(), static_cast<DType>(i));
-  dtypes.export_values();
+  nb::detail::MembersOnly<DType>::type = dtypes.export_values();
+}
+
+bool is_same_size(const Dim& named, const Dim& other) {
+  if (other.is_named()) return named == other;
+  throw nb::type_error(
+      ("the size " + to_string(named) + " is named, so it cannot be compared with a number")
+          .c_str());
 }
 
 void bind_named_sizes(nb::module_& module) {
@@ -206,8 +231,7 @@ void bind_named_sizes(nb::module_& module) {
   nb::class_<NamedSize>(module, "NamedSize", "A size such as \"batch\", while tracing for ONNX.")
       .def("__mul__", times, nb::is_operator())
       .def("__rmul__", times, nb::is_operator())
-      .def(
-          "__eq__", [](const Dim& a, const Dim& b) { return a == b; }, nb::is_operator())
+      .def("__eq__", is_same_size, nb::is_operator())
       .def("__repr__", [](const Dim& size) { return to_string(size); });
 }
 

@@ -24,6 +24,8 @@ class Module:
 
     def __setattr__(self, name: str, value: object) -> None:
         old = vars(self).get(name, value)
+        if isinstance(old, Variable) and isinstance(value, Tensor):
+            raise TypeError(f"{name} is a variable; use {name}.assign(tensor) to change its value")
         super().__setattr__(name, value)
         if old is value:
             return
@@ -55,14 +57,21 @@ def _walk(tree: object, path: str, ancestors: tuple[int, ...]) -> Iterator[Named
             yield from _walk(child, f"{path}.{name}" if path else str(name), (*ancestors, id(tree)))
 
 
+def _require_modules(tree: object) -> None:
+    """Anything else would be left out of a file, or of training, without a word."""
+    if isinstance(tree, list | tuple | dict):
+        for _, part in _children(tree):
+            _require_modules(part)
+    elif not isinstance(tree, Variable) and not hasattr(tree, "_variables"):
+        raise TypeError(
+            f"{type(tree).__name__} is not a module; derive a class from weft.nn.Module, "
+            "keep a number or a tensor in a weft.Variable, or use weft.save_tensors"
+        )
+
+
 def named_variables(module: object) -> list[Named]:
     """Every variable, under PyTorch's name for it. A tied one appears under each name."""
-    for part in module if isinstance(module, list | tuple) else [module]:
-        if not isinstance(part, Variable | list | tuple | dict) and not hasattr(part, "_variables"):
-            raise TypeError(
-                f"{type(part).__name__} is not a module; derive a class from weft.nn.Module, "
-                "and keep a number or a tensor in a weft.Variable"
-            )
+    _require_modules(module)
     return list(_walk(module, "", ()))
 
 

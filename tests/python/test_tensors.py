@@ -226,3 +226,32 @@ def test_every_in_place_operator_assigns_to_a_variable(name):
     variable, other = weft.Variable(start), start.T % 3 + 1
     assert change(variable, other) is variable
     assert_same(variable, change(start, other))
+
+
+def test_numbers_are_not_dtypes_or_modes():
+    with pytest.raises(TypeError):
+        weft.zeros(2, 3)
+    with pytest.raises(TypeError):
+        weft.nn.Dropout(0.5)(weft.ones(8), True)
+
+
+def test_t_reverses_all_axes():
+    for array in X, X[0, 0, 0]:
+        assert_same(weft.tensor(array).T, array.T)
+
+
+def test_a_tensor_cannot_take_an_array_s_place_unseen():
+    array = np.zeros(3, np.float32)
+    assert isinstance(array + weft.ones(3), weft.Tensor)
+    with pytest.raises(TypeError):
+        array += weft.ones(3)
+
+
+def test_a_list_of_arrays_keeps_their_dtype():
+    rows = [np.array([16777217.0]), np.array([0.1])]
+    assert_same(weft.tensor(rows), np.stack(rows))
+
+
+def test_a_named_size_is_not_compared_with_a_number():
+    with pytest.raises(TypeError, match="size b is named"):
+        weft.save_onnx("x.onnx", lambda x: x * (x.shape[0] == 1), [(weft.f32, ["b"])])

@@ -230,3 +230,16 @@ def test_numpy_scalars_in_an_example_keep_their_dtype():
     [batch] = data.Batches(list(zip(*columns, strict=True)), batch_size=2)
     for got, want in zip(batch, columns, strict=True):
         assert_same(got, want)
+
+
+def test_what_is_not_a_variable_is_not_dropped_from_a_file():
+    for state in {"epoch": 3}, {"weights": [weft.ones(2)]}:
+        with pytest.raises(TypeError, match="is not a module"):
+            weft.save_checkpoint("run", Mlp(), state)
+
+
+def test_a_tensor_does_not_replace_a_variable():
+    net = Mlp()
+    net.scale = weft.Variable(weft.ones(2))
+    with pytest.raises(TypeError, match=r"scale\.assign"):
+        net.scale = net.scale * 2
