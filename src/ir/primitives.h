@@ -334,8 +334,8 @@ struct Fused {
     /// The same from (inputs, weights, h, the weights' bias) to [1, steps, batch, units]. The gates
     /// are reset, update and new, and the reset applies after the product.
     gru,
-    /// (the layer's result with its gates, transposed weights, the first c, the gradient of h and c)
-    /// to that of the projected inputs. One more step holds those of the first h and c.
+    /// (the layer's result with its gates, transposed weights, the first c, the gradient of h and
+    /// c) to that of the projected inputs. One more step holds those of the first h and c.
     lstm_grad,
   } kind;
   Tensor (*expand)(const Fused& op, std::span<const Tensor> inputs);

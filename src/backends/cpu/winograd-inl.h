@@ -151,7 +151,8 @@ HWY_INLINE void transform_square(const Get& get, const Take& take) {
     WEFT_UNROLL for (int i = 0; i < kFrom; ++i) column[i] = get(i, j);
     Form::transform(column, columns[j]);
     // They cannot all stay in registers, and GCC would rather spill the larger square before them.
-    if constexpr (HWY_ARCH_X86 && kLanes == 8 && kFrom * kTo > kRegisters) asm("" : "+m"(columns[j]));
+    if constexpr (HWY_ARCH_X86 && kLanes == 8 && kFrom * kTo > kRegisters)
+      asm("" : "+m"(columns[j]));
   }
   WEFT_UNROLL for (int i = 0; i < kTo; ++i) {
     Vec row[kFrom], result[kTo];
