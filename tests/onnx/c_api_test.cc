@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "onnx/models.h"
+#include "support/platform.h"
 
 namespace weft::test {
 namespace {
@@ -106,6 +107,7 @@ TEST_F(CApi, ResultsOutliveTheInputsAndTheModel) {
 }
 
 TEST_F(CApi, ThreadsShareAModel) {
+  WEFT_NEEDS(kThreads);
   ASSERT_EQ(load_unary("Neg"), WEFT_OK);
   const auto negate = [&](float value) {
     for (int i = 0; i < 200; ++i) {
