@@ -18,9 +18,7 @@ class Census {
       const auto* unary = std::get_if<Unary>(&node->op);
       has_curve = has_curve ||
                   (unary != nullptr && (unary->kind == Unary::erf || unary->kind == Unary::tanh));
-      const auto* fused = std::get_if<Fused>(&node->op);
-      has_clamp = has_clamp || (fused != nullptr && fused->kind == Fused::clamp);
-      has_lstm_grad = has_lstm_grad || (fused != nullptr && fused->kind == Fused::lstm_grad);
+      if (const auto* fused = std::get_if<Fused>(&node->op)) fused_kinds_.insert(fused->kind);
     }
   }
 
@@ -29,13 +27,14 @@ class Census {
     return (present_[Primitive(Ops{}).index()] || ...);
   }
 
+  bool has(Fused::Kind kind) const { return fused_kinds_.contains(kind); }
+
   /// What a gelu is made of.
   bool has_curve = false;
-  bool has_clamp = false;
-  bool has_lstm_grad = false;
 
  private:
   std::bitset<std::variant_size_v<Primitive>> present_;
+  std::unordered_set<Fused::Kind> fused_kinds_;
 };
 
 Function tidy(const Function& function) { return merge_equal_nodes(simplify_views(function)); }
@@ -55,12 +54,12 @@ std::unordered_set<const Node*> steady_nodes(const Function& function, const Ste
 
 Function optimize(Function function, const SteadyInputs& steady) {
   const Census census(function);
-  if (census.has<MaxPool>() || census.has_lstm_grad)
+  if (census.has<MaxPool>() || census.has(Fused::lstm_grad))
     function = share_kept_values(simplify_views(function));
   if (census.has<Pad>()) function = join_pieces(function);
   function = tidy(function);
   if (census.has_curve || census.has<Reduce, Fused>()) function = recognize_forms(function);
-  if (census.has_clamp) function = merge_clamps(function);
+  if (census.has(Fused::clamp)) function = merge_clamps(function);
   if (census.has<Matmul, Conv>()) function = fold_into_weights(function, steady);
   if (census.has<Unpool>()) function = gate_before_unpool(function);
   return function;

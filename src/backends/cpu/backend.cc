@@ -19,12 +19,10 @@ Orders orders_for_matmul(const Kernel& kernel) {
   constexpr int64_t kRowsToShareACopy = 12;
   const plan::View &a = kernel.inputs[0], &b = kernel.inputs[1];
   const int rank = a.layout.rank();
-  const auto is_turned = [](const plan::View& view) {
-    return view.shape().back() > 1 && view.layout.strides.back() != 1;
-  };
+  const bool b_is_turned = b.shape().back() > 1 && b.layout.strides.back() != 1;
   Orders orders{{std::nullopt, std::nullopt}, {}};
   // A small right operand is turned once, where each slice of the batch would do so again.
-  if (kernel.packing.panel == 0 && rank == 2 && is_turned(b) && b.bytes() <= os::l2_bytes() / 4 &&
+  if (kernel.packing.panel == 0 && rank == 2 && b_is_turned && b.bytes() <= os::l2_bytes() / 4 &&
       a.shape()[0] >= kRowsToShareACopy)
     orders.inputs[1] = row_major_order(rank);
   return orders;

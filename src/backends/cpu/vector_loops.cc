@@ -199,10 +199,11 @@ void transpose_edge(const float* from, int64_t from_stride, float* to, int64_t t
 
 void transpose(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows,
                int64_t columns) {
+  if (kLanes == 1 || rows < kLanes || columns < 4)
+    return transpose_edge(from, from_stride, to, to_stride, rows, columns);
 #if HWY_TARGET != HWY_SCALAR
   // The last rows and columns overlap those before them.
-  for (int64_t next = 0; rows >= kLanes && columns >= 4; next += kLanes) {
-    if (next >= rows) return;
+  for (int64_t next = 0; next < rows; next += kLanes) {
     const int64_t row = std::min(next, rows - kLanes);
     const float* const band = from + (row * from_stride);
     for (int64_t column = 0; column < columns; column += 4) {
@@ -215,7 +216,6 @@ void transpose(const float* from, int64_t from_stride, float* to, int64_t to_str
     }
   }
 #endif
-  transpose_edge(from, from_stride, to, to_stride, rows, columns);
 }
 
 const VectorLoops* loops() {

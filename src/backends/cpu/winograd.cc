@@ -57,8 +57,8 @@ class Convolution {
     }
     const Finish finish = finisher_.for_task(task);
     const PanelCover cover(*tiles_, tiles.size(), width_);
+    const Split shares(tiles.size(), kTaps);
     for (auto [filter, end] = panels_[part]; filter < end; filter += width_) {
-      const Split shares(tiles.size(), kTaps);
       multiply(cover, patches, task.operand<float>(1) + (filter * kTaps * channels_), products,
                [&](int tap) {
                  if (!results_are_far_ || tap >= shares.tasks) return;
