@@ -48,6 +48,9 @@ auto void_if_empty(Tree tree) {
 struct CompileOptions {
   /// Traces again on each call, and reports an error if a captured C++ value has changed. Slow.
   bool check = false;
+  /// Keeps a second copy of the weights, laid out for speed. Without it, products read the weights
+  /// where they lie, which for a single row is as fast.
+  bool prepares_weights = true;
 };
 
 /// What `compile` returns. Any number of threads may call it; copies share their plans.
@@ -55,7 +58,8 @@ template <class Fn>
 class Compiled {
  public:
   Compiled(Fn fn, const CompileOptions& options)
-      : fn_(std::make_shared<Fn>(std::move(fn))), plans_(detail::make_plan_cache(options.check)) {}
+      : fn_(std::make_shared<Fn>(std::move(fn))),
+        plans_(detail::make_plan_cache(options.check, options.prepares_weights)) {}
 
   template <class... Args>
   auto operator()(const Args&... arguments) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,13 @@ void set_default_device(const std::string& name);
 /// Waits until the devices have finished all that was asked of them. Like any read, it throws if a
 /// GPU has met a bad index in one of this thread's calls.
 void synchronize();
+
+enum class Precision : std::uint8_t { f32, bf16, f16 };
+
+/// What matmul and convolution may round their f32 operands to, in all threads. Sums, tensors and
+/// weights stay f32. It is f32 unless it is set.
+Precision current_precision();
+void set_precision(Precision precision);
 
 /// Whether CUDA may round the operands of large f32 products to 11 bits, for its tensor cores. It
 /// may not, unless this is set.

@@ -67,6 +67,7 @@ class Graph {
   /// Passes drop what only a gradient needs, so their result is shown but never called.
   std::shared_ptr<const ir::Function> shown_;
 };
+std::ostream& operator<<(std::ostream& out, const Graph& graph);
 
 /// Traces a function of N tensors: `trace(fn, {{DType::f32, {"batch", 784}}})`.
 template <class Fn, std::size_t N>

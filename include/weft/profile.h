@@ -34,6 +34,7 @@ class Profiler {
   struct State;
   std::unique_ptr<State> state_;
 };
+std::ostream& operator<<(std::ostream& out, const Profiler& profiler);
 
 /// The most memory that this process has had resident, or 0 if the system does not say.
 std::int64_t peak_resident_bytes();

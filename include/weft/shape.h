@@ -37,6 +37,7 @@ class Dim {
   std::int64_t factor_ = 1;
   const std::vector<std::string>* names_ = nullptr;  // Interned, so equal lists are one pointer.
 };
+Dim operator*(const Dim& a, const Dim& b);
 
 /// The sizes of a tensor's axes, outermost first.
 class Shape {

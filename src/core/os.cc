@@ -22,7 +22,10 @@
 #include <sys/sysctl.h>
 #endif
 #if defined(__x86_64__)
+#include <cpuid.h>
 #include <xmmintrin.h>
+#elif defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
 #endif
 
 #include <algorithm>
@@ -338,6 +341,40 @@ std::int64_t l2_bytes() {
   constexpr std::int64_t kWhenUnreported = 512 << 10;
   static const std::int64_t reported = reported_l2_bytes();
   return reported > 0 ? reported : kWhenUnreported;
+}
+
+namespace {
+
+DotProducts reported_dot_products() {
+#if defined(__x86_64__)
+  // Two pages of CPUID's leaf 7, each as EAX to EDX.
+  unsigned first[4] = {}, second[4] = {};
+  __get_cpuid_count(7, 0, first, first + 1, first + 2, first + 3);
+  if (first[0] >= 1) __get_cpuid_count(7, 1, second, second + 1, second + 2, second + 3);
+  constexpr unsigned kAvx512Vnni = 1U << 11, kAvxVnni = 1U << 4, kAvx512Bf16 = 1U << 5;
+  return {(first[2] & kAvx512Vnni) != 0, (second[0] & kAvxVnni) != 0,
+          (second[0] & kAvx512Bf16) != 0};
+#elif defined(__aarch64__) && defined(__linux__)
+  return {.of_bytes = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0,
+          .of_bf16 = (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0};
+#elif defined(__aarch64__) && defined(__APPLE__)
+  const auto has = [](const char* name) {
+    int answer = 0;
+    std::size_t size = sizeof answer;
+    return sysctlbyname(name, &answer, &size, nullptr, 0) == 0 && answer != 0;
+  };
+  return {.of_bytes = has("hw.optional.arm.FEAT_DotProd"),
+          .of_bf16 = has("hw.optional.arm.FEAT_BF16")};
+#else
+  return {};
+#endif
+}
+
+}  // namespace
+
+DotProducts dot_products() {
+  static const DotProducts reported = reported_dot_products();
+  return reported;
 }
 
 void spin_pause() {

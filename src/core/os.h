@@ -28,6 +28,13 @@ int available_processors();
 /// One core's second-level cache.
 std::int64_t l2_bytes();
 
+/// Whether it can add dot products of bytes, or of bf16, into 32-bit lanes. On x86 each width of
+/// vector has its own.
+struct DotProducts {
+  bool of_bytes = false, of_bytes_in_avx2 = false, of_bf16 = false;
+};
+DotProducts dot_products();
+
 // Files. They are binary, and child processes do not inherit them. A failure sets `errno`.
 
 std::FILE* open_to_read(const std::string& path);

@@ -38,13 +38,28 @@ const char* Conv::name() const {
 }
 
 const char* Fused::name() const {
-  return std::array{"softmax",       "log_softmax",        "argmax",
-                    "argmin",        "layer_norm",         "rms_norm",
-                    "cross_entropy", "cross_entropy_grad", "layer_norm_grad",
-                    "rms_norm_grad", "gelu_grad",          "batch_norm",
-                    "gelu",          "gelu_tanh",          "clamp",
-                    "attention",     "attention_grad",     "lstm",
-                    "gru",           "lstm_grad"}
+  return std::array{"softmax",
+                    "log_softmax",
+                    "argmax",
+                    "argmin",
+                    "layer_norm",
+                    "rms_norm",
+                    "cross_entropy",
+                    "cross_entropy_grad",
+                    "layer_norm_grad",
+                    "rms_norm_grad",
+                    "gelu_grad",
+                    "batch_norm",
+                    "gelu",
+                    "gelu_tanh",
+                    "clamp",
+                    "block_matmul",
+                    "attention",
+                    "cached_attention",
+                    "attention_grad",
+                    "lstm",
+                    "gru",
+                    "lstm_grad"}
       .at(kind);
 }
 
@@ -76,6 +91,10 @@ std::vector<TensorType> result_types(const Primitive& op, std::span<const Tensor
   using Types = std::vector<TensorType>;
   const auto shaped = [&](Shape shape) { return Types{{inputs[0].dtype(), std::move(shape)}}; };
   const auto typed = [&](DType dtype) { return Types{{dtype, inputs[0].shape()}}; };
+  const auto of_sums = [&](Shape shape, Narrowing narrowing) {
+    if (narrowing == Narrowing::none) return shaped(std::move(shape));
+    return Types{{sums_integers(narrowing) ? DType::i32 : DType::f32, std::move(shape)}};
+  };
   const Overloaded rules{
       [](const OneOf<Input, Data> auto& leaf) { return Types{{leaf.dtype, leaf.shape}}; },
       [](const OneOf<Constant, Size> auto& number) { return Types{{number.dtype, {}}}; },
@@ -88,9 +107,10 @@ std::vector<TensorType> result_types(const Primitive& op, std::span<const Tensor
       },
       [&](const Select&) { return typed(inputs[1].dtype()); },
       [&](const Cast& cast) { return typed(cast.dtype); },
-      [&](const OneOf<Reshape, Broadcast, Slice, Pad, Unfold, Fold, Conv, Unpool> auto& any) {
+      [&](const OneOf<Reshape, Broadcast, Slice, Pad, Unfold, Fold, Unpool> auto& any) {
         return shaped(any.shape);
       },
+      [&](const Conv& conv) { return of_sums(conv.shape, conv.narrowing); },
       [](const Sort& sort) { return Types{{DType::i64, sort.shape}}; },
       [&](const Callback&) { return Types{inputs[1].type()}; },
       [&](const Fused& fused) {
@@ -124,10 +144,10 @@ std::vector<TensorType> result_types(const Primitive& op, std::span<const Tensor
         for (const int axis : reduce.axes) shape[axis] = 1;
         return shaped(std::move(shape));
       },
-      [&](const Matmul&) {
+      [&](const Matmul& matmul) {
         Shape shape = inputs[0].shape();
         shape[-1] = inputs[1].shape()[-1];
-        return shaped(std::move(shape));
+        return of_sums(std::move(shape), matmul.narrowing);
       },
       [&](const MaxPool& pool) {
         Types types = shaped(pool.shape);

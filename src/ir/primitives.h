@@ -199,10 +199,37 @@ struct Sort {
   auto fields() const { return std::tie(axis, descending, shape); }
 };
 
+/// How a product's operands are narrower than its sums. Only a back end asks for one of these, and
+/// only for two matrices or a forward convolution of one group. Neighbours along the depth, or the
+/// channels, fill 32-bit words of the second operand.
+enum class Narrowing : std::uint8_t {
+  none,
+  bf16_weights,  ///< f32 by bf16, to f32
+  bf16,          ///< To f32.
+  /// These take the inputs of Fused::block_matmul, and are made only by lowering it.
+  blocks_of_8,
+  blocks_of_4,
+  i16,  ///< To i32.
+  /// a (b - zeros) + offsets, from 8 bits by i8 to i32. The third input is [zeros, offsets], as i32
+  /// for each column.
+  bytes,
+};
+
+constexpr bool sums_integers(Narrowing narrowing) { return narrowing >= Narrowing::i16; }
+constexpr bool reads_blocks(Narrowing narrowing) {
+  return narrowing == Narrowing::blocks_of_8 || narrowing == Narrowing::blocks_of_4;
+}
+/// The steps of depth that are multiplied at once.
+constexpr std::int64_t depth_in_a_word(Narrowing narrowing) {
+  if (narrowing == Narrowing::none || reads_blocks(narrowing)) return 1;
+  return narrowing == Narrowing::bytes ? 4 : 2;
+}
+
 /// [batch..., m, k] by [batch..., k, n].
 struct Matmul {
+  Narrowing narrowing = Narrowing::none;
   const char* name() const { return "matmul"; }
-  auto fields() const { return std::tie(); }
+  auto fields() const { return std::tie(narrowing); }
 };
 
 /// How a window moves over the axes after batch and channels. Tap t of output position p reads
@@ -245,8 +272,9 @@ struct Conv {
   Window window;
   Shape shape;
   std::int64_t groups = 1;
+  Narrowing narrowing = Narrowing::none;
   const char* name() const;
-  auto fields() const { return std::tie(role, window, shape, groups); }
+  auto fields() const { return std::tie(role, window, shape, groups, narrowing); }
 };
 
 /// The largest element of each 2-D window, which may hang over the end. With `taps`, a second, i32
@@ -304,6 +332,13 @@ struct Check {
   auto fields() const { return std::tie(user, noun, shape); }
 };
 
+/// Weights of 8 or 4 bits: i32 codes [panels, words, kPanel] and bf16 scales [panels, blocks,
+/// kPanel], so that a vector runs across rows. A word holds neighbours in a row, lowest first, and
+/// each is (its code - half the range) * its block's scale.
+struct Blocks {
+  static constexpr std::int64_t kSize = 32, kPanel = 16;
+};
+
 /// An operation that a back end may run as one kernel. Whatever has no rule of its own for it,
 /// back end or transform, takes `expand`, which writes it in the other primitives.
 struct Fused {
@@ -322,8 +357,12 @@ struct Fused {
     batch_norm,  ///< (x, eps, weight, bias), by the batch's own statistics
     gelu,
     gelu_tanh,
-    clamp,      ///< (x, low, high)
+    clamp,  ///< (x, low, high)
+    /// (x, codes, scales) to x times the transpose of a weight in Blocks.
+    block_matmul,
     attention,  ///< (q, transposed k, v, scale), and perhaps a mask to add
+    /// (q, transposed k, v, scale, the i64 number of keys in use). The others are never read.
+    cached_attention,
     /// (q, transposed k, v, scale, the result's gradient), and perhaps a mask, to the gradients of
     /// q, k and v, one below the other. All three have the same batch and width.
     attention_grad,
@@ -346,10 +385,12 @@ struct Fused {
   bool zeros_if_masked = false;
   /// For attention: weights that are NaN, for whatever reason, count as 0.
   bool zeros_if_nan = false;
+  /// For cached_attention: the queries are the last of the keys in use, and see none after theirs.
+  bool causal = false;
   const char* name() const;
   bool is_recurrent() const { return kind == lstm || kind == gru; }
   auto fields() const {
-    return std::tie(kind, shape, axis, ignore_index, zeros_if_masked, zeros_if_nan);
+    return std::tie(kind, shape, axis, ignore_index, zeros_if_masked, zeros_if_nan, causal);
   }
 };
 
@@ -399,6 +440,13 @@ bool is(const Variant& op) {
 inline bool is_elementwise(const Primitive& op) { return is<Unary, Binary, Select, Cast>(op); }
 inline bool is_view(const Primitive& op) {
   return is<Identity, Reshape, Permute, Broadcast, Slice, Unfold>(op);
+}
+
+template <class Variant>
+Narrowing narrowing_of(const Variant& op) {
+  if (const auto* matmul = std::get_if<Matmul>(&op)) return matmul->narrowing;
+  const auto* conv = std::get_if<Conv>(&op);
+  return conv != nullptr ? conv->narrowing : Narrowing::none;
 }
 
 template <class Variant>

@@ -60,15 +60,20 @@ void check_operands(const Tensor& q, const Tensor& k, const Tensor& v) {
        k.shape(), v.shape());
 }
 
-/// Repeats each head of keys or values for its group of the queries' heads.
-Tensor for_each_head(const Tensor& x, const Tensor& q) {
-  if (x.rank() < 3 || q.rank() < 3 || x.shape()[-3] == 1 || q.shape()[-3] == 1) return x;
+/// How many of the queries' heads each head of keys or values serves; 1 if they broadcast.
+Dim heads_in_a_group(const Tensor& x, const Tensor& q) {
+  if (x.rank() < 3 || q.rank() < 3 || x.shape()[-3] == 1 || q.shape()[-3] == 1) return 1;
   const std::optional<Dim> group =
       x.shape()[-3] == q.shape()[-3] ? Dim(1) : q.shape()[-3].divided_by(x.shape()[-3]);
   if (!group)
     fail("attention", "the heads of {} do not divide those of the queries {}", x.shape(),
          q.shape());
-  return *group == 1 ? x : repeat_interleave(x, group->value(), -3);
+  return *group;
+}
+
+Tensor for_each_head(const Tensor& x, const Tensor& q) {
+  const Dim group = heads_in_a_group(x, q);
+  return group == 1 ? x : repeat_interleave(x, group.value(), -3);
 }
 
 /// What to add to the scores, of rank 2 or more; undefined if nothing.
@@ -103,6 +108,58 @@ Tensor mask_for(const Shape& scores, DType dtype, const AttentionOptions& option
                ops::literal(kHidden, dtype));
 }
 
+Shape result_shape(ops::Inputs in) {
+  const Shape batch = broadcast_batches(in[0].shape(), in[1].shape());
+  return broadcast_batches(batch + Shape{1, 1}, in[2].shape()) +
+         Shape{in[0].shape()[-2], in[2].shape()[-1]};
+}
+
+/// For (q, transposed k, v, scale). The length may be undefined.
+Tensor attend(std::vector<Tensor> in, const Tensor& length, const AttentionOptions& options) {
+  const Dim keys = in[1].shape()[-1];
+  if (length.defined()) {
+    // What lies past the length may be NaN, which no weight of 0 would hide.
+    const Tensor in_use = unsqueeze(arange(keys) < length, -1);
+    in[1] = transpose(where(in_use, transpose(in[1]), 0));
+    in[2] = where(in_use, in[2], 0);
+  }
+  const Shape scores =
+      broadcast_batches(in[0].shape(), in[1].shape()) + Shape{in[0].shape()[-2], keys};
+  const Tensor mask = mask_for(scores, in[0].dtype(), options, length);
+  const Fused fused = ops::attention_op(result_shape(in), true);
+  if (mask.defined()) in.push_back(mask);
+  if (options.dropout == 0) return ir::emit(fused, std::move(in));
+  const Weights weights(fused, in, mask);
+  return weights.unless_blind(matmul(dropout(weights.values, options.dropout, nn::train), in[2]));
+}
+
+Tensor expand_cached_attention(const Fused& op, ops::Inputs in) {
+  return attend({in.begin(), in.end() - 1}, in.back(), {.causal = op.causal});
+}
+
+/// For (q, k, v, scale). Each group of the queries' heads gets an axis, over which its keys are
+/// broadcast, not copied.
+Tensor attend_to_cache(std::vector<Tensor> in, const Tensor& length, bool causal) {
+  const Shape q = in[0].shape();
+  const bool is_grouped = std::min({in[0].rank(), in[1].rank(), in[2].rank()}) >= 3 &&
+                          in[1].shape()[-3] == in[2].shape()[-3] &&
+                          heads_in_a_group(in[1], in[0]) != 1;
+  if (is_grouped) {
+    const Shape heads{in[1].shape()[-3], heads_in_a_group(in[1], in[0])};
+    in[0] = reshape(in[0], subshape(q, 0, q.rank() - 3) + heads + Shape{q[-2], q[-1]});
+  }
+  for (const int i : {1, 2})
+    in[i] = is_grouped ? unsqueeze(in[i], -3) : for_each_head(in[i], in[0]);
+  in[1] = transpose(in[1]);
+  const Fused op{.kind = Fused::cached_attention,
+                 .expand = expand_cached_attention,
+                 .shape = result_shape(in),
+                 .causal = causal};
+  in.push_back(length);
+  const Tensor y = ir::emit(op, std::move(in));
+  return is_grouped ? flatten(y, -4, -3) : y;
+}
+
 }  // namespace
 
 Fused ops::attention_op(const Shape& shape, bool zeros_if_masked) {
@@ -125,31 +182,17 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v,
   check_operands(q, k, v);
   const DType dtype = ops::promote_dtypes(q.dtype(), ops::promote_dtypes(k.dtype(), v.dtype()));
   const DType wide = ops::accumulation_dtype(dtype);
-  Tensor keys = cast(k, wide), values = cast(v, wide), length;
-  if (options.key_length) {
-    length = ops::checked_offset("key length", *options.key_length, k.shape()[-2], 0);
-    // What lies past the length may be NaN, which no weight of 0 would hide.
-    const Tensor in_use = unsqueeze(arange(k.shape()[-2]) < length, -1);
-    keys = where(in_use, keys, 0);
-    values = where(in_use, values, 0);
-  }
-  keys = transpose(for_each_head(keys, q));
-  values = for_each_head(values, q);
-
-  const Shape batch = broadcast_batches(q.shape(), keys.shape());
+  const Tensor queries = cast(q, wide), keys = cast(k, wide), values = cast(v, wide);
   const Tensor scale = options.scale ? ops::number(*options.scale, wide)
                                      : rsqrt(ops::count_of({q.shape()[-1]}, wide));
-  std::vector<Tensor> inputs{cast(q, wide), keys, values, scale};
-  const Tensor mask = mask_for(batch + Shape{q.shape()[-2], k.shape()[-2]}, wide, options, length);
-  if (mask.defined()) inputs.push_back(mask);
-  const Shape shape =
-      broadcast_batches(batch + Shape{1, 1}, values.shape()) + Shape{q.shape()[-2], v.shape()[-1]};
-  const Fused fused = ops::attention_op(shape, true);
-  if (options.dropout == 0) return cast(ir::emit(fused, std::move(inputs)), dtype);
-  const Weights weights(fused, inputs, mask);
-  return cast(
-      weights.unless_blind(matmul(dropout(weights.values, options.dropout, nn::train), values)),
-      dtype);
+  const Tensor length =
+      options.key_length ? ops::checked_offset("key length", *options.key_length, k.shape()[-2], 0)
+                         : Tensor();
+  if (length.defined() && !options.mask.defined() && options.dropout == 0)
+    return cast(attend_to_cache({queries, keys, values, scale}, length, options.causal), dtype);
+  return cast(attend({queries, transpose(for_each_head(keys, q)), for_each_head(values, q), scale},
+                     length, options),
+              dtype);
 }
 
 Tensor rotary(const Tensor& x, const RotaryOptions& options) {

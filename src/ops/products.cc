@@ -36,20 +36,25 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   return b.rank() == 1 ? squeeze(product, -1) : product;
 }
 
-Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  const Blame op("linear");
-  if (x.rank() == 0 || weight.rank() != 2 || x.shape()[-1] != weight.shape()[1]) {
-    op.fail("the input {} does not fit the weight {}, which is [out, in]", x.shape(),
-            weight.shape());
-  }
-  const Shape features{weight.shape()[0]};
-  if (bias.defined() && bias.shape() != features) {
-    op.fail("the bias {} does not fit the weight {}", bias.shape(), weight.shape());
-  }
+Tensor ops::linear_through(const Tensor& x, const Shape& weight, const Tensor& bias,
+                           detail::FunctionRef<Tensor(const Tensor&)> multiply) {
+  if (x.rank() == 0 || weight.rank() != 2 || x.shape()[-1] != weight[1])
+    fail("linear", "the input {} does not fit the weight {}, which is [out, in]", x.shape(),
+         weight);
+  const Shape features{weight[0]};
+  if (bias.defined() && bias.shape() != features)
+    fail("linear", "the bias {} does not fit the weight {}", bias.shape(), weight);
   // The bias is added while the result is still a matrix, so that it joins the product's kernel.
   const Shape batch = subshape(x.shape(), 0, x.rank() - 1);
-  const Tensor y = matmul(reshape(x, {batch.numel(), x.shape()[-1]}), transpose(weight));
+  const Tensor y = multiply(reshape(x, {batch.numel(), x.shape()[-1]}));
   return reshape(bias.defined() ? y + bias : y, batch + features);
+}
+
+Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  const Blame op("linear");
+  return ops::linear_through(x, weight.shape(), bias, [&](const Tensor& matrix) {
+    return matmul(matrix, transpose(weight));
+  });
 }
 
 }  // namespace weft

@@ -63,6 +63,9 @@ Tensor binary(ir::Binary::Kind kind, const Operand& a, const Operand& b);
 /// Like the public one, for a length that may be named.
 detail::Scanned scan(detail::ScanBody body, const std::vector<Tensor>& carries,
                      const std::vector<Tensor>& sequences, const Dim& length, bool reverse);
+/// `linear`, for a weight of this shape that `multiply` applies to a matrix.
+Tensor linear_through(const Tensor& x, const Shape& weight, const Tensor& bias,
+                      detail::FunctionRef<Tensor(const Tensor&)> multiply);
 /// The adjoint of broadcasting from `shape`.
 Tensor sum_to(const Tensor& x, const Shape& shape);
 /// x moved one place along an axis, toward its end unless `back`, with `fill` in the gap.

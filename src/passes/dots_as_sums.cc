@@ -5,13 +5,17 @@
 
 namespace weft::passes {
 
-ir::Function dots_as_sums(const ir::Function& function, const SteadyInputs& steady) {
+ir::Function dots_as_sums(const ir::Function& function, const Target& target,
+                          const SteadyInputs& steady) {
   using namespace ir;
-  const auto weights = steady_nodes(function, steady);
+  const auto weights = steady_nodes(function, target.packs_weights ? steady : SteadyInputs());
   const auto is_all_dots = [&](const Node* node) {
     constexpr std::int64_t kShortestDot = 32;
     if (!is<Matmul>(node->op) || node->inputs[0].size(-1) < kShortestDot) return false;
     const Tensor &a = node->inputs[0], &b = node->inputs[1];
+    const bool has_own_kernel =
+        target.dots && a.rank() == 2 && a.dtype() == DType::f32 && b.size(-1) > 1;
+    if (has_own_kernel || narrowing_of(node->op) != Narrowing::none) return false;
     return b.size(-1) == 1 ||
            (a.size(-2) == 1 && made_by<Permute>(b) && !weights.contains(&Node::of(b)));
   };

@@ -66,17 +66,21 @@ Function optimize(Function function, const SteadyInputs& steady) {
 }
 
 Function run_pipeline(Function function, const Target& target, const SteadyInputs& steady) {
+  if (target.dots) function = narrow_integer_products(function, *target.dots);
   if (target.optimizes) function = optimize(std::move(function), steady);
   const Census census(function);
   if (!census.has<Fused, Reduce, Cumulate, Sort, Matmul, Conv, MaxPool, Unpool, Scatter>())
     return function;
   function = expand_fused(std::move(function), target);
+  const Precision precision = target.optimizes ? current_precision() : Precision::f32;
+  if (precision == Precision::f16) function = cast_products(function, DType::f16);
+  if (precision == Precision::bf16 && !target.dots) function = cast_products(function, DType::bf16);
   if (target.computes_wide) function = widen_kernels(function);
   if (!target.optimizes) return function;
   function = tidy(function);
   if (census.has<Unfold>()) function = unroll_window_sums(function);
-  if (census.has<Matmul, Fused>())
-    function = dots_as_sums(function, target.packs_weights ? steady : SteadyInputs());
+  if (target.dots) function = narrow_float_products(function, *target.dots, steady);
+  if (census.has<Matmul, Fused>()) function = dots_as_sums(function, target, steady);
   return census.has<Reduce, Fused>() ? repeat_deviations(function) : function;
 }
 

@@ -1,10 +1,20 @@
 #pragma once
 
+#include <weft/device.h>
+
+#include <optional>
 #include <unordered_set>
 
 #include "ir/function.h"
 
 namespace weft::passes {
+
+/// The instructions behind a back end's products of narrow operands.
+struct DotInstructions {
+  bool has_bf16 = false;
+  /// The dtype that it multiplies i8 weights by. With none, both operands are i16.
+  std::optional<DType> bytes = std::nullopt;
+};
 
 /// What a back end asks of the passes.
 struct Target {
@@ -16,6 +26,8 @@ struct Target {
   bool computes_wide = false;
   /// Whether it lays steady weights out as its products want them.
   bool packs_weights = false;
+  /// None if it takes no ir::Narrowing.
+  std::optional<DotInstructions> dots = std::nullopt;
 };
 
 /// The numbers of the inputs that seldom change. What depends on those alone is computed once.
@@ -49,12 +61,20 @@ ir::Function gate_before_unpool(const ir::Function& function);
 /// concat.
 ir::Function join_pieces(const ir::Function& function);
 
+/// Multiplies dequantized or widened 8-bit operands as integers, and scales the sums.
+ir::Function narrow_integer_products(const ir::Function& function, const DotInstructions& dots);
+/// Reads bf16 weights as they are, and rounds other operands to bf16 if the precision allows it.
+ir::Function narrow_float_products(const ir::Function& function, const DotInstructions& dots,
+                                   const SteadyInputs& steady);
+/// Puts casts around each f32 product, so that it runs in f16 or bf16.
+ir::Function cast_products(const ir::Function& function, DType narrow);
 /// Writes out each fused operation that the target lacks.
 ir::Function expand_fused(ir::Function function, const Target& target);
 /// Writes a sum over a small window as additions, which fuse with their neighbours.
 ir::Function unroll_window_sums(const ir::Function& function);
 /// Writes a matrix product that is all dot products as a sum, whose vectors run along them.
-ir::Function dots_as_sums(const ir::Function& function, const SteadyInputs& steady);
+ir::Function dots_as_sums(const ir::Function& function, const Target& target,
+                          const SteadyInputs& steady);
 /// Gives each reader of a deviation, such as x - mean, a copy of its own to fuse with. That is
 /// cheaper than storing it. No later pass may merge equal nodes.
 ir::Function repeat_deviations(const ir::Function& function);

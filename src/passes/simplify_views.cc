@@ -66,8 +66,9 @@ Tensors simplify(const Node& node, std::span<const Tensor> in) {
       [&](const Slice& op) { return Tensors{sliced(in[0], op)}; },
       [&](const Permute& op) {
         // (a b)^T = b^T a^T, so that a linear layer's gradient is laid out as its weight is.
-        const bool only_user =
-            is<Matmul>(Node::of(node.inputs[0]).op) && Node::holders(node.inputs[0]) == 1;
+        const auto* matmul = made_by<Matmul>(node.inputs[0]);
+        const bool only_user = matmul != nullptr && matmul->narrowing == Narrowing::none &&
+                               Node::holders(node.inputs[0]) == 1;
         if (!only_user || !swaps_last_two(op.axes)) return Tensors{permuted(in[0], op.axes)};
         return Tensors{emit(Matmul{}, {permuted(operand(in[0], 1), op.axes),
                                        permuted(operand(in[0], 0), op.axes)})};

@@ -23,6 +23,7 @@ bool is_narrow(const Node* node) {
   if (!is<Reduce, Cumulate, Sort, Matmul, Conv, MaxPool, Unpool>(node->op) &&
       (scatter == nullptr || !scatter->adds))
     return false;
+  if (narrowing_of(node->op) != Narrowing::none) return false;
   const Tensor& x = node->inputs[0];
   // Over nothing, the result is an end of the narrow dtype's own range.
   return wide_dtype(node->op, x.dtype()) != x.dtype() && !(is<Reduce>(node->op) && x.numel() == 0);

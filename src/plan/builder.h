@@ -128,6 +128,8 @@ class Builder {
 /// With the padding and the packed weights that the back end wants. No operand is empty.
 Value lower_product(Builder& builder, const ir::Matmul& op, const Values& in,
                     const TensorType& type);
-Value lower_product(Builder& builder, ir::Conv op, const Values& in, const TensorType& type);
+Value lower_product(Builder& builder, ir::Conv op, Values in, const TensorType& type);
+/// As a matmul, so that it takes an epilogue.
+Value lower_block_matmul(Builder& builder, Values in, const TensorType& type);
 
 }  // namespace weft::plan

@@ -17,13 +17,13 @@ class Matcher {
 
   std::optional<Epilogue> match() {
     Epilogue epilogue;
-    if (!peel_curve(epilogue)) {
-      epilogue.gate = peel_gate();
-      epilogue.ceiling = peel_ceiling();
-      epilogue.relu = peel_relu();
+    const bool is_integer = sums_integers(kernel_.narrowing());
+    if (is_integer && size_of(at(value_).dtype) < sizeof(float)) {
+      epilogue.requantizing = peel_requantizing();
+      if (!epilogue.requantizing) return std::nullopt;
     }
-    epilogue.addend = peel_add(&Matcher::lies_as_output);
-    epilogue.bias = peel_add(&Matcher::is_bias);
+    if (!is_integer || at(value_).dtype == DType::f32) peel_float_steps(epilogue);
+    if (is_integer) peel_scaling(epilogue);
     return ir::is<Product>(at(value_).op) ? std::optional(epilogue) : std::nullopt;
   }
 
@@ -31,6 +31,67 @@ class Matcher {
   using LayoutTest = bool (Matcher::*)(const Layout&) const;
 
   const Instruction& at(int value) const { return kernel_.program.code[value]; }
+
+  void peel_float_steps(Epilogue& epilogue) {
+    // A curve runs on stored f32 results.
+    if (epilogue.requantizing || !peel_curve(epilogue)) {
+      epilogue.gate = peel_gate();
+      epilogue.ceiling = peel_ceiling();
+      epilogue.relu = peel_relu();
+    }
+    epilogue.addend = peel(ir::Binary::add, &Matcher::lies_as_output);
+    epilogue.bias = peel(ir::Binary::add, &Matcher::is_bias);
+  }
+
+  void peel_scaling(Epilogue& epilogue) {
+    if (at(value_).dtype == DType::f32) {
+      epilogue.scale = peel(ir::Binary::mul, &Matcher::is_scale);
+      epilogue.converts_to_f32 = peel_cast();
+    }
+    if (at(value_).dtype == DType::i32)
+      epilogue.integer_bias = peel(ir::Binary::add, &Matcher::is_bias);
+  }
+
+  std::optional<Requantizing> peel_requantizing() {
+    const auto is_byte = [&] {
+      return at(value_).dtype == DType::u8 || at(value_).dtype == DType::i8;
+    };
+    Requantizing steps;
+    if (is_byte()) peel_cast_if_from(DType::i16);
+    if (at(value_).dtype == DType::i16) {
+      steps.subtrahend = peel_uniform(ir::Binary::sub).value_or(Uniform());
+      if (!peel_cast() || !is_byte()) return std::nullopt;
+    }
+    steps.is_signed = at(value_).dtype == DType::i8;
+    if (!is_byte() || !peel_cast_if_from(DType::f32)) return std::nullopt;
+    steps.zero = peel_uniform(ir::Binary::add).value_or(Uniform());
+    if (!is_kind<ir::Unary>(value_, ir::Unary::round)) return std::nullopt;
+    value_ = at(value_).arguments[0];
+    steps.divisor = peel_uniform(ir::Binary::div);
+    return steps;
+  }
+
+  bool peel_cast() {
+    if (!ir::is<ir::Cast>(at(value_).op)) return false;
+    value_ = at(value_).arguments[0];
+    return true;
+  }
+
+  bool peel_cast_if_from(DType dtype) {
+    const std::vector<int>& arguments = at(value_).arguments;
+    return !arguments.empty() && at(arguments[0]).dtype == dtype && peel_cast();
+  }
+
+  std::optional<Uniform> peel_uniform(ir::Binary::Kind kind) {
+    const DType dtype = at(value_).dtype;
+    if (const std::optional<int> input = peel(kind, &Matcher::is_uniform))
+      return Uniform{input, dtype};
+    if (!is_kind<ir::Binary>(value_, kind)) return std::nullopt;
+    const auto* literal = std::get_if<Literal>(&at(at(value_).arguments[1]).op);
+    if (literal == nullptr) return std::nullopt;
+    value_ = at(value_).arguments[0];
+    return Uniform{std::nullopt, dtype, literal->bits};
+  }
 
   template <class Op>
   bool is_kind(int value, typename Op::Kind kind) const {
@@ -54,9 +115,13 @@ class Matcher {
            layout.strides[column_axis_] == 1;
   }
 
+  // NOLINTNEXTLINE(readability-convert-member-functions-to-static): it is a LayoutTest.
+  bool is_uniform(const Layout& layout) const { return layout.distinct_elements() == 1; }
+  bool is_scale(const Layout& layout) const { return is_bias(layout) || is_uniform(layout); }
+
   std::optional<int> input_if(int value, LayoutTest test) const {
     const auto* load = std::get_if<Load>(&at(value).op);
-    if (load == nullptr || at(value).dtype != kernel_.inputs[0].dtype) return std::nullopt;
+    if (load == nullptr || at(value).dtype != at(value_).dtype) return std::nullopt;
     return (this->*test)(kernel_.inputs[load->input].layout) ? std::optional(load->input)
                                                              : std::nullopt;
   }
@@ -130,10 +195,12 @@ class Matcher {
     return true;
   }
 
-  std::optional<int> peel_add(LayoutTest test) {
-    if (!is_kind<ir::Binary>(value_, ir::Binary::add)) return std::nullopt;
+  /// An operation with an input, which is on the right unless the operation commutes.
+  std::optional<int> peel(ir::Binary::Kind kind, LayoutTest test) {
+    if (!is_kind<ir::Binary>(value_, kind)) return std::nullopt;
     const std::vector<int>& terms = at(value_).arguments;
     for (const int side : {0, 1}) {
+      if (side == 0 && !ir::Binary{kind}.commutes()) continue;
       if (const std::optional<int> input = input_if(terms[side], test)) {
         value_ = terms[1 - side];
         return input;

@@ -65,6 +65,17 @@ bool adds_a_bias(const Kernel& kernel) {
   return binary != nullptr && binary->kind == ir::Binary::add;
 }
 
+bool is_one_step(const Kernel& kernel) {
+  return kernel.is_map() && std::ranges::count_if(kernel.program.code, [](const Instruction& step) {
+                              return !step.arguments.empty();
+                            }) == 1;
+}
+
+/// A bias, or the steps that scale integer sums.
+bool product_and_first_steps(const Kernel& a, const Kernel& b) {
+  return a.is_product() && (sums_integers(a.narrowing()) ? is_one_step(b) : adds_a_bias(b));
+}
+
 struct Pairing {
   bool (*suits)(const Kernel& producer, const Kernel& consumer);
   /// Whether the producer must have no other reader, so that its result is never stored.
@@ -180,7 +191,7 @@ void fuse(Draft& draft, const Backend& backend) {
   // Maps with several results wait, because no product or reduction can take those in. Copies wait
   // too, because a map that has taken in a change of layout no longer suits a product.
   const std::array<Pairing, 6> rounds{{
-      {[](const Kernel& a, const Kernel& b) { return a.is_product() && adds_a_bias(b); }},
+      {product_and_first_steps},
       {map_and_no_copy, true},
       {product_and_map},
       {map_and_reduce},

@@ -70,7 +70,7 @@ double Kernel::cost() const {
         if (fused.kind == ir::Fused::lstm_grad)
           return (kPerElementAlone + static_cast<double>(inputs[1].shape()[1])) * count(outputs[0]);
         // Each element meets each unit once, or each key once in each product.
-        const std::int64_t products = fused.kind == ir::Fused::attention ? 2 : 5;
+        const std::int64_t products = fused.kind == ir::Fused::attention_grad ? 5 : 2;
         const std::int64_t uses =
             fused.is_recurrent() ? inputs[1].shape()[0] : products * inputs[1].shape().back();
         return (kPerElementAlone + static_cast<double>(uses)) * count(inputs[0]);
@@ -88,7 +88,8 @@ double Kernel::cost() const {
       },
   };
   // With few rows, the time goes to reading the weights.
-  const bool streams = is_product() && packing.panel > 0;
+  const bool streams = (is_product() && packing.panel > 0) ||
+                       (ir::is<ir::Matmul>(op) && inputs[1].layout.rank() == 2);
   return std::max(std::visit(costs, op), streams ? kPerElementTouched * count(inputs[1]) : 0);
 }
 

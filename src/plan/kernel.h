@@ -137,8 +137,8 @@ using KernelOp = std::variant<Map, ir::Reduce, ir::Cumulate, ir::Sort, ir::Matmu
 /// A Reduce reduces its program's result. A Matmul or Conv multiplies its first two inputs and
 /// passes the product through its program, whose other inputs have the output's shape.
 /// With a packing, the second input keeps only its shape. For Winograd, the third is the plain
-/// weights. A Scatter takes (values, indices), and changes an output that an earlier kernel has
-/// filled.
+/// weights. Blocks of codes pass for u8 [depth, columns] likewise. A Scatter takes (values,
+/// indices), and changes an output that an earlier kernel has filled.
 struct Kernel {
   KernelOp op;
   std::vector<View> inputs;
@@ -149,6 +149,7 @@ struct Kernel {
   bool is_map() const { return ir::is<Map>(op); }
   bool is_copy() const { return is_map() && program.code.size() == 1 && inputs.size() == 1; }
   bool is_product() const { return ir::is<ir::Matmul, ir::Conv>(op); }
+  ir::Narrowing narrowing() const { return ir::narrowing_of(op); }
   /// Whether it checks indices or labels, or runs the user's code.
   bool can_fail() const;
   /// A rough time, in units of one multiply-add of a matrix product: about 0.01 ns.

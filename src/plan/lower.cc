@@ -236,6 +236,9 @@ class Lowering : public Builder {
     // These sum over their inputs. A gather from nothing must still run, to report its indices.
     if (!std::same_as<Op, ir::Gather> && std::ranges::any_of(in, is_empty))
       return {constant(types[0], 0)};
+    if constexpr (std::same_as<Op, ir::Fused>) {
+      if (op.kind == ir::Fused::block_matmul) return {lower_block_matmul(*this, in, types[0])};
+    }
     auto [kernel, order] = with_inputs_as_asked({op, {in.begin(), in.end()}, {}}, in);
     return add_kernel(std::move(kernel), types,
                       order.value_or(row_major_order(types[0].shape.rank())));

@@ -56,7 +56,7 @@ Value sum_of_parts(Builder& builder, Kernel kernel, const AxisOrder& order,
 Value add_product(Builder& builder, KernelOp op, const Packing& packing, const Values& in,
                   const TensorType& type) {
   auto [kernel, order] = builder.with_inputs_as_asked(
-      {std::move(op), {in[0], in[1]}, {}, {{{Product{}, type.dtype}}, {0}}, packing}, in);
+      {std::move(op), {in.begin(), in.end()}, {}, {{{Product{}, type.dtype}}, {0}}, packing}, in);
   if (packing.parts > 0) return sum_of_parts(builder, std::move(kernel), order.value(), type);
   if (packing.panel > 0) {
     const View weights = kernel.inputs[1];
@@ -71,7 +71,7 @@ Value add_product(Builder& builder, KernelOp op, const Packing& packing, const V
 }
 
 Packing packing_for(const Builder& builder, KernelOp op, const Values& in) {
-  if (in[1].is_constant()) return {};
+  if (in[1].is_constant() && narrowing_of(op) == ir::Narrowing::none) return {};
   return builder.backend.packing_for({std::move(op), {in[0], in[1]}, {}}, in[1].is_steady);
 }
 
@@ -117,7 +117,16 @@ Value lower_product(Builder& builder, const ir::Matmul& op, const Values& in,
   return add_product(builder, op, packing_for(builder, op, in), in, type);
 }
 
-Value lower_product(Builder& builder, ir::Conv op, const Values& in, const TensorType& type) {
+Value lower_block_matmul(Builder& builder, Values in, const TensorType& type) {
+  for (Value& x : in) x = {builder.in_memory(x, row_major_order(x.layout.rank()))};
+  Layout weight = Layout::row_major({in[0].shape()[1], type.shape[1].value()});
+  weight.offset = in[1].layout.offset * static_cast<std::int64_t>(size_of(in[1].dtype));
+  const ir::Matmul op{in[1].shape()[1] == 8 * in[2].shape()[1] ? ir::Narrowing::blocks_of_8
+                                                               : ir::Narrowing::blocks_of_4};
+  return add_product(builder, op, {}, {in[0], {{in[1].storage, DType::u8, weight}}, in[2]}, type);
+}
+
+Value lower_product(Builder& builder, ir::Conv op, Values in, const TensorType& type) {
   const Packing packing = packing_for(builder, op, in);
   const bool pads = pads_separately(builder, op, packing, in);
   if (pads && op.role == ir::Conv::input_grad) {
@@ -127,9 +136,8 @@ Value lower_product(Builder& builder, ir::Conv op, const Values& in, const Tenso
   if (!pads || std::ranges::max(padding) == 0) return add_product(builder, op, packing, in, type);
   std::ranges::fill(op.window.padding, 0);
   if (op.role != ir::Conv::input_grad) {
-    const View images =
-        builder.shared(in[0], padding, [&] { return padded(builder, in[0], padding); });
-    return add_product(builder, op, packing, {{images}, in[1]}, type);
+    in[0] = {builder.shared(in[0], padding, [&] { return padded(builder, in[0], padding); })};
+    return add_product(builder, op, packing, in, type);
   }
   op.shape = ops::padded_shape(op.shape, padding);
   View images = add_product(builder, op, packing, in, {type.dtype, op.shape});

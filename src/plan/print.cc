@@ -54,6 +54,9 @@ std::string to_json(const Kernel& kernel, const Plan& plan) {
 
 std::string title_of(const Kernel& kernel) {
   std::string title = ir::name_of(kernel.op);
+  constexpr std::array kNarrowings{"",     " bf16_weights", " bf16", " blocks_of_8", " blocks_of_4",
+                                   " i16", " bytes"};
+  title += kNarrowings.at(static_cast<std::size_t>(kernel.narrowing()));
   if (kernel.packing.is_planar) title += " planar";
   if (kernel.packing.tile > 0) title += fmt::format(" winograd{}", kernel.packing.tile);
   for (const Instruction& instruction : kernel.program.code) {

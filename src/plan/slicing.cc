@@ -30,6 +30,8 @@ std::int64_t leading_size(const Kernel& kernel) {
 
 std::optional<Kernel> cut_along_batch(Kernel kernel, std::int64_t cache_bytes) {
   kernel.for_each_view([](View& view) { view.cut = Cut::rows; });
+  if (reads_blocks(kernel.narrowing())) return std::nullopt;
+  if (kernel.narrowing() == ir::Narrowing::bytes) kernel.inputs[2].cut = Cut::none;
   const auto keep_whole = [&](View& view, Cut cut) {
     view.cut = cut;
     return view.bytes() <= cache_bytes / kSharedPart;

@@ -67,7 +67,7 @@ std::vector<const plan::Backend*> runtime::open_backends() {
 }
 
 runtime::Settings runtime::settings() {
-  return {&default_backend(), allows_tf32(), allows_winograd()};
+  return {&default_backend(), current_precision(), allows_tf32(), allows_winograd()};
 }
 
 void synchronize() {

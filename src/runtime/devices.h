@@ -1,5 +1,7 @@
 #pragma once
 
+#include <weft/device.h>
+
 #include <tuple>
 #include <vector>
 
@@ -29,8 +31,9 @@ std::vector<const plan::Backend*> open_backends();
 /// What a plan depends on, besides its function.
 struct Settings {
   const plan::Backend* default_backend;
+  Precision precision;
   bool allows_tf32, allows_winograd;
-  auto fields() const { return std::tie(default_backend, allows_tf32, allows_winograd); }
+  auto fields() const { return std::tie(default_backend, precision, allows_tf32, allows_winograd); }
 };
 
 Settings settings();

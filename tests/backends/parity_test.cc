@@ -73,7 +73,8 @@ using Parity = testing::TestWithParam<std::tuple<std::string, std::size_t>>;
 
 TEST_P(Parity, ValuesAndGradientsMatchTheReference) {
   const auto& [family, part] = GetParam();
-  const std::vector<Case> lines = part_of(cases_in(family), part);
+  std::vector<Case> lines = part_of(cases_in(family), part);
+  if (!chosen_gpus().empty()) lines = for_a_gpu(lines);
   const std::vector<Expectation> expectations = ask_reference(lines);
   for (const Device& device : optimized_devices()) {
     const ScopedDevice scope(device);

@@ -151,6 +151,11 @@ void add_attention(CaseTable& table) {
   add(" of many queries, with NaN", "", {with({2, 11, 9}, {kNan}), of({2, 19, 9}), of({2, 19, 7})}, [](In x) { return attention(x[0], x[1], x[2]); }).no_gradient();
   add(" with a key length", ", (torch.arange(19) < x3)[None]", {q, k, v, indices({}, 6, 17)}, [](In x) { return attention(x[0], x[1], x[2], {.key_length = x[3]}); }).in(kWide);
   add(" causal with a key length", ", torch.ones(5, 19, dtype=bool).tril(12 - 5)", {q, k, v}, [](In x) { return attention(x[0], x[1], x[2], {.causal = true, .key_length = 12}); }).in(kWide);
+  const auto cached = [](In x) { return attention(x[0], x[1], x[2], {.causal = true, .key_length = x[3]}); };
+  for (const std::int64_t queries : {1, 3, 50}) {
+    const std::string seen = fmt::format(", torch.ones({0}, 70, dtype=bool).tril(int(x3) - {0}), enable_gqa=True", queries);
+    add(fmt::format(" of {} queries to a cache of grouped heads", queries), seen, {of({2, 6, queries, 20}), of({2, 2, 70, 20}), of({2, 2, 70, 9}), indices({}, 50, 70)}, cached);
+  }
 }
 
 void add_rotary(CaseTable& table) {

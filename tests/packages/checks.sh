@@ -67,6 +67,7 @@ check_exports() {
   symbols=$(nm --dynamic --defined-only --just-symbols --without-symbol-versions "$1")
   names=$(c++filt --no-params <<<"$symbols" | sed -E '/^(_Z|WEFT_)/d; s/^.* for //; s/[[<].*//')
   grep -qx weft::load_onnx <<<"$names" || fail "$1 does not export the API"
+  c++filt <<<"$symbols" | grep -F 'weft::operator*(weft::Dim' >/dev/null || fail "$1 hides a friend"
   strays=$(
     grep -Ev '^(weft_|WEFT_|_Z(T[ISV])?NK?R?4weft)' <<<"$symbols" || true
     grep -E '^weft::(ir|onnx|io|os|plan|runtime)::' <<<"$names" || true

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <weft/device.h>
+
 #include <cstdint>
 #include <iosfwd>
 #include <string>
@@ -45,6 +47,15 @@ class ScopedThreads {
 
  private:
   int previous_;
+};
+
+/// Sets the precision while it lives.
+class ScopedPrecision {
+ public:
+  explicit ScopedPrecision(Precision precision) { set_precision(precision); }
+  ScopedPrecision(const ScopedPrecision&) = delete;
+  ScopedPrecision& operator=(const ScopedPrecision&) = delete;
+  ~ScopedPrecision() { set_precision(Precision::f32); }
 };
 
 }  // namespace weft::test

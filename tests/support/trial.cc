@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <limits>
 
 namespace weft::test {
@@ -75,6 +76,17 @@ std::vector<Trial> draw_trials(const Case& line) {
     if (dtype >= DType::f32) trials.push_back(draw_trial(line, dtype, Grain::fine));
   }
   return trials;
+}
+
+std::vector<Case> for_a_gpu(std::vector<Case> lines) {
+  if (std::getenv("WEFT_SAMPLE_DTYPES") == nullptr) return lines;
+  for (Case& line : lines) {
+    std::size_t turn = line.name.size();
+    std::erase_if(line.dtypes, [&, first = line.dtypes[0]](DType dtype) {
+      return dtype != first && ++turn % 6 != 0;
+    });
+  }
+  return lines;
 }
 
 Tensors run(const Trial& trial) {

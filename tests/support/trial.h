@@ -23,6 +23,10 @@ Trial draw_trial(const Case& line, DType dtype, Grain grain);
 /// A coarse trial in each of the case's dtypes, and a fine one in f32 and f64.
 std::vector<Trial> draw_trials(const Case& line);
 
+/// Each dtype costs a GPU another kernel to compile. So if WEFT_SAMPLE_DTYPES is set, each case
+/// keeps its first dtype and a sixth of the others, taken in turn.
+std::vector<Case> for_a_gpu(std::vector<Case> lines);
+
 /// The value, then the gradients, computed on the default device.
 Tensors run(const Trial& trial);
 

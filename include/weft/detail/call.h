@@ -14,7 +14,7 @@ namespace weft::detail {
 
 /// The plans of one compiled function.
 class PlanCache;
-std::shared_ptr<PlanCache> make_plan_cache(bool checks);
+std::shared_ptr<PlanCache> make_plan_cache(bool checks, bool prepares_weights = true);
 
 /// Whether this thread is inside `compile`, `trace`, `grad` or `transaction`.
 bool is_recording();

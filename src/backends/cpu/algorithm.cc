@@ -63,9 +63,19 @@ bool repays_packing(const Kernel& product, const ir::Conv* conv) {
   return rows >= kFewestRows && product.inputs[1].bytes() <= 2 * os::l2_bytes();
 }
 
+/// Only a matrix can be packed on the way.
+plan::Packing for_narrow_operands(const Kernel& product, bool has_steady_weights) {
+  const bool is_conv = ir::is<ir::Conv>(product.op);
+  if (!is_conv && !has_steady_weights) return {};
+  return {narrow_tiles(product.narrowing())
+              .panel_width_for(product.inputs[1].shape()[is_conv ? 0 : 1])};
+}
+
 }  // namespace
 
 plan::Packing choose_packing(const Kernel& product, bool has_steady_weights) {
+  if (product.narrowing() != ir::Narrowing::none)
+    return for_narrow_operands(product, has_steady_weights);
   const plan::View& weights = product.inputs[1];
   const auto* conv = std::get_if<ir::Conv>(&product.op);
   const bool is_plain = conv != nullptr ? conv->role != ir::Conv::input_grad && conv->groups == 1

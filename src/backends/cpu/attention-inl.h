@@ -58,8 +58,14 @@ struct Scores {
   /// Turns them into the softmax's numerators, and gives each row's denominator.
   HWY_INLINE void exponentiate(float scale, float* totals) const {
     // In passes, so that one row's chain of steps overlaps the next's.
-    for (int64_t i = 0; i < rows; ++i) totals[i] = scale_and_mask(row(i), scale, mask_of(i));
-    for (int64_t i = 0; i < rows; ++i) totals[i] = powers_below(row(i), totals[i]);
+    for (int64_t i = 0; i < rows; ++i) totals[i] = scale_and_mask(i, scale);
+    for (int64_t i = 0; i < rows; ++i) totals[i] = powers_below(i, totals[i]);
+    for (int64_t i = 0; i < rows && is_causal; ++i)
+      std::fill(row(i) + seen_by(i), row(i) + keys, 0);
+  }
+
+  int64_t seen_by(int64_t i) const {
+    return is_causal ? std::max<int64_t>(keys - (rows - 1 - i), 0) : keys;
   }
 
   bool sees_nothing(int64_t i) const {
@@ -67,7 +73,9 @@ struct Scores {
   }
 
   /// Returns the largest score, or any if one is NaN.
-  HWY_INLINE float scale_and_mask(float* scores, float scale, const float* added) const {
+  HWY_INLINE float scale_and_mask(int64_t query, float scale) const {
+    float* const scores = row(query);
+    const float* const added = mask_of(query);
     const auto logit = [&](int64_t i, auto lanes) HWY_ATTR {
       const Vec x = hn::MulAdd(load(scores + i), splat(scale),
                                added != nullptr ? lanes.load(added + i) : zero());
@@ -75,13 +83,14 @@ struct Scores {
       return x;
     };
     return hn::GetLane(
-        hn::MaxOfLanes(Tag(), fold_row(keys, splat(-kInfinity), logit,
+        hn::MaxOfLanes(Tag(), fold_row(seen_by(query), splat(-kInfinity), logit,
                                        [](Vec a, Vec b) HWY_ATTR { return hn::Max(a, b); })));
   }
 
   /// Returns their sum.
-  HWY_INLINE float powers_below(float* scores, float largest) const {
-    return sum_over(keys, [&](int64_t i, auto /*lanes*/) HWY_ATTR {
+  HWY_INLINE float powers_below(int64_t query, float largest) const {
+    float* const scores = row(query);
+    return sum_over(seen_by(query), [&](int64_t i, auto /*lanes*/) HWY_ATTR {
       const Vec power = PowerOfTwo((load(scores + i) - splat(largest)) * splat(kLog2E)).value();
       store(power, scores + i);
       return power;
@@ -93,6 +102,8 @@ struct Scores {
   /// Null if there is none.
   const float* mask;
   int64_t mask_pitch;
+  /// Each row then sees one key fewer than the next.
+  bool is_causal = false;
 };
 
 }  // namespace weft::cpu::HWY_NAMESPACE

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "backends/cpu/kernels.h"
+#include "backends/cpu/gemm.h"
 #include "backends/cpu/vector_loops.h"
 #include "backends/reference/backend.h"
 #include "core/axes.h"
@@ -14,6 +14,14 @@ namespace weft::cpu {
 namespace {
 
 using plan::Orders;
+
+/// Both operands have their depth innermost, so that it comes in words.
+Orders orders_for_narrow_product(const Kernel& kernel) {
+  if (reads_blocks(kernel.narrowing())) return {};
+  const AxisOrder order = channels_last_order(kernel.inputs[0].layout.rank());
+  return {{order, ir::is<ir::Conv>(kernel.op) ? order : AxisOrder{1, 0}, row_major_order(2)},
+          order};
+}
 
 Orders orders_for_matmul(const Kernel& kernel) {
   constexpr int64_t kRowsToShareACopy = 12;
@@ -49,7 +57,7 @@ Orders orders_for_conv(const Kernel& kernel, const ir::Conv& conv) {
 std::size_t place_of_mask(const ir::Fused& op) { return op.kind == ir::Fused::attention ? 4 : 5; }
 
 bool is_attention(const ir::Fused& op) {
-  return op.kind == ir::Fused::attention || op.kind == ir::Fused::attention_grad;
+  return op.kind >= ir::Fused::attention && op.kind <= ir::Fused::attention_grad;
 }
 
 /// Heads that are interleaved in the queries stay so, which spares the next layer a copy.
@@ -58,6 +66,14 @@ Orders orders_for_attention(const Kernel& kernel, const ir::Fused& op) {
   orders.inputs.resize(place_of_mask(op));
   if (kernel.inputs.size() > place_of_mask(op))
     orders.inputs.emplace_back(row_major_order(kernel.inputs.back().layout.rank()));
+  if (op.kind == ir::Fused::cached_attention) {
+    // The keys lie as they did before they were transposed.
+    for (const int i : {0, 1, 2}) {
+      AxisOrder order = row_major_order(kernel.inputs[i].layout.rank());
+      if (i == 1) std::swap(order.end()[-1], order.end()[-2]);
+      if (kernel.inputs[i].layout.strides[order.back()] != 1) orders.inputs[i] = order;
+    }
+  }
   const AxisOrder order = kernel.inputs[0].layout.memory_order();
   if (std::ssize(order) == op.shape.rank() && order.back() == op.shape.rank() - 1)
     orders.output = order;
@@ -81,7 +97,7 @@ Runnable prepare_kernel(const Kernel& kernel) {
       [](const ir::Reduce&) { return &prepare_reduce; },
       [](const ir::Cumulate&) { return &prepare_cumulate; },
       [](const ir::Sort&) { return &prepare_sort; },
-      [](const ir::Matmul&) { return &prepare_matmul; },
+      [&](const ir::Matmul&) { return has_few_rows(kernel) ? &prepare_few_rows : &prepare_matmul; },
       [&](const ir::Conv&) {
         if (kernel.packing.parts > 0) return &prepare_winograd_grad;
         if (kernel.packing.tile > 0) return &prepare_winograd;
@@ -90,8 +106,8 @@ Runnable prepare_kernel(const Kernel& kernel) {
       },
       [](const plan::Pack&) { return &prepare_pack; },
       [](const ir::Fused& op) {
-        if (op.kind == ir::Fused::attention) return &prepare_attention;
         if (op.kind == ir::Fused::attention_grad) return &prepare_attention_grad;
+        if (is_attention(op)) return &prepare_attention;
         return op.kind >= ir::Fused::lstm ? &prepare_recurrence : &prepare_rows;
       },
       [&](const OneOf<ir::MaxPool, ir::Unpool> auto&) {
@@ -107,16 +123,17 @@ Runnable prepare_kernel(const Kernel& kernel) {
   return std::visit(choose, kernel.op)(kernel);
 }
 
-/// A few queries would not repay turning the keys.
 bool suits_attention_kernel(const ir::Fused& op, std::span<const Tensor> in) {
-  constexpr int64_t kFewestQueries = 8;
   const Tensor& mask = in.back();
-  return in[0].size(-2) >= kFewestQueries && in[1].numel() > 0 && in[3].rank() == 0 &&
+  const bool has_enough =
+      op.kind == ir::Fused::cached_attention || in[0].size(-2) >= kQueriesToTurnKeys;
+  return has_enough && in[1].numel() > 0 && in[3].rank() == 0 &&
          (in.size() == place_of_mask(op) || (mask.rank() > 0 && mask.size(-1) == in[1].size(-1)));
 }
 
 bool implements(const ir::Fused& op, std::span<const Tensor> inputs) {
   if (inputs[0].dtype() != DType::f32) return false;
+  if (op.kind == ir::Fused::block_matmul) return true;
   if (is_attention(op)) return suits_attention_kernel(op, inputs);
   // Larger weights are better shared among threads at each step.
   if (op.kind >= ir::Fused::lstm) return inputs[1].numel() * 4 <= os::l2_bytes();
@@ -130,11 +147,17 @@ class Cpu final : public plan::Backend {
  public:
   const std::string& name() const override { return name_; }
   std::string features() const override {
-    return fmt::format("{}, {} KB of L2", vector_loops().target_name, os::l2_bytes() >> 10);
+    const passes::DotInstructions dots = dot_instructions();
+    return fmt::format("{}{}{}, {} KB of L2", vector_loops().target_name,
+                       dots.bytes ? ", int8" : "", dots.has_bf16 ? ", bf16" : "",
+                       os::l2_bytes() >> 10);
   }
 
   passes::Target target() const override {
-    return {.implements = implements, .computes_wide = true, .packs_weights = true};
+    return {.implements = implements,
+            .computes_wide = true,
+            .packs_weights = true,
+            .dots = dot_instructions()};
   }
 
   int64_t cache_bytes() const override { return os::l2_bytes(); }
@@ -156,6 +179,7 @@ class Cpu final : public plan::Backend {
     if (!kernel.is_product() && !ir::is<ir::MaxPool, ir::Unpool>(kernel.op))
       return all_in(kernel, row_major_order);
     if (suits_planar_pool(kernel)) return all_in(kernel, row_major_order);
+    if (kernel.narrowing() != ir::Narrowing::none) return orders_for_narrow_product(kernel);
     if (ir::is<ir::Matmul>(kernel.op)) return orders_for_matmul(kernel);
     if (const auto* conv = std::get_if<ir::Conv>(&kernel.op)) return orders_for_conv(kernel, *conv);
     Orders orders = all_in(kernel, channels_last_order);
@@ -169,7 +193,12 @@ class Cpu final : public plan::Backend {
     const std::optional<plan::Epilogue> epilogue = match_epilogue(kernel);
     if (epilogue && kernel.packing.is_planar)
       return !epilogue->addend && !epilogue->gate && epilogue->curve == plan::Curve::none;
-    return epilogue && (kernel.inputs[0].dtype == DType::f32 || kernel.program.code.size() == 1);
+    if (epilogue && epilogue->requantizing) {
+      const int64_t depth = kernel.inputs[1].layout.numel() / kernel.outputs[0].shape()[1];
+      return depth <= kMostDepth * depth_in_a_word(kernel.narrowing());
+    }
+    return epilogue && (kernel.inputs[0].dtype == DType::f32 || kernel.program.code.size() == 1 ||
+                        kernel.narrowing() != ir::Narrowing::none);
   }
 
   std::unique_ptr<plan::Executable> prepare(const plan::Plan& plan) const override {

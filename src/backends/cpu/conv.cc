@@ -57,13 +57,12 @@ Runnable product_for_each_group(const Kernel& kernel, const Grouping& grouping,
   const int64_t x_step = grouping.channels * kernel.inputs[0].layout.strides[kChannels];
   const auto run = [=, finisher = Finisher(kernel),
                     output = kernel.inputs.size()](const Task& task) {
+    IntegerFinish room;
+    const Gemm::Operands first = Gemm::operands_of(task, output, finisher, room);
     for (auto [group, end] = groups[task.index / gemm.tasks()]; group < end; ++group) {
       const int64_t filter = group * grouping.filters;
       gemm.run_task(task.index % gemm.tasks(),
-                    gemm.moved({task.operands[0], task.operands[1], task.operands[output],
-                                finisher.for_task(task)},
-                               group * x_step, filter, filter, filter),
-                    task.scratch);
+                    gemm.moved(first, group * x_step, filter, filter, filter), task.scratch);
     }
   };
   return {run, groups.tasks * gemm.tasks(), gemm.scratch_bytes()};
@@ -82,7 +81,8 @@ Runnable prepare_forward(const Kernel& kernel, const ir::Conv& conv) {
                         1,
                         false,
                         grouping.depthwise,
-                        kernel.packing.panel};
+                        kernel.packing.panel,
+                        conv.narrowing};
   return product_for_each_group(kernel, grouping, shape);
 }
 

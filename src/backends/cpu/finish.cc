@@ -56,6 +56,11 @@ HWY_EXPORT(find_curve);
 Finisher::Finisher(const plan::Kernel& product)
     : epilogue_(product.program.code.size() > 1 ? match_epilogue(product).value()
                                                 : plan::Epilogue()),
+      narrowing_(product.narrowing()),
+      columns_(narrowing_ == ir::Narrowing::bytes ? product.inputs[2].shape()[1] : 0),
+      result_bytes_(static_cast<std::int64_t>(size_of(product.outputs[0].dtype))),
+      has_one_scale_(epilogue_.scale &&
+                     product.inputs[*epilogue_.scale].layout.distinct_elements() == 1),
       curve_(HWY_DYNAMIC_DISPATCH(find_curve)(epilogue_.curve)) {}
 
 Finish Finisher::for_task(const host::Task& task) const {
@@ -70,6 +75,29 @@ Finish Finisher::for_task(const host::Task& task) const {
           .gate = if_any(epilogue_.gate),
           .curve = curve_,
           .slope = epilogue_.slope};
+}
+
+Finish Finisher::for_task(const host::Task& task, IntegerFinish& room) const {
+  Finish finish = for_task(task);
+  if (!sums_integers(narrowing_)) return finish;
+  finish.integer = &room;
+  if (narrowing_ == ir::Narrowing::bytes) room.offsets = task.operand<std::int32_t>(2) + columns_;
+  if (epilogue_.integer_bias) room.bias = task.operand<std::int32_t>(*epilogue_.integer_bias);
+  room.converts_to_f32 = epilogue_.converts_to_f32;
+  if (has_one_scale_) room.scale = *task.operand<float>(epilogue_.scale.value_or(0));
+  if (epilogue_.scale && !has_one_scale_) room.scales = task.operand<float>(*epilogue_.scale);
+  room.result_bytes = result_bytes_;
+  if (const auto& steps = epilogue_.requantizing) {
+    const auto number = [&](const plan::Uniform& x) {
+      const void* const bits = x.input ? task.operand<const void>(*x.input) : &x.bits;
+      return read_as<float>(bits, x.dtype);
+    };
+    if (steps->divisor) room.divisor = number(*steps->divisor);
+    room.zero = number(steps->zero);
+    room.lowest = steps->is_signed ? -128 : 0;
+    room.subtrahend = static_cast<std::int32_t>(number(steps->subtrahend));
+  }
+  return finish;
 }
 
 }  // namespace weft::cpu

@@ -2,6 +2,9 @@
 
 // Cuts a matrix product into tasks, cache blocks and register tiles.
 
+#include <limits>
+
+#include "backends/cpu/block_weights.h"
 #include "backends/cpu/gemm_tiles.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/offsets.h"
@@ -22,7 +25,13 @@ struct GemmShape {
   bool per_column = false;
   /// If not 0, B is packed already, in panels this wide, and its strides mean nothing.
   int64_t panel = 0;
+  /// With one, the depth's last axis is adjacent elements in both A and B, and B is blocks of codes
+  /// or else has no other axis of depth unless it is packed.
+  ir::Narrowing narrowing = ir::Narrowing::none;
 };
+
+/// The same elements, with each run of `count` along this axis as one.
+Layout in_words(Layout layout, int axis, int64_t count);
 
 class Gemm {
  public:
@@ -31,7 +40,18 @@ class Gemm {
     const std::byte* b;
     std::byte* c;
     Finish finish = {};
+    /// A narrow product's third input.
+    const std::byte* b_settings = nullptr;
+    /// The rest of the depth is not read. Only a product with no `finish` may leave any out.
+    int64_t depth_in_use = std::numeric_limits<int64_t>::max();
   };
+
+  /// A task's operands, for a kernel that is this product. They may point to `room`.
+  static Operands operands_of(const Task& task, std::size_t output, const Finisher& finisher,
+                              IntegerFinish& room) {
+    return {task.operands[0], task.operands[1], task.operands[output],
+            finisher.for_task(task, room), task.operands[2]};
+  }
 
   Gemm(const GemmShape& shape, int64_t wanted_tasks);
 
@@ -48,18 +68,24 @@ class Gemm {
 
  private:
   struct Scratch;
+  struct InWords {};
+
+  Gemm(const GemmShape& shape, int64_t wanted_tasks, InWords);
 
   const std::byte* place_in_b(const std::byte* b, int64_t depth, int64_t column) const;
-  void pack(const std::byte* b, int64_t depth, int64_t columns, std::byte* packed) const;
+  void pack(const Operands& operands, Range depth, Range columns, std::byte* packed) const;
+  const std::int32_t* zeros_of(const Operands& operands, Range columns) const;
   /// Lays a block of A out by rows, and fills in its tables.
   const std::byte* turn(const std::byte* a, Range rows, Range depth, Scratch& scratch) const;
-  int64_t deepest_part() const;
   void run_block(Range rows, Range columns, Range depth, const Operands& operands,
                  Scratch& scratch) const;
 
+  ir::Narrowing narrowing_;
   const GemmTiles* tiles_;
-  /// In bytes.
-  int64_t element_;
+  /// In bytes. Only narrow products have results of another size.
+  int64_t element_, result_;
+  FinishSums finish_sums_;
+  UnpackBlocks unpack_blocks_;
   const VectorLoops* loops_ = &vector_loops();
   Offsets a_rows_, a_depth_, c_rows_;
   int64_t b_depth_stride_, b_column_stride_;
@@ -78,5 +104,8 @@ class Gemm {
   int64_t turned_bytes_;
   Split columns_, rows_;
 };
+
+/// The most words of depth that a product can have if its results are narrower than its sums.
+inline constexpr int64_t kMostDepth = 1024;
 
 }  // namespace weft::cpu

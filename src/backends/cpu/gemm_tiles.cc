@@ -30,13 +30,6 @@ struct Family {
   }
 };
 
-/// Hides a sum from the compiler, which would otherwise spend an instruction on it at each use.
-template <class T>
-HWY_INLINE const T* opaque(const T* address) {
-  asm("" : "+r"(address));
-  return address;
-}
-
 template <class Kind, int kRows, int kWidth>
 class Tile {
  public:

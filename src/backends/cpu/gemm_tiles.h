@@ -8,7 +8,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "backends/cpu/finish.h"
+#include "backends/cpu/stored_sums.h"
+#include "passes/pipeline.h"
 
 namespace weft::cpu {
 
@@ -44,6 +45,11 @@ struct Panel {
   /// Where the next panel of B starts, and the bytes of it to prefetch for each step of each tile.
   const std::byte* upcoming_b = nullptr;
   std::int64_t upcoming_b_step = 0;
+
+  // These are for narrow tiles.
+  FinishSums finish_sums = nullptr;
+  /// Each column's zero point, unless all are 0.
+  const std::int32_t* b_zeros = nullptr;
 };
 
 struct GemmTiles {
@@ -88,5 +94,8 @@ class PanelCover {
 /// For f32, f64, i32 or i64. With `per_column`, which is for f32, column n reads a[... + n]: a
 /// depthwise convolution.
 const GemmTiles& gemm_tiles(DType dtype, bool per_column);
+/// For operands whose depth is in words. They read whole vectors of B.
+const GemmTiles& narrow_tiles(ir::Narrowing narrowing);
+passes::DotInstructions dot_instructions();
 
 }  // namespace weft::cpu

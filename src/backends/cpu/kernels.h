@@ -43,6 +43,7 @@ Runnable prepare_winograd(const Kernel& kernel);
 Runnable prepare_winograd_grad(const Kernel& kernel);
 Runnable prepare_sliding_window(const Kernel& kernel);
 Runnable prepare_planar(const Kernel& kernel);
+Runnable prepare_few_rows(const Kernel& kernel);
 
 /// Which algorithm a product gets.
 plan::Packing choose_packing(const Kernel& product, bool has_steady_weights);
@@ -54,6 +55,8 @@ bool is_depthwise(const Kernel& kernel);
 bool suits_sliding_window(const Kernel& kernel);
 /// Whether a plain f32 convolution has few filters, and row-major images that fill a vector.
 bool suits_planar_conv(const Kernel& kernel);
+/// Whether a matmul has a few f32 rows, and weights that it can read in one stream where they lie.
+bool has_few_rows(const Kernel& kernel);
 /// Whether it is a max pool that halves row-major f32 images.
 bool suits_planar_pool(const Kernel& kernel);
 
@@ -80,6 +83,9 @@ struct Around {
   int64_t outer, size, inner;
 };
 
+/// Fewer would not repay transposing the keys of attention.
+inline constexpr int64_t kQueriesToTurnKeys = 8;
+
 /// The floats in a cache line.
 inline constexpr int64_t kLine = os::kCacheLine / sizeof(float);
 
@@ -103,6 +109,8 @@ struct Split {
     if (tasks == 1) return {0, count};
     return {units * task / tasks * unit, std::min(units * (task + 1) / tasks * unit, count)};
   }
+
+  int64_t longest() const { return std::min(ceil_div(units, tasks) * unit, count); }
 
   int64_t count, unit, units, tasks;
 };

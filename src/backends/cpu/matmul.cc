@@ -15,16 +15,19 @@ Runnable prepare_matmul(const Kernel& kernel) {
                    .columns = c.shape[column],
                    .b_depth_stride = b.strides[row],
                    .b_column_stride = b.strides[column],
-                   .panel = kernel.packing.panel},
+                   .panel = kernel.packing.panel,
+                   .narrowing = kernel.narrowing()},
                   tasks_for(kernel) / matrices.tasks);
 
   const auto run = [=, finisher = Finisher(kernel),
                     output = kernel.inputs.size()](const Task& task) {
     const Range own = matrices[task.index / gemm.tasks()];
+    IntegerFinish room;
+    const Gemm::Operands first = Gemm::operands_of(task, output, finisher, room);
     for (int64_t matrix = own.begin; matrix < own.end; ++matrix) {
-      const Gemm::Operands operands = gemm.moved(
-          {task.operands[0], task.operands[1], task.operands[output], finisher.for_task(task)},
-          a_batch.distance_to(matrix), b_batch.distance_to(matrix), c_batch.distance_to(matrix));
+      const Gemm::Operands operands =
+          gemm.moved(first, a_batch.distance_to(matrix), b_batch.distance_to(matrix),
+                     c_batch.distance_to(matrix));
       gemm.run_task(task.index % gemm.tasks(), operands, task.scratch);
     }
   };

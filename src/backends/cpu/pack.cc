@@ -1,6 +1,6 @@
 // Lays weights out in the order that a product reads them.
 
-#include "backends/cpu/kernels.h"
+#include "backends/cpu/gemm.h"
 #include "backends/cpu/stream.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -54,7 +54,9 @@ Copy copy_to_panel(Layout source, int64_t columns, int64_t width) {
 }
 
 Runnable prepare(const Kernel& kernel) {
-  const Layout& source = kernel.inputs[0].layout;
+  const auto in_a_word = static_cast<int64_t>(sizeof(float) / size_of(kernel.inputs[0].dtype));
+  const Layout& elements = kernel.inputs[0].layout;
+  const Layout source = in_a_word > 1 ? in_words(elements, 0, in_a_word) : elements;
   const Extents& packed = kernel.outputs[0].shape();
   const Sizes sizes{source.shape[0], source.axes(1, source.rank() - 1).numel(), packed[3]};
   const int64_t rows = sizes.depth * sizes.taps,

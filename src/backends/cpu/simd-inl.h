@@ -32,6 +32,7 @@ template <class T>
 using VecOf = hn::Vec<TagOf<T>>;
 using Tag = TagOf<float>;
 using Vec = VecOf<float>;
+using Ints = VecOf<std::int32_t>;
 using Mask = hn::Mask<Tag>;
 
 template <class T>
@@ -56,6 +57,25 @@ HWY_INLINE VecOf<T> load(const T* from) {
 template <class T>
 HWY_INLINE void store(VecOf<T> value, T* to) {
   hn::StoreU(value, TagOf<T>(), to);
+}
+
+/// The same bits.
+HWY_INLINE Ints as_ints(Vec x) { return hn::BitCast(TagOf<std::int32_t>(), x); }
+HWY_INLINE Vec as_floats(Ints x) { return hn::BitCast(Tag(), x); }
+
+/// The first and the second of the two bf16 in each lane.
+HWY_INLINE Vec first_bf16(Vec pairs) {
+  return hn::BitCast(Tag(), hn::ShiftLeft<16>(hn::BitCast(TagOf<std::uint32_t>(), pairs)));
+}
+HWY_INLINE Vec second_bf16(Vec pairs) {
+  return as_floats(hn::And(as_ints(pairs), splat<std::int32_t>(-0x10000)));
+}
+
+/// Hides a sum from the compiler, which would otherwise spend an instruction on it at each use.
+template <class T>
+HWY_INLINE const T* opaque(const T* address) {
+  asm("" : "+r"(address));
+  return address;
 }
 
 /// Into the second-level cache.

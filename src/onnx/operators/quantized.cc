@@ -1,4 +1,5 @@
-// Quantized operators. Integer products run on the f32 kernels, in pieces short enough to be exact.
+// Quantized operators. A layer's product is written in i32, where the CPU finds its 8-bit operands.
+// Batched and grouped ones are quicker on the f32 kernels, in pieces short enough to be exact.
 
 #include "onnx/operators/families.h"
 
@@ -17,7 +18,7 @@ Tensor along(X setting, int axis, int rank) {
   return setting.rank() == 1 && axis >= 0 ? placed_at(setting, axis, rank) : setting;
 }
 
-Tensor centred(X q, X zero) { return cast(q, DType::f32) - cast(zero, DType::f32); }
+Tensor centred(X q, X zero, DType dtype = DType::f32) { return cast(q, dtype) - cast(zero, dtype); }
 Tensor rounded_to(DType dtype, X steps, X zero) {
   return cast(round(wide(steps)) + cast(zero, DType::f32), dtype);
 }
@@ -64,11 +65,13 @@ Tensor in_exact_pieces(int64_t length, int64_t most, const Product& product) {
 }
 
 Tensor integer_conv(O op, X q, X q_zero, X weight, X weight_zero) {
-  const Tensor x = centred(q, along(q_zero, 1, q.rank())),
-               w = centred(weight, along(weight_zero, 0, weight.rank()));
-  const int64_t channels = w.size(1), taps = subshape(w.shape(), 2, w.rank()).numel().value();
-  if (taps > kExactTerms || taps == 0)
-    return convolve(op, cast(x, DType::i32), cast(w, DType::i32));
+  const int64_t taps = subshape(weight.shape(), 2, weight.rank()).numel().value();
+  const bool is_in_pieces = op.count("group", 1) > 1 && taps > 0 && taps <= kExactTerms;
+  const DType dtype = is_in_pieces ? DType::f32 : DType::i32;
+  const Tensor x = centred(q, along(q_zero, 1, q.rank()), dtype),
+               w = centred(weight, along(weight_zero, 0, weight.rank()), dtype);
+  if (!is_in_pieces) return convolve(op, x, w);
+  const int64_t channels = w.size(1);
   const Tensor groups = reshape(
       x, Shape{x.size(0), op.count("group", 1), channels} + subshape(x.shape(), 2, x.rank()));
   return in_exact_pieces(channels, kExactTerms / taps, [&](int64_t first, int64_t count) {
@@ -180,9 +183,12 @@ Tensor image_mean(O /*op*/, X x) { return mean(x, axes_from(2, x.rank()), {.keep
 }  // namespace
 
 Tensor integer_matmul(X a, X a_zero, X b, X b_zero) {
-  const Tensor left = centred(a, along(a_zero, 0, 2)), right = centred(b, along(b_zero, -1, 0));
+  const DType dtype = b.rank() == 2 ? DType::i32 : DType::f32;
+  const Tensor left = centred(a, along(a_zero, 0, 2), dtype),
+               right = centred(b, along(b_zero, -1, 0), dtype);
   const int inner = std::max(b.rank() - 2, 0);
   if (a.size(-1) != b.size(inner)) Op::fail("{} and {} cannot be multiplied", a.shape(), b.shape());
+  if (dtype == DType::i32) return matmul(left, right);
   return in_exact_pieces(a.size(-1), kExactTerms, [&](int64_t first, int64_t count) {
     return matmul(narrow(left, -1, first, count), narrow(right, inner, first, count));
   });

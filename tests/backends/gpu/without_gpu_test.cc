@@ -72,7 +72,7 @@ TEST(PaperGpu, SmallKernelsServeOtherSizes) {
 #ifdef WEFT_HAS_CUDA
 TEST(Nvrtc, CompilesEveryKernelOfTheCaseTable) {
   std::vector<Case> lines = large_cases();
-  for (const std::string& family : case_families()) append(lines, cases_in(family));
+  for (const std::string& family : case_families()) append(lines, for_a_gpu(cases_in(family)));
   std::set<std::string> sources;
   for (const Case& line : lines) {
     for (const DType dtype : line.dtypes) {

@@ -1,0 +1,251 @@
+// A few rows by a matrix of weights, as in generating text. The time goes to reading the weights,
+// so each task reads its own in one stream, where they lie.
+
+#include <bit>
+
+#include "backends/cpu/stored_sums.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/few_rows.cc"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/block_weights-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::cpu::HWY_NAMESPACE {
+namespace {
+
+/// The processor's own prefetching stops at the end of each page.
+HWY_INLINE void fetch_ahead(const void* weights) {
+  constexpr int kBytesAhead = 2048;
+  __builtin_prefetch(static_cast<const std::byte*>(weights) + kBytesAhead, 0, 3);
+}
+
+/// Each way to store weights has `arrange`, which writes a row in the form that `multiply` reads.
+struct Weights {
+  BlockWeights blocks;
+  /// In elements, for those that are not in blocks.
+  int64_t column_stride;
+};
+
+/// Each column lies along its depth, in words of one f32 or two bf16.
+template <int kInAWord>
+struct Columns {
+  /// With two in a word, a vector of the first of each pair is followed by one of the second.
+  static void arrange(const float* row, int64_t depth, float* x) {
+    constexpr int kStep = kInAWord * kLanes;
+    const auto arrange_run = [&](const float* run, int64_t k) HWY_ATTR {
+      if constexpr (kInAWord == 1) {
+        store(load(run), x + k);
+      } else {
+        Vec first, second;
+        hn::LoadInterleaved2(Tag(), run, first, second);
+        store(first, x + k);
+        store(second, x + k + kLanes);
+      }
+    };
+    int64_t k = 0;
+    for (; k + kStep <= depth; k += kStep) arrange_run(row + k, k);
+    if (k == depth) return;
+    float last[kStep] = {};
+    std::copy(row + k, row + depth, last);
+    arrange_run(last, k);
+  }
+
+  static HWY_INLINE void add(Vec& sum, Vec& other, const float* x, Vec words) {
+    if constexpr (kInAWord == 1) {
+      sum = hn::MulAdd(load(x), words, sum);
+    } else {
+      sum = hn::MulAdd(load(x), first_bf16(words), sum);
+      other = hn::MulAdd(load(x + kLanes), second_bf16(words), other);
+    }
+  }
+
+  static HWY_INLINE float dot(const float* x, const float* words, int64_t count) {
+    constexpr int kChains = 4, kStep = kChains * kLanes;
+    Vec sums[kChains] = {zero(), zero(), zero(), zero()};
+    int64_t k = 0;
+    for (; k + kStep <= count; k += kStep) {
+      WEFT_UNROLL for (int i = 0; i < kStep; i += kLine) fetch_ahead(words + k + i);
+      WEFT_UNROLL for (int i = 0; i < kChains; ++i) {
+        const int64_t at = k + (i * kLanes);
+        add(sums[i], sums[(i + 2) % kChains], x + (kInAWord * at), load(words + at));
+      }
+    }
+    for_each_vector(count - k, [&](int64_t i, auto lanes) HWY_ATTR {
+      fetch_ahead(words + k + i);
+      add(sums[0], sums[1], x + (kInAWord * (k + i)), lanes.load(words + k + i));
+    });
+    return sum_of_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
+  }
+
+  static void multiply(const float* x, const Weights& weights, Range columns, float* sums) {
+    const auto* const words = reinterpret_cast<const float*>(weights.blocks.codes);
+    for (int64_t column = columns.begin; column < columns.end; ++column) {
+      *sums++ = dot(x, words + (column * weights.column_stride / kInAWord),
+                    weights.blocks.depth / kInAWord);
+    }
+  }
+};
+
+/// A code is masked out of its half of a word but not shifted down, since its x has been scaled to
+/// make up for that. Each block starts from what its codes' offset adds up to.
+template <int kBits>
+struct Blocks {
+  using Cursor = BlockCursor<kBits>;
+  static constexpr int kInAHalf = Cursor::kFields / 2, kWidth = std::min(kBlockPanel / kLanes, 4);
+
+  /// Each block's starting sum comes after all of x.
+  static void arrange(const float* row, int64_t depth, float* x) {
+    static constexpr auto kFactors = [] {
+      std::array<float, kBlock> factors{};
+      for (int i = 0; i < kBlock; ++i)
+        factors[i] = 1.0F / static_cast<float>(1 << (i % kInAHalf * kBits));
+      return factors;
+    }();
+    for (int64_t k = 0; k < depth; k += kBlock) {
+      Vec total = zero();
+      WEFT_UNROLL for (int i = 0; i < kBlock; i += kLanes) {
+        total += load(row + k + i);
+        store(load(row + k + i) * load(&kFactors[i]), x + k + i);
+      }
+      x[depth + (k / kBlock)] = -Cursor::kMiddle * sum_of_lanes(total);
+    }
+  }
+
+  static HWY_INLINE void add_block(const Cursor& at, const float* x, float start,
+                                   Vec (&totals)[kWidth]) {
+    Vec sums[2][kWidth];
+    WEFT_UNROLL for (int v = 0; v < kWidth; ++v) {
+      sums[0][v] = splat(start);
+      sums[1][v] = zero();
+    }
+    WEFT_UNROLL for (int word = 0; word < Cursor::kWords; ++word) {
+      fetch_ahead(at.codes + (word * kBlockPanel));
+      WEFT_UNROLL for (int field = 0; field < Cursor::kFields; ++field) {
+        const Ints mask = splat<std::int32_t>(((1 << kBits) - 1) << (field % kInAHalf * kBits));
+        WEFT_UNROLL for (int v = 0; v < kWidth; ++v) {
+          const Ints words = at.words(word, v);
+          const Ints half = field < kInAHalf ? words : hn::ShiftRight<16>(words);
+          add_in_place(sums[field % 2][v], splat(x[(word * Cursor::kFields) + field]),
+                       hn::ConvertTo(Tag(), hn::And(half, mask)));
+        }
+      }
+    }
+    WEFT_UNROLL for (int v = 0; v < kWidth; ++v) totals[v] =
+        hn::MulAdd(sums[0][v] + sums[1][v], at.scales(v), totals[v]);
+  }
+
+  static void multiply(const float* x, const Weights& weights, Range columns, float* sums) {
+    const int64_t depth = weights.blocks.depth;
+    for (int64_t column = columns.begin; column < columns.end; column += kWidth * kLanes) {
+      Cursor at(weights.blocks, 0, column);
+      Vec totals[kWidth];
+      WEFT_UNROLL for (Vec& total : totals) total = zero();
+      for (int64_t block = 0; block < depth / kBlock; ++block, at.advance())
+        add_block(at, x + (block * kBlock), x[depth + block], totals);
+      WEFT_UNROLL for (const Vec total : totals) store(total, std::exchange(sums, sums + kLanes));
+    }
+  }
+};
+
+class FewRows {
+ public:
+  template <class Form>
+  FewRows(const Kernel& kernel, Form /*form*/)
+      : arrange_(Form::arrange),
+        multiply_(Form::multiply),
+        finisher_(kernel),
+        output_(kernel.inputs.size()),
+        rows_(kernel.inputs[0].shape()[0]),
+        depth_(kernel.inputs[0].shape()[1]),
+        a_stride_(kernel.inputs[0].layout.strides[0]),
+        b_stride_(kernel.inputs[1].layout.strides[1]),
+        pitch_(round_up(depth_ + (depth_ / kBlock), 2 * kLine)),
+        columns_(kernel.outputs[0].shape()[1], wanted_tasks(kernel), kBlockPanel) {
+    for (int64_t row = 0; row < rows_; ++row)
+      c_rows_.at(row) = row * kernel.outputs[0].layout.strides[0];
+  }
+
+  int64_t tasks() const { return columns_.tasks; }
+  int64_t scratch_bytes() const { return rows_ * pitch_ * int64_t{sizeof(float)}; }
+
+  void operator()(const Task& task) const {
+    auto* const x = reinterpret_cast<float*>(task.scratch);
+    for (int64_t row = 0; row < rows_ && !task.follows; ++row)
+      arrange_(task.operand<float>(0) + (row * a_stride_), depth_, x + (row * pitch_));
+    const Weights weights{{task.operands[1], task.operands[2], depth_}, b_stride_};
+    const Range own = columns_[task.index];
+    Finish finish = finisher_.for_task(task);
+    finish.move(own.begin, own.begin);
+    for (int64_t first = own.begin; first < own.end; first += kAtOnce) {
+      const Range columns{first, std::min(first + kAtOnce, own.end)};
+      float sums[StoredSums::kMostRows][kAtOnce];
+      for (int64_t row = 0; row < rows_; ++row)
+        multiply_(x + (row * pitch_), weights, columns, sums[row]);
+      float* const c = task.operand<float>(output_) + first;
+      finish_sums_({sums, kAtOnce, rows_, columns.size()}, finish, reinterpret_cast<std::byte*>(c),
+                   c_rows_.data(), false);
+      if (finish.curve != nullptr)
+        finish.curve(c, c_rows_.data(), rows_, columns.size(), finish.slope);
+      finish.move(kAtOnce, kAtOnce);
+    }
+  }
+
+ private:
+  /// Rows after the first find these columns in the cache.
+  static constexpr int64_t kAtOnce = 32;
+
+  /// A stream takes a while to come up to speed.
+  static int64_t wanted_tasks(const Kernel& kernel) {
+    constexpr int64_t kFewestBytes = 32 << 10;
+    const auto worthwhile = std::bit_floor<std::uint64_t>(kernel.inputs[1].bytes() / kFewestBytes);
+    return std::min(tasks_for(kernel), static_cast<int64_t>(worthwhile));
+  }
+
+  void (*arrange_)(const float* row, int64_t depth, float* x);
+  void (*multiply_)(const float* x, const Weights& weights, Range columns, float* sums);
+  FinishSums finish_sums_ = finish_sums();
+  Finisher finisher_;
+  std::size_t output_;
+  int64_t rows_, depth_, a_stride_, b_stride_;
+  /// Of the arranged rows.
+  int64_t pitch_;
+  Split columns_;
+  std::array<int64_t, StoredSums::kMostRows> c_rows_{};
+};
+
+Runnable prepare(const Kernel& kernel) {
+  switch (kernel.narrowing()) {
+    case ir::Narrowing::blocks_of_8:
+      return runnable_of(FewRows(kernel, Blocks<8>()));
+    case ir::Narrowing::blocks_of_4:
+      return runnable_of(FewRows(kernel, Blocks<4>()));
+    case ir::Narrowing::bf16_weights:
+      return runnable_of(FewRows(kernel, Columns<2>()));
+    default:
+      return runnable_of(FewRows(kernel, Columns<1>()));
+  }
+}
+
+}  // namespace
+}  // namespace weft::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace weft::cpu {
+
+bool has_few_rows(const Kernel& kernel) {
+  // More rows repay laying the weights out for tiles, and so do shorter columns.
+  constexpr int64_t kMostRows = 4, kLeastDepth = 32;
+  const Layout &a = kernel.inputs[0].layout, &b = kernel.inputs[1].layout;
+  return kernel.inputs[0].dtype == DType::f32 && kernel.packing.panel == 0 && a.rank() == 2 &&
+         a.shape[0] <= kMostRows && a.shape[1] >= kLeastDepth && a.strides[1] == 1 &&
+         (b.strides[0] == 1 || reads_blocks(kernel.narrowing()));
+}
+
+HWY_EXPORT(prepare);
+Runnable prepare_few_rows(const Kernel& kernel) { return HWY_DYNAMIC_DISPATCH(prepare)(kernel); }
+
+}  // namespace weft::cpu
+#endif
