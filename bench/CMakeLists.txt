@@ -16,6 +16,16 @@ add_executable(export_training export_training.cc)
 target_link_libraries(export_training PRIVATE bench_harness)
 target_compile_options(export_training PRIVATE -O0)
 
+if(TARGET weft_models)
+  add_executable(bench_generate generate.cc)
+  add_executable(bench_tokenize tokenize.cc)
+  add_executable(export_models export_models.cc)
+  target_link_libraries(bench_generate PRIVATE bench_harness weft::models)
+  target_link_libraries(bench_tokenize PRIVATE bench_harness weft::models)
+  target_link_libraries(export_models PRIVATE weft::models)
+  set_property(TARGET bench_generate bench_tokenize export_models APPEND PROPERTY COMPILE_OPTIONS -O0)
+endif()
+
 # These two run the case table.
 add_library(bench_trials STATIC trials.cc)
 target_link_libraries(bench_trials PUBLIC bench_harness weft_cases)

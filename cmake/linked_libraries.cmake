@@ -10,3 +10,10 @@ macro(weft_find_linked_libraries mode)
     pkg_check_modules(weft_stb QUIET IMPORTED_TARGET stb)
   endif()
 endmacro()
+
+# What weft::models links besides. Without them, the rest of weft still serves.
+macro(weft_find_libraries_for_models)
+  if(PKG_CONFIG_FOUND)
+    pkg_check_modules(weft_text QUIET IMPORTED_TARGET libpcre2-8 libutf8proc)
+  endif()
+endmacro()

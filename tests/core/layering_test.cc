@@ -80,19 +80,35 @@ TEST(Layering, TheRuleRefusesIncludesThatPointBackwards) {
 }
 
 TEST(Layering, PublicHeadersIncludeOnlyTheStandardLibraryAndEachOther) {
-  const std::vector<Include> includes = includes_under(fs::path(WEFT_SOURCE_DIR) / "include");
-  ASSERT_FALSE(includes.empty());
-  for (const auto& [file, header] : includes) {
-    const bool is_standard = header.find_first_of("./") == std::string::npos ||
-                             header == "stddef.h" || header == "stdint.h";
-    EXPECT_TRUE(is_standard || header.starts_with("weft/")) << file << " includes " << header;
+  for (const char* folder : {"include", "models/include"}) {
+    const std::vector<Include> includes = includes_under(fs::path(WEFT_SOURCE_DIR) / folder);
+    ASSERT_FALSE(includes.empty());
+    for (const auto& [file, header] : includes) {
+      const bool is_standard = header.find_first_of("./") == std::string::npos ||
+                               header == "stddef.h" || header == "stdint.h";
+      EXPECT_TRUE(is_standard || header.starts_with("weft/")) << file << " includes " << header;
+    }
+  }
+}
+
+TEST(Layering, ModelsSeeOnlyThePublicApiAndTheCoreDoesNotSeeThem) {
+  const fs::path root = WEFT_SOURCE_DIR;
+  for (const auto& [file, header] : includes_under(root / "models")) {
+    const bool is_private = fs::exists(root / "src" / header) && fs::path(header).has_extension();
+    EXPECT_FALSE(is_private || header.starts_with("..") || header.starts_with("weft/detail/"))
+        << file << " includes " << header;
+  }
+  for (const char* folder : {"include", "src"}) {
+    for (const auto& [file, header] : includes_under(root / folder))
+      EXPECT_FALSE(header.starts_with("weft/models")) << file << " includes " << header;
   }
 }
 
 /// The standard's headers have no ending, so this is one that ends in .h and is no library's.
 bool is_of_the_system(const std::string& header) {
-  constexpr std::array<std::string_view, 10> kLibraries{
-      "weft/", "fmt/", "hwy/", "vulkan/", "glslang/", "stb_", "zip.h", "zlib.h", "cu", "nvrtc.h"};
+  constexpr std::array<std::string_view, 12> kLibraries{
+      "weft/", "fmt/",   "hwy/", "vulkan/", "glslang/", "stb_",
+      "zip.h", "zlib.h", "cu",   "nvrtc.h", "pcre2.h",  "utf8proc.h"};
   return header.ends_with(".h") && std::ranges::none_of(kLibraries, [&](std::string_view start) {
            return header.starts_with(start);
          });
@@ -100,7 +116,7 @@ bool is_of_the_system(const std::string& header) {
 
 TEST(Layering, OneFileIncludesTheHeadersOfTheOperatingSystem) {
   std::set<fs::path> files;
-  for (const char* name : {"src", "cli"}) {
+  for (const char* name : {"src", "cli", "models"}) {
     const fs::path folder = fs::path(WEFT_SOURCE_DIR) / name;
     for (const auto& [file, header] : includes_under(folder)) {
       const bool is_ours =

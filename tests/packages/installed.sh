@@ -24,6 +24,15 @@ check_names_no_build_folder() {
   fi
 }
 
+check_models() {
+  local -a flags
+  found/use_models || fail "the program that links weft::models did not run"
+  read -ra flags < <(pkg-config --libs weft-models)
+  "${CXX:-c++}" -o use_models found/CMakeFiles/use_models.dir/use_models.cc.o "${flags[@]}" \
+    "-Wl,-rpath,$libraries"
+  ./use_models || fail "the program that pkg-config linked with weft-models did not run"
+}
+
 check_command() {
   quietly "$prefix/bin/weft" verify /usr/share/libonnx-testdata/data/pytorch-converted/test_Conv2d
 }
@@ -100,6 +109,7 @@ check_command
 check_find_package
 check_library
 check_pkg_config
+if [[ -e $PKG_CONFIG_PATH/weft-models.pc ]]; then check_models; fi
 is_shared || check_size
 if has_vulkan; then check_finds_the_module; fi
 

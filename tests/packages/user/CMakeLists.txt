@@ -20,6 +20,11 @@ add_custom_target(run_train COMMAND train)
 
 add_subdirectory(c)
 
+if(TARGET weft::models)
+  add_executable(use_models use_models.cc)
+  target_link_libraries(use_models PRIVATE weft::models)
+endif()
+
 add_library(plugin MODULE plugin.cc)
 target_compile_options(plugin PRIVATE -Wall -Wextra -Wpedantic -Werror)
 target_link_libraries(plugin PRIVATE weft::weft)
