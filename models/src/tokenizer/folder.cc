@@ -1,0 +1,73 @@
+#include "folder.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <utility>
+
+#include "fail.h"
+#include "settings.h"
+
+namespace weft::models::tokenizing {
+namespace {
+
+using Json = nlohmann::json;
+
+Json read_if_present(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (!std::filesystem::exists(path, ignored)) return Json::object();
+  try {
+    return std::move(*read_file(path).settings);
+  } catch (const Error& error) {
+    fail("{}: {}", path.filename().string(), error.what());
+  }
+}
+
+bool is_byte_level(const Settings& tokenizer) {
+  return std::ranges::any_of(
+      tokenizer["pre_tokenizer"].steps("pretokenizers"),
+      [](const Settings& step) { return step["type"].text() == "ByteLevel"; });
+}
+
+// These families name Llama's class, and transformers follows their files all the same.
+bool overrules_llama_class(const std::filesystem::path& folder) {
+  const Json model = read_if_present(folder / "config.json");
+  const std::string type = Settings(model, "config")["model_type"].text_or("");
+  return type == "phi3" || type == "mistral";
+}
+
+void split_as_gpt2(const Settings& config, Json& tokenizer) {
+  tokenizer["normalizer"] = nullptr;
+  tokenizer["pre_tokenizer"] = {{"type", "ByteLevel"},
+                                {"add_prefix_space", config["add_prefix_space"].flag_or(false)}};
+}
+
+void split_as_llama(const Settings& config, Json& tokenizer) {
+  const bool adds_space = config["add_prefix_space"].flag_or(true);
+  const char* scheme = !adds_space ? "never" : config["legacy"].flag_or(false) ? "always" : "first";
+  tokenizer["normalizer"] = nullptr;
+  tokenizer["pre_tokenizer"] = {
+      {"type", "Metaspace"}, {"replacement", "▁"}, {"prepend_scheme", scheme}, {"split", false}};
+  tokenizer["decoder"] = Json::parse(R"({"type": "Sequence", "decoders": [
+      {"type": "Replace", "pattern": {"String": "▁"}, "content": " "}, {"type": "ByteFallback"},
+      {"type": "Fuse"}, {"type": "Strip", "content": " ", "start": 0, "stop": 0}]})");
+  tokenizer["decoder"]["decoders"].back()["start"] = adds_space ? 1 : 0;
+}
+
+}  // namespace
+
+File read_folder(const std::filesystem::path& folder) {
+  File file = read_file(folder / "tokenizer.json");
+  const Json config_file = read_if_present(folder / "tokenizer_config.json");
+  const Settings config(config_file, "tokenizer_config");
+  const std::string name = config["tokenizer_class"].text_or("");
+  // The classes of the other families spell out just what their files say.
+  if (is_byte_level(Settings(*file.settings))) {
+    if (name.starts_with("GPT2Tokenizer")) split_as_gpt2(config, *file.settings);
+  } else if (name.starts_with("LlamaTokenizer") && !overrules_llama_class(folder)) {
+    split_as_llama(config, *file.settings);
+  }
+  return file;
+}
+
+}  // namespace weft::models::tokenizing
