@@ -36,16 +36,10 @@ SENTENCES = ["A short one.", PROMPT, "Où est la gare ? 東京"]
 
 
 def greedy(model: Any, ids: torch.Tensor, end: int | None = None) -> torch.Tensor:
-    """Without `generate`, which would apply the folder's penalties and end tokens."""
-    tokens: list[int] = []
-    cache = None
-    while len(tokens) < NEW_TOKENS:
-        output = model(ids, past_key_values=cache, use_cache=True)
-        ids, cache = output.logits[:, -1:].argmax(-1), output.past_key_values
-        if ids.item() == end:
-            break
-        tokens.append(ids.item())
-    return torch.tensor(tokens)
+    """Without the folder's own penalties and end tokens."""
+    model.generation_config = tf.GenerationConfig(max_new_tokens=NEW_TOKENS, eos_token_id=end)
+    tokens = model.generate(ids, attention_mask=torch.ones_like(ids))[0, ids.shape[1] :]
+    return tokens[:-1] if tokens[-1].item() == end else tokens
 
 
 def language(folder: Path) -> Case:

@@ -19,6 +19,9 @@ namespace {
 
 using std::int64_t;
 
+/// Memory is measured with all of a sequence's plans made.
+constexpr int64_t kInEveryChunkSize = 128 + 32 + 8;
+
 struct Settings {
   std::string folder, text_file;
   Weights weights = Weights::stored;
@@ -109,6 +112,7 @@ Json measure(const Settings& settings, double seconds) {
       1e3 * static_cast<double>(settings.prompt) / median_ms(prompt, seconds);
   result["tokens_per_second"] =
       1e3 * static_cast<double>(settings.tokens) / median_ms(tokens, seconds);
+  read_prompt(sequence, std::min(kInEveryChunkSize, sequence.context()));
   result["bytes_read_per_token"] = bytes_read_per_token(*model);
   result["weight_bytes"] = bytes_of(*model);
   result["cache_bytes"] = sequence.cache_bytes();

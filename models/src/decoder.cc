@@ -34,7 +34,7 @@ Decoder::Settings read_settings(const Checkpoint& from) {
 
 AttentionSizes read_sizes(const Checkpoint& from, const Decoder::Settings& settings) {
   const Config& config = from.config;
-  const bool slides = from.type == "phi3" || config["use_sliding_window"].flag(false);
+  const bool has_window = from.type == "phi3" || config["use_sliding_window"].flag(false);
   return {.layers = config["num_hidden_layers"].size(),
           .key_heads = config.has("num_key_value_heads")
                            ? head_count(config["num_key_value_heads"], settings.heads)
@@ -42,7 +42,7 @@ AttentionSizes read_sizes(const Checkpoint& from, const Decoder::Settings& setti
           .head_size =
               config["head_dim"].size(settings.is_gemma ? 256 : settings.width / settings.heads),
           .positions = config["max_position_embeddings"].size(2048),
-          .window = slides && config.has("sliding_window")
+          .window = has_window && config.has("sliding_window")
                         ? std::optional(config["sliding_window"].size())
                         : std::nullopt};
 }
@@ -57,18 +57,17 @@ bool slides(const Checkpoint& from, int64_t layer) {
   return false;
 }
 
-Decoder::Attention read_attention(Checkpoint& from, const std::string& at, const Decoder& model,
-                                  int64_t layer) {
-  const int64_t width = model.settings.width, all = model.settings.heads * model.sizes.head_size,
-                shared = model.sizes.key_heads * model.sizes.head_size;
+Decoder::Attention read_attention(Checkpoint& from, const std::string& at,
+                                  const Decoder::Settings& settings, const AttentionSizes& sizes) {
+  const int64_t width = settings.width, all = settings.heads * sizes.head_size,
+                shared = sizes.key_heads * sizes.head_size;
   from.split_if_present(at + "qkv_proj", width,
                         {{at + "q_proj", all}, {at + "k_proj", shared}, {at + "v_proj", shared}});
   const bool is_qwen = from.type == "qwen2", bias = from.config["attention_bias"].flag(false);
   return {from.dense(at + "q_proj", width, all, bias || is_qwen),
           from.dense(at + "k_proj", width, shared, bias || is_qwen),
           from.dense(at + "v_proj", width, shared, bias || is_qwen),
-          from.dense(at + "o_proj", all, width, bias && !is_qwen),
-          slides(from, layer) ? model.sizes.window : std::nullopt};
+          from.dense(at + "o_proj", all, width, bias && !is_qwen)};
 }
 
 Decoder::Mlp read_mlp(Checkpoint& from, const std::string& at, int64_t width) {
@@ -81,23 +80,31 @@ Decoder::Mlp read_mlp(Checkpoint& from, const std::string& at, int64_t width) {
           from.dense(at + "down_proj", inner, width, bias)};
 }
 
+std::vector<Decoder::Layer> read_layers(Checkpoint& from, const Decoder::Settings& settings,
+                                        const AttentionSizes& sizes) {
+  std::vector<Decoder::Layer> layers;
+  for (int64_t i = 0; i < sizes.layers; ++i) {
+    const std::string at = fmt::format("layers.{}.", i);
+    layers.push_back({{from.variable(at + "input_layernorm.weight", {settings.width})},
+                      read_attention(from, at + "self_attn.", settings, sizes),
+                      {from.variable(at + "post_attention_layernorm.weight", {settings.width})},
+                      read_mlp(from, at + "mlp.", settings.width)});
+    if (slides(from, i)) layers.back().self_attn.window = sizes.window;
+  }
+  return layers;
+}
+
 }  // namespace
 
+// The embeddings come last, since converting them takes the most room.
 Decoder::Decoder(Checkpoint& checkpoint)
     : settings(read_settings(checkpoint)),
       sizes(read_sizes(checkpoint, settings)),
+      layers(read_layers(checkpoint, settings, sizes)),
       lm_head(checkpoint.language_head("embed_tokens", settings.width, settings.is_gemma)),
       embed_tokens(
           checkpoint.table("embed_tokens", checkpoint.config["vocab_size"].size(), settings.width)),
       norm{checkpoint.variable("norm.weight", {settings.width})} {
-  for (int64_t i = 0; i < sizes.layers; ++i) {
-    const std::string at = fmt::format("layers.{}.", i);
-    layers.push_back(
-        {{checkpoint.variable(at + "input_layernorm.weight", {settings.width})},
-         read_attention(checkpoint, at + "self_attn.", *this, i),
-         {checkpoint.variable(at + "post_attention_layernorm.weight", {settings.width})},
-         read_mlp(checkpoint, at + "mlp.", settings.width)});
-  }
   read_rotary(checkpoint.config, settings, sizes);
   checkpoint.finish({"rotary_emb.inv_freq"});
 }

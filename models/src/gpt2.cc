@@ -42,18 +42,25 @@ Gpt2::Block read_block(Checkpoint& from, const std::string& at, const Gpt2::Sett
           dense("mlp.c_proj", inner, width)};
 }
 
+std::vector<Gpt2::Block> read_blocks(Checkpoint& from, const Gpt2::Settings& settings,
+                                     int64_t count) {
+  std::vector<Gpt2::Block> blocks;
+  for (int64_t i = 0; i < count; ++i)
+    blocks.push_back(read_block(from, fmt::format("h.{}.", i), settings));
+  return blocks;
+}
+
 }  // namespace
 
 Gpt2::Gpt2(Checkpoint& checkpoint)
     : settings(read_settings(checkpoint.config)),
       sizes(read_sizes(checkpoint.config, settings.width)),
+      blocks(read_blocks(checkpoint, settings, sizes.layers)),
       lm_head(checkpoint.language_head("wte", settings.width, true)),
       token_embeddings(
           checkpoint.table("wte", checkpoint.config["vocab_size"].size(), settings.width)),
       position_embeddings(checkpoint.variable("wpe.weight", {sizes.positions, settings.width})),
       norm(checkpoint.layer_norm("ln_f", settings.width, settings.eps)) {
-  for (int64_t i = 0; i < sizes.layers; ++i)
-    blocks.push_back(read_block(checkpoint, fmt::format("h.{}.", i), settings));
   // Older checkpoints hold the causal mask.
   checkpoint.finish({".attn.bias", ".attn.masked_bias"});
 }

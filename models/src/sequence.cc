@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 #include <weft/compile.h>
+#include <weft/device.h>
 #include <weft/error.h>
 #include <weft/models/sequence.h>
 #include <weft/ops.h>
@@ -12,6 +13,8 @@ namespace {
 using std::int64_t;
 
 constexpr int64_t kUsualContext = 2048;
+/// A step reads all the weights, which takes about as long as the arithmetic for this many tokens.
+constexpr int64_t kFewTokens = 8;
 
 int64_t context_for(const AttentionSizes& sizes, const SequenceOptions& options) {
   // Attention is quickest with no mask, which is worth a slightly shorter context.
@@ -26,8 +29,6 @@ int64_t context_for(const AttentionSizes& sizes, const SequenceOptions& options)
 
 /// How many tokens the next step takes, padding included. Each size has a plan.
 int64_t chunk_size(int64_t waiting, int64_t room) {
-  // A step reads all the weights, which takes about as long as the arithmetic for this many tokens.
-  constexpr int64_t kFewTokens = 8;
   for (const int64_t size : {int64_t{128}, int64_t{32}, kFewTokens}) {
     const int64_t most_padding = std::max(size / 8, kFewTokens - 2);
     if (size <= room && size - waiting <= most_padding) return size;
@@ -85,6 +86,8 @@ Tensor Sequence::feed(std::span<const int64_t> ids) {
     start += count;
     ids = ids.subspan(count);
   }
+  // The pool would keep the working memory of each size of chunk, which single tokens do not need.
+  if (start - length_ > kFewTokens) release_caches();
   length_ = start;
   return logits;
 }

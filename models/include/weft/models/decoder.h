@@ -13,7 +13,7 @@ struct Decoder {
   };
   struct Attention {
     Dense q_proj, k_proj, v_proj, o_proj;
-    std::optional<std::int64_t> window;
+    std::optional<std::int64_t> window = std::nullopt;
     WEFT_FIELDS(q_proj, k_proj, v_proj, o_proj)
   };
   struct Mlp {
@@ -45,11 +45,11 @@ struct Decoder {
 
   Settings settings;
   AttentionSizes sizes;
+  std::vector<Layer> layers;
   /// Absent if the embeddings serve for it.
   std::optional<Dense> lm_head;
   Dense embed_tokens;
   RmsNorm norm;
-  std::vector<Layer> layers;
   WEFT_FIELDS(embed_tokens, layers, norm, lm_head)
 };
 

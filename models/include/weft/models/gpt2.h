@@ -27,12 +27,12 @@ struct Gpt2 {
 
   Settings settings;
   AttentionSizes sizes;
+  std::vector<Block> blocks;
   /// Absent if the embeddings serve for it.
   std::optional<Dense> lm_head;
   Dense token_embeddings;
   Variable position_embeddings;
   LayerNorm norm;
-  std::vector<Block> blocks;
   WEFT_FIELDS(token_embeddings, position_embeddings, blocks, norm, lm_head)
 };
 
