@@ -87,22 +87,23 @@ void TokenFinder::encode(Piece piece, bool splits_special_tokens, const Encoder&
 
 AddedTokens::AddedTokens(const Settings& settings, const Normalizer& normalizer,
                          Vocabulary& vocabulary) {
-  std::vector<AddedToken> raw, normalized;
+  std::map<Id, AddedToken> tokens;  // Of two entries for one token, the later counts.
   for (const Settings& entry : settings.list()) {
     const std::string content = entry["content"].text();
-    if (content.empty() || ids.contains(content)) continue;
-    Id id = vocabulary.find(content);
+    if (content.empty()) continue;
+    Id& id = ids.try_emplace(content, vocabulary.find(content)).first->second;
     if (id == kNoId) {
       id = vocabulary.size();
       vocabulary.add(content, id);
     }
-    ids.emplace(content, id);
-    AddedToken token = read_token(entry, id, normalizer);
-    is_special.resize(vocabulary.size());
+    tokens[id] = read_token(entry, id, normalizer);
+  }
+  is_special.resize(vocabulary.size());
+  std::vector<AddedToken> raw, normalized;
+  for (auto& [id, token] : tokens) {
     is_special[id] = token.is_special;
     (token.is_normalized ? normalized : raw).push_back(std::move(token));
   }
-  is_special.resize(vocabulary.size());
   in_raw_text = TokenFinder(std::move(raw));
   in_normalized_text = TokenFinder(std::move(normalized));
 }

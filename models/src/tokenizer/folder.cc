@@ -1,6 +1,7 @@
 #include "folder.h"
 
 #include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <utility>
@@ -54,6 +55,23 @@ void split_as_llama(const Settings& config, Json& tokenizer) {
   tokenizer["decoder"]["decoders"].back()["start"] = adds_space ? 1 : 0;
 }
 
+void normalize_as_bert(const Json& config, Json& normalizer) {
+  for (const auto& [option, setting] : {std::pair{"do_lower_case", "lowercase"},
+                                        {"strip_accents", "strip_accents"},
+                                        {"tokenize_chinese_chars", "handle_chinese_chars"}}) {
+    if (config.contains(option)) normalizer[setting] = config[option];
+  }
+}
+
+void add_tokens(const Json& by_id, Json& added_tokens) {
+  if (!added_tokens.is_array() && !added_tokens.is_null()) fail("added_tokens must be a list");
+  std::map<std::pair<std::size_t, std::string>, Json> in_numeric_order;
+  for (const auto& item : by_id.items()) {
+    in_numeric_order[{item.key().size(), item.key()}] = item.value();
+  }
+  for (const auto& [id, token] : in_numeric_order) added_tokens.push_back(token);
+}
+
 }  // namespace
 
 File read_folder(const std::filesystem::path& folder) {
@@ -66,6 +84,12 @@ File read_folder(const std::filesystem::path& folder) {
     if (name.starts_with("GPT2Tokenizer")) split_as_gpt2(config, *file.settings);
   } else if (name.starts_with("LlamaTokenizer") && !overrules_llama_class(folder)) {
     split_as_llama(config, *file.settings);
+  }
+  if (Settings(*file.settings)["normalizer"]["type"].text_or("") == "BertNormalizer") {
+    normalize_as_bert(config_file, (*file.settings)["normalizer"]);
+  }
+  if (!config["added_tokens_decoder"].is_null()) {
+    add_tokens(config_file["added_tokens_decoder"], (*file.settings)["added_tokens"]);
   }
   return file;
 }

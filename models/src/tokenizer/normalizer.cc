@@ -67,7 +67,11 @@ std::string map_decomposed(std::string_view text, void (*change)(CodePoints&)) {
 std::string composed(std::string_view text) {
   return map_decomposed(text, [](CodePoints& characters) {
     constexpr auto kNfc = static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_STABLE);
+    // utf8proc 2.8 lets a Hangul syllable swallow this vowel. No valid text has the stand-in.
+    constexpr CodePoint kVowelOYae = 0x11a7, kStandIn = 0xd800;
+    std::ranges::replace(characters, kVowelOYae, kStandIn);
     characters.resize(utf8proc_normalize_utf32(characters.data(), std::ssize(characters), kNfc));
+    std::ranges::replace(characters, kStandIn, kVowelOYae);
   });
 }
 
