@@ -75,25 +75,26 @@ TEST_P(NarrowProducts, IntegerMatmulIsExactForEverySignAndZeroPoint) {
     const auto [rows, depth, columns] = kSizes.at(i / 2);
     const DType first = i % 2 == 0 ? DType::u8 : DType::i8,
                 second = i % 3 == 0 ? DType::u8 : DType::i8;
-    const Tensor x = bytes({rows, depth}, first), x_zero = bytes({}, first);
-    const Tensor w = bytes({depth, columns}, second), w_zeros = bytes({columns}, second);
+    const Tensor x = bytes({rows, depth}, first);
+    const Variable x_zero(bytes({}, first));
+    const Variable w(bytes({depth, columns}, second)), w_zeros(bytes({columns}, second));
     const Tensor bias = cast(bytes({columns}, DType::i8), DType::i32);
     const auto product = [&](X a) {
       return matmul(centred(a, x_zero), centred(w, w_zeros)) + bias;
     };
     EXPECT_TRUE(agrees(product, x));
-    if (is_cpu()) EXPECT_THAT(plan_of(product, x), ContainsRegex("matmul (i16|bytes) add\n"));
+    if (!is_cpu()) continue;
+    EXPECT_THAT(plan_of(product, x), ContainsRegex("matmul (i16|bytes) add\n"));
   }
 }
 
 TEST_P(NarrowProducts, QuantizedConvolutionsPassIntegersFromOneToTheNext) {
   for (const DType dtype : {DType::u8, DType::i8}) {
     // With scales that are powers of two, f32 is exact too, and so rounds every tie alike.
-    const Tensor x = bytes({2, 3, 9, 11}, dtype), zero = bytes({}, dtype), scale = tensor(0.25F);
-    const Tensor first = bytes({20, 3, 3, 3}, DType::i8), second = bytes({9, 20, 3, 1}, DType::i8);
-    const Tensor scales = reshape(pow(2, -8.0 - arange(20) % 3), {20, 1, 1, 1});
-    const Tensor bias = counting({20});
-    eval({scales, zero, scale});
+    const Tensor x = bytes({2, 3, 9, 11}, dtype), scale = full({}, 0.25), bias = counting({20});
+    const Tensor scales = reshape(pow(2, -8.0 - remainder(arange(20), 3)), {20, 1, 1, 1});
+    const Variable first(bytes({20, 3, 3, 3}, DType::i8)), second(bytes({9, 20, 3, 1}, DType::i8));
+    const Variable zero(bytes({}, dtype));
     const auto network = [&](X a) {
       Tensor y = conv2d(dequantize(a, scale, zero), dequantize(first, scales, 0), bias,
                         {.stride = 2, .padding = 1});
@@ -109,7 +110,7 @@ TEST_P(NarrowProducts, QuantizedConvolutionsPassIntegersFromOneToTheNext) {
 }
 
 TEST_P(NarrowProducts, ZeroPointsThatAreNoStepsAreLeftInF32) {
-  const Tensor w = bytes({40, 64}, DType::i8);
+  const Variable w(bytes({40, 64}, DType::i8));
   for (const double zero : {0.5, 300.0}) {
     const auto product = [&](X a) { return linear(dequantize(a, 1, zero), dequantize(w, 1, 0)); };
     EXPECT_TRUE(agrees(product, bytes({5, 64}, DType::u8)));
@@ -117,15 +118,14 @@ TEST_P(NarrowProducts, ZeroPointsThatAreNoStepsAreLeftInF32) {
 }
 
 TEST_P(NarrowProducts, WeightsInBf16OrF32AreReadExactlyWhereTheyLie) {
-  for (const auto [rows, depth, columns] : kSizes) {
+  for (const auto& [rows, depth, columns] : kSizes) {
     for (const DType dtype : {DType::bf16, DType::f32}) {
-      const Tensor w = cast(noise({columns, depth}, 1), dtype), bias = noise({columns}, 2);
-      const Tensor x = noise({rows, depth});
-      eval(w);
+      const Variable w(cast(noise({columns, depth}, 1), dtype));
+      const Tensor x = noise({rows, depth}), bias = noise({columns}, 2);
       const auto layer = [&](X a) { return silu(linear(a, w, bias)); };
       EXPECT_TRUE(agrees(layer, x, 4 * kFewRoundings));
-      if (is_cpu() && dtype == DType::bf16 && depth >= 32)
-        EXPECT_THAT(plan_of(layer, x), ContainsRegex("matmul bf16_weights add sigmoid mul"));
+      if (!is_cpu() || dtype != DType::bf16 || depth < 32) continue;
+      EXPECT_THAT(plan_of(layer, x), ContainsRegex("matmul bf16_weights add sigmoid mul"));
     }
   }
 }
@@ -162,7 +162,7 @@ TEST_P(NarrowProducts, MixedPrecisionGradientsStayNearThoseOfF32) {
 }
 
 TEST_P(NarrowProducts, BlocksMultiplyAsTheWeightTheyStandFor) {
-  for (const auto [rows, depth, columns] : kSizes) {
+  for (const auto& [rows, depth, columns] : kSizes) {
     for (const int bits : {8, 4}) {
       const Tensor x = noise({rows, depth}), bias = noise({columns}, 2);
       const nn::QuantizedLinear layer(noise({columns, depth}, 1), bias, bits);
@@ -174,9 +174,9 @@ TEST_P(NarrowProducts, BlocksMultiplyAsTheWeightTheyStandFor) {
 }
 
 TEST(QuantizedBlocks, EachWeightIsWithinHalfAStepOrClippedByLessThanOne) {
-  const Tensor w = noise({21, 70}) * pow(10, unsqueeze(arange(21) - 10, 1)),
+  const Tensor w = noise({21, 70}) * pow(10.0, unsqueeze(arange(21) - 10, 1)),
                largest = amax(abs(w), 1, {.keepdims = true});
-  for (const auto [bits, steps] : {std::pair{8, 250}, {4, 4}}) {
+  for (const auto& [bits, steps] : {std::pair{8, 250}, {4, 4}}) {
     const Tensor error = abs(dequantize_blocks(quantize_blocks(w, bits)) - w) / largest;
     EXPECT_LT(amax(error).item<float>(), 1.0 / steps);
     EXPECT_LT(mean(error).item<float>(), 1.0 / (1 << bits) / 1.8);
@@ -186,7 +186,8 @@ TEST(QuantizedBlocks, EachWeightIsWithinHalfAStepOrClippedByLessThanOne) {
 
 TEST(QuantizedBlocks, TheStoredLayoutIsAsDocumented) {
   // Row 1 is -8, -7, ... 7, twice, so its scale is 1 and its codes count from 0 to 15.
-  const QuantizedBlocks blocks = quantize_blocks(stack({zeros({32}), arange(32) % 16 - 8.0}), 4);
+  const QuantizedBlocks blocks =
+      quantize_blocks(stack({zeros({32}), remainder(arange(32), 16) - 8.0}), 4);
   EXPECT_EQ(blocks.codes.type(), (TensorType{DType::i32, {1, 4, 16}}));
   EXPECT_TRUE(
       holds(select(blocks.codes[0], 1, 1), {0x76543210, -0x1234568, 0x76543210, -0x1234568}));
