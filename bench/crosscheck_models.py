@@ -35,7 +35,7 @@ PROMPT = (
 SENTENCES = ["A short one.", PROMPT, "Où est la gare ? 東京"]
 
 
-def greedy(model: Any, ids: torch.Tensor, end: int | None = None) -> torch.Tensor:
+def greedy(model: tf.PreTrainedModel, ids: torch.Tensor, end: int | None = None) -> torch.Tensor:
     """Without the folder's own penalties and end tokens."""
     model.generation_config = tf.GenerationConfig(max_new_tokens=NEW_TOKENS, eos_token_id=end)
     tokens = model.generate(ids, attention_mask=torch.ones_like(ids))[0, ids.shape[1] :]

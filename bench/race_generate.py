@@ -15,7 +15,7 @@ from harness import CORES, HERE, Settings, add_settings, print_table, run_weft, 
 from hub import SMOL_LM, folder_of
 from peer import Json
 
-LLAMA = Path(os.environ.get("WEFT_LLAMA", HERE.parent / "build" / "llama")) / "bin"
+LLAMA = Path(os.environ.get("WEFT_LLAMA", HERE.parent / "build" / "llama.cpp")) / "bin"
 # llama.cpp's formats for each of weft's widths. It races with the fastest of them.
 FORMATS = {"f32": ["F32"], "bf16": ["BF16", "F16"], "int8": ["Q8_0"], "int4": ["Q4_0"]}
 SPEEDS = "prompt_tokens_per_second", "tokens_per_second"
@@ -86,7 +86,11 @@ def row(width: str, rounds: list[Json]) -> list[str]:
     cells = [f"{width} against {' / '.join(FORMATS[width])}"]
     for speed in SPEEDS:
         ours, theirs = figure("weft", speed), [figure(name, speed) for name in FORMATS[width]]
-        cells += [f"{ours:.0f}", " / ".join(f"{x:.0f}" for x in theirs), f"{ours / max(theirs):.2f}"]
+        cells += [
+            f"{ours:.0f}",
+            " / ".join(f"{x:.0f}" for x in theirs),
+            f"{ours / max(theirs):.2f}",
+        ]
     needed = figure("weft", "weight_bytes") + figure("weft", "cache_bytes")
     return [
         *cells,
