@@ -34,7 +34,9 @@ Decoder::Settings read_settings(const Checkpoint& from) {
 
 AttentionSizes read_sizes(const Checkpoint& from, const Decoder::Settings& settings) {
   const Config& config = from.config;
-  const bool has_window = from.type == "phi3" || config["use_sliding_window"].flag(false);
+  const bool has_window = from.type == "qwen2"
+                              ? config["use_sliding_window"].flag(false)
+                              : from.type == "phi3" && config.has("sliding_window");
   return {.layers = config["num_hidden_layers"].size(),
           .key_heads = config.has("num_key_value_heads")
                            ? head_count(config["num_key_value_heads"], settings.heads)
@@ -42,9 +44,7 @@ AttentionSizes read_sizes(const Checkpoint& from, const Decoder::Settings& setti
           .head_size =
               config["head_dim"].size(settings.is_gemma ? 256 : settings.width / settings.heads),
           .positions = config["max_position_embeddings"].size(2048),
-          .window = has_window && config.has("sliding_window")
-                        ? std::optional(config["sliding_window"].size())
-                        : std::nullopt};
+          .window = has_window ? std::optional(config["sliding_window"].size()) : std::nullopt};
 }
 
 /// Whether this layer keeps to the window, if the model has one.

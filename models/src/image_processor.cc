@@ -35,7 +35,8 @@ int64_t side_of(const Config& size, const char* key, int64_t fallback) {
 Tensor per_channel(const Config& setting) {
   std::vector<float> values;
   for (const Config& value : setting.list()) values.push_back(static_cast<float>(value.number()));
-  return reshape(values.empty() ? tensor({0.5F}) : tensor(std::move(values)), {-1, 1, 1});
+  if (values.empty()) values = {0.5F};
+  return tensor(values, {values.size(), 1, 1});
 }
 
 }  // namespace
