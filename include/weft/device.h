@@ -26,8 +26,8 @@ void synchronize();
 
 enum class Precision : std::uint8_t { f32, bf16, f16 };
 
-/// What matmul and convolution may round their f32 operands to, in all threads. Sums, tensors and
-/// weights stay f32. It is f32 unless it is set.
+/// What matmul and convolution may round their f32 operands and results to, in all threads. They
+/// add in f32, and tensors and weights stay f32. It is f32 unless it is set.
 Precision current_precision();
 void set_precision(Precision precision);
 

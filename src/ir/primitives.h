@@ -239,6 +239,10 @@ struct Window {
   int rank() const { return static_cast<int>(size.size()); }
   /// The elements that one window spans along an axis.
   std::int64_t reach(int axis) const { return ((size[axis] - 1) * dilation[axis]) + 1; }
+  /// With no stride or dilation, as Winograd's transforms need.
+  bool is_plain_3x3() const {
+    return size == Extents{3, 3} && stride == Extents{1, 1} && dilation == stride;
+  }
   /// How far a tap, numbered in row-major order, lies from the window's first on each axis.
   Extents tap_position(std::int64_t tap) const;
   auto fields() const { return std::tie(size, stride, dilation, padding); }

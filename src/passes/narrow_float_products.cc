@@ -7,13 +7,6 @@ namespace {
 
 using namespace ir;
 
-/// Winograd's transforms save more than bf16 does, and would magnify its rounding.
-bool suits_winograd(const Node& product) {
-  const auto* conv = std::get_if<Conv>(&product.op);
-  return conv != nullptr && allows_winograd() && conv->window.size == Extents{3, 3} &&
-         conv->window.stride == Extents{1, 1} && conv->window.dilation == Extents{1, 1};
-}
-
 bool gains_from_narrowing(const Node& node) {
   constexpr std::int64_t kFewestChannels = 32;
   if (!can_be_narrowed(node) || node.types[0].dtype != DType::f32) return false;

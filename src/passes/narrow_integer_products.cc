@@ -164,6 +164,7 @@ std::vector<Tensor> narrow(const Node& node, ops::Inputs in, const DotInstructio
   constexpr std::int64_t kLongestSum = (std::int64_t{1} << 31) / 255 / 255;
   const DType dtype = node.types[0].dtype;
   if (!can_be_narrowed(node) || (dtype != DType::f32 && dtype != DType::i32)) return {};
+  if (!dots.bytes && suits_winograd(node)) return {};
   const int columns = weights_column_axis(node);
   if (dtype == DType::f32 && in[1].numel() > kLongestSum * in[1].size(columns)) return {};
   const std::optional<Quantized> a = match(in[0]), b = match(in[1]);

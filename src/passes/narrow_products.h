@@ -23,6 +23,14 @@ inline bool can_be_narrowed(const ir::Node& node) {
          node.inputs[1].numel() > 0;
 }
 
+/// Winograd's transforms in f32 save more than pairs of 16 bits do.
+inline bool suits_winograd(const ir::Node& product) {
+  constexpr std::int64_t kFewestChannels = 8;
+  const auto* conv = std::get_if<ir::Conv>(&product.op);
+  return conv != nullptr && allows_winograd() && product.types[0].dtype == DType::f32 &&
+         conv->window.is_plain_3x3() && product.inputs[0].size(kChannelAxis) >= kFewestChannels;
+}
+
 inline ir::Primitive with_narrowing(ir::Primitive product, ir::Narrowing narrowing) {
   auto* const conv = std::get_if<ir::Conv>(&product);
   (conv != nullptr ? conv->narrowing : std::get<ir::Matmul>(product).narrowing) = narrowing;

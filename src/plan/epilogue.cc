@@ -33,8 +33,7 @@ class Matcher {
   const Instruction& at(int value) const { return kernel_.program.code[value]; }
 
   void peel_float_steps(Epilogue& epilogue) {
-    // A curve runs on stored f32 results.
-    if (epilogue.requantizing || !peel_curve(epilogue)) {
+    if (!peel_curve(epilogue)) {
       epilogue.gate = peel_gate();
       epilogue.ceiling = peel_ceiling();
       epilogue.relu = peel_relu();

@@ -52,11 +52,8 @@ void add_stages(Draft& draft, Kernel results) {
 
 bool suits_winograd(const Kernel& kernel) {
   const auto* conv = std::get_if<ir::Conv>(&kernel.op);
-  if (conv == nullptr) return false;
-  const auto& [size, stride, dilation, padding] = conv->window;
-  const Extents ones{1, 1};
-  return kernel.inputs[0].dtype == DType::f32 && conv->groups == 1 && size == Extents{3, 3} &&
-         stride == ones && dilation == ones;
+  return conv != nullptr && kernel.inputs[0].dtype == DType::f32 && conv->groups == 1 &&
+         conv->window.is_plain_3x3();
 }
 
 void use_winograd(Draft& draft, const Backend& backend) {

@@ -109,6 +109,18 @@ TEST_P(NarrowProducts, QuantizedConvolutionsPassIntegersFromOneToTheNext) {
   }
 }
 
+TEST_P(NarrowProducts, ACurveComesBeforeTheNextRounding) {
+  const Variable w(bytes({21, 40}, DType::i8));
+  const auto layer = [&](X a) {
+    return quantize(leaky_relu(linear(dequantize(a, 0.25, 9), dequantize(w, 0x1p-8, 0)), 0.5), 2,
+                    99);
+  };
+  const Tensor x = bytes({13, 40}, DType::u8);
+  EXPECT_TRUE(agrees(layer, x));
+  if (!is_cpu()) return;
+  EXPECT_THAT(plan_of(layer, x), ContainsRegex("matmul (i16|bytes) [a-z ]*where div round"));
+}
+
 TEST_P(NarrowProducts, ZeroPointsThatAreNoStepsAreLeftInF32) {
   const Variable w(bytes({40, 64}, DType::i8));
   for (const double zero : {0.5, 300.0}) {

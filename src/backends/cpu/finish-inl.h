@@ -9,6 +9,7 @@
 
 #include "backends/cpu/finish.h"
 #include "backends/cpu/simd-inl.h"
+#include "core/os.h"
 
 #undef WEFT_FOR_EACH_SUM
 #define WEFT_FOR_EACH_SUM \
@@ -21,6 +22,18 @@ namespace weft::cpu::HWY_NAMESPACE {
 template <int kWidth, class T, class Last>
 HWY_INLINE VecOf<T> load_vector(const T* row, int v, const Last& last) {
   return v + 1 < kWidth ? load(row + (v * kLanesOf<T>)) : last.load(row + (v * kLanesOf<T>));
+}
+
+/// The epilogue's memory arrives while the tile multiplies.
+template <int kRows, int kColumns>
+HWY_INLINE void fetch_results(const Finish& finish, const std::byte* c, const int64_t* rows,
+                              int64_t result_bytes = sizeof(float)) {
+  WEFT_UNROLL for (int r = 0; r < kRows; ++r) {
+    WEFT_UNROLL for (int i = 0; i < kColumns; i += os::kCacheLine / sizeof(float)) {
+      prefetch_to_write(reinterpret_cast<const float*>(c + ((rows[r] + i) * result_bytes)));
+      if (finish.addend != nullptr) prefetch(finish.addend + rows[r] + i);
+    }
+  }
 }
 
 template <int kRows, int kWidth>

@@ -38,9 +38,9 @@ HWY_FLATTEN void apply(float* c, const int64_t* rows, int64_t count, int64_t col
   }
 }
 
-Finish::Curve find_curve(plan::Curve curve) {
-  constexpr std::array<Finish::Curve, 5> kCurves{nullptr, apply<gelu>, apply<silu>,
-                                                 apply<hardswish>, apply<leaky_relu>};
+Curve find_curve(plan::Curve curve) {
+  constexpr std::array<Curve, 5> kCurves{nullptr, apply<gelu>, apply<silu>, apply<hardswish>,
+                                         apply<leaky_relu>};
   return kCurves.at(static_cast<std::size_t>(curve));
 }
 
@@ -92,6 +92,7 @@ Finish Finisher::for_task(const host::Task& task, IntegerFinish& room) const {
       const void* const bits = x.input ? task.operand<const void>(*x.input) : &x.bits;
       return read_as<float>(bits, x.dtype);
     };
+    room.curve = std::exchange(finish.curve, nullptr);
     if (steps->divisor) room.divisor = number(*steps->divisor);
     room.zero = number(steps->zero);
     room.lowest = steps->is_signed ? -128 : 0;

@@ -7,6 +7,10 @@
 
 namespace weft::cpu {
 
+/// Applies an activation in place, to these rows of this many columns.
+using Curve = void (*)(float* c, const std::int64_t* rows, std::int64_t count, std::int64_t columns,
+                       float slope);
+
 /// The steps that only a product of integers has.
 struct IntegerFinish {
   // These come first. All but the flag are for each column.
@@ -16,7 +20,8 @@ struct IntegerFinish {
   /// For all columns, if there are no `scales`.
   float scale = 1;
 
-  // These come last: clamp(round(x / divisor) + zero, lowest, lowest + 255) - subtrahend.
+  // These come last: clamp(round(curve(x) / divisor) + zero, lowest, lowest + 255) - subtrahend.
+  Curve curve = nullptr;
   float divisor = 1, zero = 0, lowest = 0;
   std::int32_t subtrahend = 0;
   /// They are left out if it is 4.
@@ -25,10 +30,6 @@ struct IntegerFinish {
 
 /// The steps after a product, in order. The addend and the gate are indexed as its result is.
 struct Finish {
-  /// Applies an activation in place, to these rows of this many columns.
-  using Curve = void (*)(float* c, const std::int64_t* rows, std::int64_t count,
-                         std::int64_t columns, float slope);
-
   const float* bias = nullptr;
   const float* addend = nullptr;
   bool relu = false, is_capped = false;
@@ -64,7 +65,7 @@ class Finisher {
   ir::Narrowing narrowing_;
   std::int64_t columns_, result_bytes_;
   bool has_one_scale_;
-  Finish::Curve curve_;
+  Curve curve_;
 };
 
 }  // namespace weft::cpu

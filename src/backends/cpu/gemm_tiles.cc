@@ -54,7 +54,7 @@ class Tile {
         const auto fetch_b = [&, step = panel.upcoming_b_step * kUnroll / kPrefetches]() HWY_ATTR {
           WEFT_UNROLL for (int i = 0; i < kPrefetches; ++i) prefetch(upcoming_b += step);
         };
-        if (panel.c_is_far) fetch_results(panel, c_rows);
+        if (panel.c_is_far) fetch_results<kRows, kRow>(panel.finish, panel.c, c_rows);
         if (kIsLargest && is_packed && upcoming != nullptr) {
           unsigned turn = 0;
           sum_unrolled<true>(sums, a, at, kRow, [&]() HWY_ATTR {
@@ -103,16 +103,6 @@ class Tile {
     const int64_t *offset, *end;
     const T* b;
   };
-
-  /// The epilogue's memory arrives while the tile multiplies.
-  static HWY_INLINE void fetch_results(const Panel& panel, const int64_t* c_rows) {
-    WEFT_UNROLL for (int r = 0; r < kRows; ++r) {
-      WEFT_UNROLL for (int i = 0; i < kWidth * kStep; i += kLine) {
-        prefetch_to_write(reinterpret_cast<T*>(panel.c) + c_rows[r] + i);
-        if (panel.finish.addend != nullptr) prefetch(panel.finish.addend + c_rows[r] + i);
-      }
-    }
-  }
 
   template <class Last>
   static HWY_INLINE void add_products(Sums& sums, const Rows& a, int64_t offset, const T* b,

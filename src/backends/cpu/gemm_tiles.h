@@ -81,7 +81,7 @@ class PanelCover {
     if (panel.upcoming_b != nullptr)
       panel.upcoming_b += tall_count_ * panel.depth * upcoming_b_step_;
     short_(panel, a_rows + tall_rows_, c_rows + tall_rows_, short_count_);
-    if (const Finish::Curve curve = panel.finish.curve)
+    if (const Curve curve = panel.finish.curve)
       curve(reinterpret_cast<float*>(panel.c), c_rows, rows_, columns_, panel.finish.slope);
   }
 

@@ -54,7 +54,10 @@ class Tile {
     std::int32_t totals[kRows];
     StoredSums stored{results, kRow, kRows, kRow - kLanes + panel.last_lanes, Dot::kSumsIntegers};
     const std::byte* upcoming_b = panel.upcoming_b != nullptr ? panel.upcoming_b : panel.b;
+    const int64_t result_bytes =
+        panel.finish.integer != nullptr ? panel.finish.integer->result_bytes : 4;
     for (; tiles > 0; --tiles, a_rows += kRows, c_rows += kRows) {
+      if (panel.c_is_far) fetch_results<kRows, kRow>(panel.finish, panel.c, c_rows, result_bytes);
       sum(panel, a_rows, upcoming_b, results);
       if (std::same_as<Dot, ByteQuads> && panel.b_zeros != nullptr) {
         total_rows(panel, a_rows, kRows, totals);

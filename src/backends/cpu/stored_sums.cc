@@ -48,6 +48,7 @@ class Finishing {
       }
       apply(finish_, values, c_rows_, lanes);
       if (finish_.integer != nullptr && finish_.integer->result_bytes < 4) {
+        if (finish_.integer->curve != nullptr) bend(values, finish_.integer->curve);
         requantize(values, *finish_.integer, column);
       } else {
         WEFT_FOR_EACH_ROW lanes.store(values[r][0], place(r, column));
@@ -90,6 +91,17 @@ class Finishing {
     const Vec scale =
         steps.scales != nullptr ? lanes.load(steps.scales + finish_.column) : splat(steps.scale);
     WEFT_FOR_EACH_ROW values[r][0] = hn::ConvertTo(Tag(), as_ints(values[r][0])) * scale;
+  }
+
+  HWY_INLINE void bend(Values& values, Curve curve) const {
+    HWY_ALIGN float stored[kRows * kLanes];
+    int64_t rows[kRows];
+    WEFT_FOR_EACH_ROW {
+      rows[r] = int64_t{r} * kLanes;
+      store(values[r][0], stored + rows[r]);
+    }
+    curve(stored, rows, kRows, kLanes, finish_.slope);
+    WEFT_FOR_EACH_ROW values[r][0] = load(stored + rows[r]);
   }
 
   HWY_INLINE void requantize(const Values& values, const IntegerFinish& steps,

@@ -18,7 +18,16 @@ Tensor along(X setting, int axis, int rank) {
   return setting.rank() == 1 && axis >= 0 ? placed_at(setting, axis, rank) : setting;
 }
 
-Tensor centred(X q, X zero, DType dtype = DType::f32) { return cast(q, dtype) - cast(zero, dtype); }
+/// A zero point that is one known number becomes a literal, so that the CPU can see that it is
+/// whole.
+Tensor centred(X q, X zero, DType dtype = DType::f32) {
+  const Tensor wide_zero = cast(zero, dtype);
+  if (!is_known(zero) || zero.numel() == 0) return cast(q, dtype) - wide_zero;
+  const Tensor first = flatten(wide_zero)[0];
+  const bool is_one_number = zero.numel() == 1 || all(wide_zero == first).item<bool>();
+  return cast(q, dtype) - (is_one_number ? as_literal(first) : wide_zero);
+}
+
 Tensor rounded_to(DType dtype, X steps, X zero) {
   return cast(round(wide(steps)) + cast(zero, DType::f32), dtype);
 }
