@@ -15,6 +15,7 @@ unset PYTHONPATH
   "git+file://$root@$(git -C "$root" rev-parse HEAD)"
 PATH=$tools:$PATH auditwheel repair --wheel-dir repaired built/*.whl 2>repair.log ||
   { cat repair.log >&2 && exit 1; }
+"$tools/python" "$root/python/add_licenses.py" repaired/*.whl
 mkdir -p "$root/out"
 cp repaired/*.whl "$root/out"
 
@@ -28,6 +29,7 @@ done
 
 package=$(echo repaired/venv/lib/python*/site-packages/weft)
 test -s "$package/_core/tensors.pyi" -a -e "$package/py.typed"
+grep -q "Victor Zverovich" "$package"_nn-*.dist-info/licenses/bundled/libfmt*
 # The repaired wheel takes from the system only what manylinux promises.
 for library in "$package"/*.so; do
   ldd "$library" | awk '$2 == "=>" && $3 !~ /weft_nn\.libs/ &&
