@@ -12,6 +12,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 namespace weft {
@@ -69,6 +70,10 @@ class OnnxModel {
   std::vector<Tensor> run(const std::vector<Tensor>& inputs) const;
   /// The same by name: `model.run_named({{"ids", ids}, {"mask", mask}}).at("logits")`.
   TensorMap run_named(const TensorMap& inputs) const;
+  /// Like `run`, for inputs that may be the caller's memory, which it is done with when it returns.
+  /// A model that `can_be_compiled` reads them where they lie; any other copies them.
+  using Input = std::variant<Tensor, MemoryView>;
+  std::vector<Tensor> run_borrowing(const std::vector<Input>& inputs) const;
 
   /// The model traced at these input shapes. No shape or branch in it may depend on data.
   Graph graph(const std::vector<Shape>& input_shapes) const;

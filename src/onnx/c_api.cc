@@ -5,6 +5,7 @@
 
 #include <deque>
 
+#include "core/borrowed.h"
 #include "core/error.h"
 #include "core/util.h"
 #include "io/tensor_proto.h"
@@ -84,13 +85,25 @@ std::span<const std::byte> bytes_at(const void* data, std::size_t count) {
   return array_at(static_cast<const std::byte*>(data), count, "data");
 }
 
-Tensor copy_of(const weft_tensor& input, std::size_t index) try {
+/// None where only a copy can serve. That makes each bool 0 or 1, and says if the size is wrong.
+std::optional<MemoryView> view_of(std::span<const std::byte> bytes, DType dtype,
+                                  std::span<const std::int64_t> sizes) {
+  if (bytes.empty() || dtype == DType::boolean || sizes.size() > MemoryView::kMaxRank ||
+      reinterpret_cast<std::uintptr_t>(bytes.data()) % size_of(dtype) != 0)
+    return std::nullopt;
+  const MemoryView view(static_cast<const void*>(bytes.data()), dtype, sizes);
+  const auto count = static_cast<std::uint64_t>(layout_of(view).numel());
+  return count * size_of(dtype) == bytes.size() ? std::optional(view) : std::nullopt;
+}
+
+OnnxModel::Input input_from(const weft_tensor& input, std::size_t index) try {
   const std::optional<DType> dtype = io::dtype_from_onnx(input.dtype);
   if (!dtype) throw Error(fmt::format("{} is not a weft_dtype", input.dtype));
   if (input.rank < 0) throw Error(fmt::format("the rank is {}", input.rank));
   const std::span<const std::int64_t> sizes = array_at(input.shape, input.rank, "shape");
-  return from_bytes(bytes_at(input.data, input.bytes), std::vector<Dim>(sizes.begin(), sizes.end()),
-                    *dtype);
+  const std::span bytes = bytes_at(input.data, input.bytes);
+  if (const std::optional<MemoryView> view = view_of(bytes, *dtype, sizes)) return *view;
+  return from_bytes(bytes, std::vector<Dim>(sizes.begin(), sizes.end()), *dtype);
 } catch (const Error& error) {
   fail(fmt::format("input {}", index), "{}", error.what());
 }
@@ -144,10 +157,10 @@ weft_status weft_run_model(const weft_model* model, const weft_tensor* inputs, s
   return guarded(error, [&] {
     *not_null(results, "results") = nullptr;
     const OnnxModel& loaded = static_cast<const Model*>(not_null(model, "model"))->model();
-    std::vector<Tensor> given;
+    std::vector<OnnxModel::Input> given;
     for (const weft_tensor& input : array_at(inputs, input_count, "inputs"))
-      given.push_back(copy_of(input, given.size()));
-    *results = new Results(loaded.run(given));
+      given.push_back(input_from(input, given.size()));
+    *results = new Results(loaded.run_borrowing(given));
   });
 }
 

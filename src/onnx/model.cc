@@ -1,7 +1,7 @@
 #include <weft/onnx.h>
+#include <weft/ops/create.h>
 
 #include <algorithm>
-#include <ranges>
 
 #include "core/memory.h"
 #include "core/os.h"
@@ -23,6 +23,26 @@ void count_operators(const Program& program, std::map<std::string, int>& counts)
   }
 }
 
+using Inputs = std::vector<OnnxModel::Input>;
+
+/// None for a tensor that is undefined.
+std::optional<TensorType> type_if_given(const OnnxModel::Input& input) {
+  if (const auto* x = std::get_if<Tensor>(&input))
+    return x->defined() ? std::optional(x->type()) : std::nullopt;
+  const auto& view = std::get<MemoryView>(input);
+  return TensorType{view.dtype(), std::vector<Dim>(view.sizes().begin(), view.sizes().end())};
+}
+
+Tensor as_tensor(const OnnxModel::Input& input) {
+  const auto* view = std::get_if<MemoryView>(&input);
+  return view != nullptr ? tensor(*view) : std::get<Tensor>(input);
+}
+
+bool has_named_sizes(const OnnxModel::Input& input) {
+  const auto* x = std::get_if<Tensor>(&input);
+  return x != nullptr && x->shape().is_named();
+}
+
 }  // namespace
 
 struct Imported {
@@ -31,30 +51,59 @@ struct Imported {
     OnnxModel model;
     model.weights_ = take_weights(linked);
     const Program& program = linked.program;
-    std::optional<KeyedPlans> whole;
+    std::shared_ptr<detail::PlanCache> plans;
+    std::optional<KeyedPlans> keyed;
     if (program.is_one_plan()) {
-      whole.emplace(map_each(std::span(program.inputs).first(linked.inputs.size()),
-                             [&](Slot slot) -> bool { return program.decides_shapes[slot]; }));
+      const std::vector<bool> is_key =
+          map_each(std::span(program.inputs).first(linked.inputs.size()),
+                   [&](Slot slot) -> bool { return program.decides_shapes[slot]; });
+      if (std::ranges::any_of(is_key, std::identity())) {
+        keyed.emplace(is_key);
+      } else {
+        plans = detail::make_plan_cache(false);
+      }
     }
-    model.imported_ = std::make_shared<Imported>(
-        Imported{std::move(name), public_ports(linked.inputs), public_ports(program.output_ports),
-                 std::move(parsed.metadata), std::move(linked.program), std::move(whole)});
+    model.imported_ = std::make_shared<Imported>(Imported{
+        std::move(name), public_ports(linked.inputs), public_ports(program.output_ports),
+        std::move(parsed.metadata), std::move(linked.program), std::move(plans), std::move(keyed)});
     return model;
   }
 
-  void check(const Tensors& given) const {
+  void check(const Inputs& given) const {
     if (given.size() != inputs.size())
       fail(name, "takes {} inputs ({}), but got {}", inputs.size(), names_of(inputs), given.size());
     for (std::size_t i = 0; i < given.size(); ++i) {
       const auto& [port, dtype, shape] = inputs[i];
-      if (!given[i].defined()) fail(name, "the input \"{}\" is missing", port);
-      if (fits(inputs[i], given[i].type())) continue;
+      const std::optional<TensorType> type = type_if_given(given[i]);
+      if (!type) fail(name, "the input \"{}\" is missing", port);
+      if (fits(inputs[i], *type)) continue;
       fail(name, "the input \"{}\" must be {}{}, but is {}", port, dtype,
-           shape ? to_string(*shape) : "", given[i].type());
+           shape ? to_string(*shape) : "", *type);
     }
   }
 
-  Tensors run(const Tensors& given, const std::vector<NamedVariable>& weights) const try {
+  Tensors run(const Inputs& given, const std::vector<NamedVariable>& weights) const try {
+    return plans && !detail::is_recording() ? call_plan(given, weights)
+                                            : compute(map_each(given, as_tensor), weights);
+  } catch (const OnnxUnsupported& error) {
+    throw OnnxUnsupported(io::locate(name, error.what()));
+  } catch (const Error& error) {
+    const bool has_names = std::ranges::any_of(given, has_named_sizes);
+    throw Error(io::locate(name, error.what()) +
+                (has_names ? "; trace this model with numbers for those sizes" : ""));
+  }
+
+  Tensors call_plan(const Inputs& given, const std::vector<NamedVariable>& weights) const {
+    detail::Call call(*plans, nullptr);
+    for (const OnnxModel::Input& input : given)
+      std::visit([&](const auto& each) { call.add(each); }, input);
+    const std::span results = call.run([&](std::span<const Tensor> stand_ins) {
+      return detail::Traced{compute({stand_ins.begin(), stand_ins.end()}, weights), nullptr};
+    });
+    return {results.begin(), results.end()};
+  }
+
+  Tensors compute(const Tensors& given, const std::vector<NamedVariable>& weights) const {
     // One snapshot serves all segments, so that a call never mixes old weights with new.
     const auto with_weights = [&](Values arguments) {
       append(arguments, snapshot(weights));
@@ -62,21 +111,15 @@ struct Imported {
     };
     const auto replay = [&](const Values& in) { return program.replay(with_weights(in)); };
     const Values arguments(given.begin(), given.end());
-    Tensors results =
-        map_each(whole ? whole->call(arguments, replay) : program.run(with_weights(arguments)),
-                 [](const Value& result) {
-                   if (!result.tensor) throw Error("an output is no tensor");
-                   return *result.tensor;
-                 });
-    if (!whole && !detail::is_recording()) eval(results);
+    const Values values = keyed   ? keyed->call(arguments, replay)
+                          : plans ? replay(arguments)
+                                  : program.run(with_weights(arguments));
+    Tensors results = map_each(values, [](const Value& result) {
+      if (!result.tensor) throw Error("an output is no tensor");
+      return *result.tensor;
+    });
+    if (!detail::is_recording()) eval(results);
     return results;
-  } catch (const OnnxUnsupported& error) {
-    throw OnnxUnsupported(io::locate(name, error.what()));
-  } catch (const Error& error) {
-    const bool has_names =
-        std::ranges::any_of(given, [](const Tensor& x) { return x.shape().is_named(); });
-    throw Error(io::locate(name, error.what()) +
-                (has_names ? "; trace this model with numbers for those sizes" : ""));
   }
 
   /// How its errors begin.
@@ -84,9 +127,10 @@ struct Imported {
   std::vector<OnnxPort> inputs, outputs;
   std::map<std::string, std::string> metadata;
   Program program;
-  /// If nothing cuts the program. These plans read the variables themselves, and so can keep what
-  /// they have prepared from them.
-  std::optional<KeyedPlans> whole;
+  /// If nothing cuts the program, it has one of these: the second if an input's values decide a
+  /// shape. They read the variables themselves, and so can keep what they have prepared from them.
+  std::shared_ptr<detail::PlanCache> plans;
+  std::optional<KeyedPlans> keyed;
 };
 
 namespace {
@@ -118,13 +162,13 @@ std::map<std::string, int> OnnxModel::operator_counts() const {
   return counts;
 }
 
-bool OnnxModel::can_be_compiled() const {
-  const auto& whole = imported_->whole;
-  const auto is_key = [&](std::size_t input) { return whole->is_key(input); };
-  return whole && std::ranges::none_of(std::views::iota(std::size_t{0}, inputs().size()), is_key);
-}
+bool OnnxModel::can_be_compiled() const { return imported_->plans != nullptr; }
 
 std::vector<Tensor> OnnxModel::run(const std::vector<Tensor>& inputs) const {
+  return run_borrowing({inputs.begin(), inputs.end()});
+}
+
+std::vector<Tensor> OnnxModel::run_borrowing(const std::vector<Input>& inputs) const {
   imported_->check(inputs);
   return imported_->run(inputs, weights_);
 }

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <weft/c_api.h>
 
+#include <cstring>
 #include <thread>
 
 #include "onnx/models.h"
@@ -104,6 +105,24 @@ TEST_F(CApi, ResultsOutliveTheInputsAndTheModel) {
   value = 4;
   weft_free_model(std::exchange(model, nullptr));
   EXPECT_THAT(elements_of<float>(results->tensors[0]), ElementsAre(3));
+}
+
+TEST_F(CApi, CopiesTheInputsThatItCannotBorrow) {
+  ASSERT_EQ(load_unary("Not", DType::boolean), WEFT_OK);
+  const std::uint8_t flags[] = {2, 0};
+  const std::int64_t sizes[] = {2, 1, 1, 1, 1, 1, 1, 1, 1};
+  ASSERT_EQ(run({{WEFT_BOOL, 1, sizes, flags, 2}}), WEFT_OK);
+  EXPECT_THAT(elements_of<std::uint8_t>(results->tensors[0]), ElementsAre(0, 1));
+
+  ASSERT_EQ(load_unary("Neg"), WEFT_OK);
+  const float values[] = {1, 2};
+  alignas(float) std::byte shifted[1 + sizeof values];
+  std::memcpy(shifted + 1, values, sizeof values);
+  for (const weft_tensor& input : {weft_tensor{WEFT_F32, 1, sizes, shifted + 1, sizeof values},
+                                   weft_tensor{WEFT_F32, 9, sizes, values, sizeof values}}) {
+    ASSERT_EQ(run({input}), WEFT_OK) << error.message;
+    EXPECT_THAT(elements_of<float>(results->tensors[0]), ElementsAre(-1, -2));
+  }
 }
 
 TEST_F(CApi, ThreadsShareAModel) {
