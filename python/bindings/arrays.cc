@@ -77,9 +77,11 @@ bool is_array(nb::handle object) {
   return nb::hasattr(object.type(), method);
 }
 
-bool is_foreign_array(nb::handle object) {
-  return !nb::isinstance<Tensor>(object) && !nb::isinstance<Variable>(object) && is_array(object);
+bool is_weft_array(nb::handle object) {
+  return nb::isinstance<Tensor>(object) || nb::isinstance<Variable>(object);
 }
+
+bool is_foreign_array(nb::handle object) { return !is_weft_array(object) && is_array(object); }
 
 Tensor copy_of_array(nb::handle array) {
   nb::ndarray<nb::ro, nb::c_contig> dense;
@@ -118,6 +120,19 @@ Loan Loan::to_write(nb::handle array) {
 }
 
 Tensor separate_copy(const Tensor& x) { return from_bytes(x.bytes(), x.shape(), x.dtype()); }
+
+bool Result::lend() { return is_lent_ = !is_used_; }
+
+Tensor Result::for_use() {
+  is_used_ = !is_lent_;
+  if (is_used_) return *this;
+  const Tensor copy = separate_copy(*this);
+  return copy.device() == device() ? copy : copy.to(device());
+}
+
+nb::object as_result(const Tensor& x) { return nb::cast(Result(x)); }
+
+nb::object as_tensor(const Tensor& x) { return nb::cast(Tensor(x)); }
 
 nb::object to_dlpack_source(const Tensor& x, Access access) {
   return access == Access::writable ? exported<>(x) : exported<nb::ro>(x);

@@ -29,8 +29,11 @@ std::optional<T> try_cast(nb::handle object) {
   return std::nullopt;
 }
 
+/// Not a tensor, which would be read here, with the GIL, and has no value while it is traced.
 std::optional<std::int64_t> integer_from(nb::handle object) {
-  if (PyIndex_Check(object.ptr()) == 0 || nb::isinstance<nb::bool_>(object)) return std::nullopt;
+  if (PyIndex_Check(object.ptr()) == 0 || nb::isinstance<nb::bool_>(object) ||
+      is_weft_array(object))
+    return std::nullopt;
   return try_cast<std::int64_t>(object);
 }
 
@@ -50,7 +53,7 @@ std::optional<std::vector<T>> one_or_more(nb::handle object,
 }
 
 template <class T>
-const T* instance_of(nb::handle object) {
+T* instance_of(nb::handle object) {
   return nb::isinstance<T>(object) && nb::inst_ready(object) ? nb::inst_ptr<T>(object) : nullptr;
 }
 
@@ -58,10 +61,18 @@ const T* instance_of(nb::handle object) {
 
 template <>
 std::optional<Tensor> from_python(nb::handle object) {
+  if (auto* result = instance_of<Result>(object)) return result->for_use();
   if (const auto* tensor = instance_of<Tensor>(object)) return *tensor;
   if (const auto* variable = instance_of<Variable>(object)) return variable->value();
   if (is_foreign_array(object)) return copy_of_array(object);
   return std::nullopt;
+}
+
+template <>
+std::optional<Inspected> from_python(nb::handle object) {
+  if (const auto* tensor = instance_of<Tensor>(object)) return Inspected{*tensor};
+  const std::optional<Tensor> other = from_python<Tensor>(object);
+  return other ? std::optional(Inspected{*other}) : std::nullopt;
 }
 
 Tensor tensor_from(nb::handle object) {
@@ -85,7 +96,7 @@ std::optional<Scalar> from_python(nb::handle object) {
 
 template <>
 std::optional<Operand> from_python(nb::handle object) {
-  if (const auto* tensor = instance_of<Tensor>(object)) return *tensor;
+  if (nb::isinstance<Tensor>(object)) return from_python<Tensor>(object);
   Operand operand{Tensor()};
   operand.number = from_python<Scalar>(object);
   if (operand.number) return operand;
@@ -144,7 +155,7 @@ template <>
 std::optional<optim::Schedule> from_python(nb::handle object) {
   if (object.is_none()) return optim::Schedule();
   if (!nb::isinstance<nb::callable>(object)) return std::nullopt;
-  return [schedule = keep(nb::borrow(object))](Tensor updates) {
+  return [schedule = Kept(object)](Tensor updates) {
     const WithGil held;
     return tensor_from((*schedule)(std::move(updates)));
   };

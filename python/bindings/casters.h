@@ -11,7 +11,8 @@
 
 #include <optional>
 
-#include "interpreter.h"
+#include "kept.h"
+#include "numpy_arrays.h"
 
 namespace weft::python {
 
@@ -19,6 +20,9 @@ namespace weft::python {
 struct NamedSize {
   Dim size;
 };
+
+/// A tensor for a function that only looks at it, and makes nothing that shares its memory.
+struct Inspected : Tensor {};
 
 /// A str or an os.PathLike.
 struct Path {
@@ -99,7 +103,16 @@ struct MembersOnly {
 };
 
 template <>
-struct type_caster<weft::DType> : MembersOnly<weft::DType> {};
+struct type_caster<weft::DType> : MembersOnly<weft::DType> {
+  static constexpr auto Name = io_name("weft.typing.DTypeLike", "weft._core.tensors.DType");
+
+  bool from_python(handle object, std::uint32_t flags, cleanup_list* cleanup) noexcept {
+    if (MembersOnly::from_python(object, flags, cleanup)) return true;
+    const std::optional<weft::DType> numpys = weft::python::dtype_of_numpy(object);
+    if (numpys) value = *numpys;
+    return numpys.has_value();
+  }
+};
 template <>
 struct type_caster<weft::nn::Mode> : MembersOnly<weft::nn::Mode> {};
 
@@ -125,6 +138,7 @@ WEFT_CONVERSION(weft::PadMode, "weft.typing.PadMode", "str");
 WEFT_CONVERSION(weft::Interpolation, "weft.typing.Interpolation", "str");
 WEFT_CONVERSION(weft::nn::init::Fan, "weft.typing.Fan", "str");
 WEFT_CONVERSION(weft::optim::Schedule, "weft.typing.Schedule", "weft.typing.Schedule");
+WEFT_CONVERSION(weft::python::Inspected, "weft.typing.TensorLike", "weft._core.tensors.Tensor");
 WEFT_CONVERSION(weft::python::Path, "weft.typing.Path", "str");
 #undef WEFT_CONVERSION
 

@@ -154,7 +154,7 @@ class Plans {
     // Inside another transform the function is inlined, so that gradients and fusion see into it.
     if (detail::is_recording()) return apply(fn, Arguments(joined(args, kwargs), false).received());
     const Outcome outcome = run(fn, Arguments(joined(args, kwargs), true), std::nullopt);
-    return with_tensors(*outcome.moulds->result, outcome.tensors);
+    return with_tensors(*outcome.moulds->result, outcome.tensors, as_result);
   }
 
   void call_into(nb::handle fn, const nb::sequence& outputs, const nb::tuple& args,
@@ -168,6 +168,8 @@ class Plans {
 
  private:
   struct Moulds : std::enable_shared_from_this<Moulds> {
+    Moulds(nb::handle given, nb::handle returned) : arguments(given), result(returned) {}
+
     Kept arguments, result;
   };
 
@@ -192,10 +194,9 @@ class Plans {
     arguments.add_to(call);
     const Stream results = call.run([&](Stream stand_ins) {
       const WithGil held;
+      const KeptBy owner(nb::find(this));
       Split result = split_tree(apply(fn, arguments.filled(stand_ins)));
-      const auto moulds = std::make_shared<Moulds>();
-      moulds->arguments = keep(nb::borrow(arguments.mould()));
-      moulds->result = keep(std::move(result.mould));
+      const auto moulds = std::make_shared<Moulds>(arguments.mould(), result.mould);
       return detail::Traced{std::move(result.tensors), moulds};
     });
     return {{results.begin(), results.end()},
@@ -205,19 +206,14 @@ class Plans {
   std::shared_ptr<detail::PlanCache> cache_;
 };
 
-/// Assigning over a handle tells compiled functions that its variable was replaced.
-void note_replaced(nb::handle module) {
-  for (auto& [name, variable] : variables_of(module)) variable = Variable(zeros({}));
-}
-
 }  // namespace
 
 void bind_compile(nb::module_& internals) {
-  nb::class_<Plans>(internals, "Plans")
+  nb::class_<Plans>(internals, "Plans", collectable())
       .def(nb::init<bool>(), "check"_a)
       .def("call", &Plans::call)
       .def("call_into", &Plans::call_into);
-  internals.def("note_replaced", note_replaced);
+  nb::class_<Result, Tensor>(internals, "Result");
 }
 
 }  // namespace weft::python

@@ -1,4 +1,5 @@
 #include <mutex>
+#include <thread>
 
 #include "arrays.h"
 #include "keywords.h"
@@ -20,6 +21,14 @@ struct Batches {
   std::shared_ptr<detail::Batcher> batcher;
 };
 
+/// Marks a thread while it reads an example.
+struct Reading {
+  Reading() { ++depth; }
+  ~Reading() { --depth; }
+
+  static inline thread_local int depth = 0;
+};
+
 class Pass {
  public:
   explicit Pass(const Batches& batches) : batcher_(batches.batcher) {}
@@ -30,6 +39,9 @@ class Pass {
   ~Pass() {
     if (Py_IsInitialized() == 0) {
       [[maybe_unused]] const auto* const abandoned = new (std::nothrow) auto(std::move(pass_));
+    } else if (Reading::depth > 0) {
+      // The collector can run on one of this pass's own workers, which cannot wait for itself.
+      std::thread([ending = std::move(pass_)] {}).detach();
     } else {
       without_gil([&] { pass_ = nullptr; });
     }
@@ -47,11 +59,21 @@ class Pass {
     return detail::current_batch(*pass_);
   }
 
+  /// The Python object, which holds the dataset and the generator.
+  std::optional<Kept> source;
+
  private:
   std::shared_ptr<detail::Batcher> batcher_;
   std::shared_ptr<detail::Pass> pass_;
   std::mutex mutex_;
 };
+
+nb::typed<nb::object, Pass> start(nb::pointer_and_handle<Batches> batches) {
+  nb::object pass = nb::cast(new Pass(*batches.p), nb::rv_policy::take_ownership);
+  const KeptBy owner(pass);
+  nb::inst_ptr<Pass>(pass)->source.emplace(batches.h);
+  return pass;
+}
 
 Tensors example_from(nb::handle example) {
   if (!nb::isinstance<nb::tuple>(example) || nb::len(example) == 0)
@@ -68,17 +90,27 @@ Tensors example_from(nb::handle example) {
   return parts;
 }
 
+Tensors read_example(const Kept& dataset, int64_t index, std::optional<Generator> generator) {
+  const WithGil held;
+  return example_from(
+      generator ? (*dataset).attr("__getitem__")(index, "generator"_a = *std::move(generator))
+                : nb::object((*dataset)[nb::int_(index)]));
+}
+
 detail::Examples examples_in(nb::handle dataset) {
-  const auto read = [kept = keep(nb::borrow(dataset))](int64_t index, std::uint64_t /*seed*/) {
+  const auto count = static_cast<int64_t>(nb::len(dataset));
+  const bool draws =
+      nb::cast<bool>(nb::module_::import_("weft._modules")
+                         .attr("has_parameter")(dataset.attr("__getitem__"), "generator"));
+  const auto read = [kept = Kept(dataset), draws](int64_t index, std::uint64_t seed) {
     const InLibrary in_library(InLibrary::Role::helper);
-    const Tensors parts = [&] {
-      const WithGil held;
-      return example_from((*kept)[nb::int_(index)]);
-    }();
+    const Reading reading;
+    const Tensors parts =
+        read_example(kept, index, draws ? std::make_optional<Generator>(seed) : std::nullopt);
     eval(parts);
     return parts;
   };
-  return {static_cast<int64_t>(nb::len(dataset)), read, false};
+  return {count, read, draws};
 }
 
 bool is_list_of_arrays(nb::handle source) {
@@ -87,9 +119,13 @@ bool is_list_of_arrays(nb::handle source) {
   return is_array(source[0]);
 }
 
-void construct(Batches* self, nb::handle source, const data::BatchOptions& options) {
+void construct(nb::pointer_and_handle<Batches> self, nb::handle source,
+               const data::BatchOptions& options) {
+  if (is_array(source))
+    throw nb::type_error("Batches takes a list of arrays, or a dataset; write Batches([array])");
+  const KeptBy owner(self.h);
   const auto make = [&](const auto& rows) {
-    new (self) Batches{without_gil([&] { return detail::make_batcher(rows, options); })};
+    new (self.p) Batches{without_gil([&] { return detail::make_batcher(rows, options); })};
   };
   if (!is_list_of_arrays(source)) return make(examples_in(source));
   Tensors sources;
@@ -98,7 +134,7 @@ void construct(Batches* self, nb::handle source, const data::BatchOptions& optio
 }
 
 void bind_batches(nb::module_& m) {
-  nb::class_<Pass>(m, "Pass")
+  nb::class_<Pass>(m, "Pass", collectable())
       .def(
           "__iter__", [](Pass& self) { return &self; }, nb::rv_policy::none)
       .def("__next__", [](Pass& self) {
@@ -107,7 +143,7 @@ void bind_batches(nb::module_& m) {
         return nb::typed<nb::tuple, Tensor, nb::ellipsis>(nb::tuple(nb::cast(std::move(batch))));
       });
   using O = data::BatchOptions;
-  auto batches = bind_module<Batches>(m, "Batches");
+  auto batches = bind_module<Batches>(m, "Batches", collectable());
   constexpr int kSelf = 1, kGenerator = 6;
   define(batches, "__init__", construct, tuple("source"_a, nb::keep_alive<kSelf, kGenerator>()),
          Keyword{"batch_size", &O::batch_size}, Keyword{"shuffle", &O::shuffle},
@@ -117,7 +153,7 @@ void bind_batches(nb::module_& m) {
       .def_prop_ro(
           "epoch", [](const Batches& self) { return detail::finished_passes(*self.batcher); },
           kReleasesGil)
-      .def("__iter__", [](const Batches& self) { return new Pass(self); }, nb::keep_alive<0, 1>());
+      .def("__iter__", start);
 }
 
 void bind_images(nb::module_& m) {

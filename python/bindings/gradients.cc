@@ -72,7 +72,7 @@ void bind_recording(nb::module_& internals) {
 
 Tensor with_backward(const Tensor& result, const Tensors& inputs, const nb::callable& rule) {
   return detail::with_backward(
-      result, inputs, [kept = keep(rule)](Stream x, const Tensor& y, const Tensor& gradient) {
+      result, inputs, [kept = Kept(rule)](Stream x, const Tensor& y, const Tensor& gradient) {
         const WithGil held;
         Tensors arguments(x.begin(), x.end());
         arguments.insert(arguments.end(), {y, gradient});

@@ -44,19 +44,8 @@ void wait_until_alone() {
   while (true) std::this_thread::sleep_for(std::chrono::hours(1));
 }
 
-/// The kept objects that were dropped without the GIL, as a list.
-struct Orphan {
-  nb::object object;
-  Orphan* next = nullptr;
-};
+/// Those that were dropped without the GIL, as a list.
 std::atomic<Orphan*> orphans = nullptr;
-
-void drop(Orphan* orphan) {
-  if (Py_IsInitialized() != 0 && PyGILState_Check() != 0) return delete orphan;
-  orphan->next = orphans;
-  while (!orphans.compare_exchange_weak(orphan->next, orphan)) {
-  }
-}
 
 void drop_orphans() {
   if (orphans == nullptr) return;
@@ -97,9 +86,11 @@ WithGil::~WithGil() {
   PyGILState_Release(state_);
 }
 
-Kept keep(nb::object object) {
-  const std::shared_ptr<Orphan> owner(new Orphan{std::move(object)}, drop);
-  return {owner, &owner->object};
+void drop(Orphan* orphan) {
+  if (Py_IsInitialized() != 0 && PyGILState_Check() != 0) return delete orphan;
+  orphan->next = orphans;
+  while (!orphans.compare_exchange_weak(orphan->next, orphan)) {
+  }
 }
 
 void prepare_for_forks() {

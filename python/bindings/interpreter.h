@@ -4,8 +4,6 @@
 
 #include <nanobind/nanobind.h>
 
-#include <memory>
-
 namespace weft::python {
 
 namespace nb = nanobind;
@@ -60,10 +58,13 @@ class WithGil {
   PyGILState_STATE state_{};
 };
 
-/// An object that the library may copy and drop on any thread, and under its own locks, where
-/// waiting for the GIL could deadlock.
-using Kept = std::shared_ptr<const nb::object>;
-Kept keep(nb::object object);
+/// Deletes it now if this thread has the GIL, and else once another has: the library may drop an
+/// object under its own locks, where waiting for the GIL could deadlock.
+struct Orphan {
+  virtual ~Orphan() = default;
+  Orphan* next = nullptr;
+};
+void drop(Orphan* orphan);
 
 /// Makes `os.fork` wait until no other thread is in the library.
 void prepare_for_forks();

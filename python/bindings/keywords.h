@@ -18,8 +18,7 @@ struct Keyword {
   T Options::* field;
 
   auto annotation() const {
-    if constexpr (std::is_pointer_v<T> || std::is_same_v<T, Tensor> ||
-                  std::is_same_v<T, optim::Schedule>) {
+    if constexpr (std::is_pointer_v<T> || std::is_same_v<T, Tensor>) {
       return nb::arg(name) = nb::none();
     } else {
       return nb::arg(name) = Options{}.*field;

@@ -1,5 +1,7 @@
 #include <nanobind/stl/tuple.h>
 
+#include <algorithm>
+
 #include "keywords.h"
 #include "topics.h"
 #include "trees.h"
@@ -23,31 +25,92 @@ std::optional<Variable> handle_to(const std::optional<Variable>& variable) {
   return variable ? std::optional(variable->share()) : std::nullopt;
 }
 
+bool has_variable(const Variable& /*variable*/) { return true; }
+bool has_variable(const std::optional<Variable>& variable) { return variable.has_value(); }
+
+/// A second handle to what is being assigned to a layer's variable.
+Variable to_tie(const std::string& name, nb::handle given) {
+  if (nb::isinstance<Variable>(given)) return nb::cast<const Variable&>(given).share();
+  throw nb::type_error((name + " is a variable, not " + type_name_of(given) + "; use " + name +
+                        ".assign(value) to change its value")
+                           .c_str());
+}
+
+/// Assigning over a handle tells compiled functions that its variable was replaced.
+void note_replaced(std::vector<NamedVariable> variables) {
+  for (NamedVariable& named : variables) named.variable = Variable(zeros({}));
+}
+
 /// Assigning a variable to one ties the two.
 template <std::size_t kIndex, class Layer>
 void bind_field(nb::class_<Layer>& layer) {
   const std::string name = detail::child_path("", Layer::weft_field_names(), kIndex);
   const auto field = [](Layer& self) -> auto& { return std::get<kIndex>(self.weft_fields()); };
   if constexpr (requires(Layer& self) { handle_to(field(self)); }) {
+    const std::string signature =
+        "def " + name + "(self, variable: weft._core.tensors.Variable, /) -> None";
     layer.def_prop_rw(
         name.c_str(), [=](Layer& self) { return handle_to(field(self)); },
-        [=](Layer& self, const Variable& variable) { field(self) = variable.share(); });
+        [=](Layer& self, nb::handle given) {
+          Variable tied = to_tie(name, given);
+          // A trace has not read a bias that was missing, but it has read the weight.
+          if (!has_variable(field(self))) note_replaced(named_variables(self));
+          field(self) = std::move(tied);
+        },
+        nb::for_setter(nb::sig(signature.c_str())));
   } else {
     layer.def_prop_ro(name.c_str(), field);
   }
 }
 
-/// With an attribute for each of its WEFT_FIELDS, and a constructor that takes these arguments.
+/// The layer's variable of this name, or null.
+Variable* variable_named(nn::Recurrent& layer, const std::string& name) {
+  std::vector<NamedVariable>& variables = std::get<0>(layer.weft_fields());
+  const auto found = std::ranges::find(variables, name, &NamedVariable::name);
+  return found == variables.end() ? nullptr : &found->variable;
+}
+
+/// A recurrent layer's variables have names that depend on its options.
+template <std::derived_from<nn::Recurrent> Layer>
+void bind_fields(nb::class_<Layer>& layer) {
+  using Self = nb::pointer_and_handle<Layer>;
+  layer
+      .def("__getattr__",
+           [](Self self, const std::string& name) {
+             if (const Variable* found = variable_named(*self.p, name)) return found->share();
+             throw nb::attribute_error((type_name_of(self.h) + " has no " + name).c_str());
+           })
+      .def(
+          "__setattr__",
+          [](nb::handle self, const nb::str& name, nb::handle given) {
+            // A subclass may set attributes before it constructs the layer.
+            Variable* const found = nb::inst_ready(self)
+                                        ? variable_named(nb::cast<Layer&>(self), name.c_str())
+                                        : nullptr;
+            if (found != nullptr) {
+              *found = to_tie(name.c_str(), given);
+            } else if (PyObject_GenericSetAttr(self.ptr(), name.ptr(), given.ptr()) < 0) {
+              throw nb::python_error();
+            }
+          },
+          "name"_a, "value"_a.none());
+}
+
+/// An attribute for each of its WEFT_FIELDS.
+template <class Layer>
+void bind_fields(nb::class_<Layer>& layer) {
+  [&]<std::size_t... I>(std::index_sequence<I...>) {
+    (bind_field<I>(layer), ...);
+  }(std::make_index_sequence<std::tuple_size_v<decltype(std::declval<Layer>().weft_fields())>>());
+}
+
+/// With its fields, and a constructor that takes these arguments.
 template <class Layer, class... Args>
 nb::class_<Layer> bind_layer(nb::module_& m, const char* name, const auto& arguments,
                              const auto&... keywords) {
   nb::class_<Layer> layer = bind_module<Layer>(m, name);
   define(layer, "__init__", construct<Layer, Args...>, arguments, keywords...);
-  if constexpr (!requires { Layer::kNamesItsVariables; }) {
-    [&]<std::size_t... I>(std::index_sequence<I...>) {
-      (bind_field<I>(layer), ...);
-    }(std::make_index_sequence<std::tuple_size_v<decltype(std::declval<Layer>().weft_fields())>>());
-  }
+  bind_fields(layer);
   return layer;
 }
 
@@ -56,11 +119,15 @@ void call_without_mode(nb::class_<Layer> layer) {
   layer.def("__call__", &Layer::operator(), "x"_a, kReleasesGil);
 }
 
-/// The mark is for Sequential.
+/// Follows the last overload of `__call__`. The mark is for Sequential.
+void require_mode(nb::handle layer) {
+  explain_missing_mode(layer, "__call__");
+  layer.attr("_takes_mode") = true;
+}
+
 template <class Layer>
 void call_with_mode(nb::class_<Layer> layer) {
-  layer.def("__call__", &Layer::operator(), "x"_a, "mode"_a, kReleasesGil);
-  layer.attr("_takes_mode") = true;
+  require_mode(layer.def("__call__", &Layer::operator(), "x"_a, "mode"_a, kReleasesGil));
 }
 
 void bind_plain_layers(nb::module_& m) {
@@ -116,7 +183,6 @@ void call_with_mask(nb::class_<Layer>& layer, const auto&... names) {
                         const AttentionOptions& seen) { return self(sequences..., mode, seen); };
   define(layer, "__call__", call, tuple(names..., "mode"_a, kReleasesGil),
          Keyword{"mask", &AttentionOptions::mask}, Keyword{"causal", &AttentionOptions::causal});
-  layer.attr("_takes_mode") = true;
 }
 
 void bind_attention(nb::module_& m) {
@@ -127,6 +193,7 @@ void bind_attention(nb::module_& m) {
   call_with_mask<nn::MultiheadAttention, Tensor>(heads, "x"_a);
   call_with_mask<nn::MultiheadAttention, Tensor, Tensor, Tensor>(heads, "query"_a, "key"_a,
                                                                  "value"_a);
+  require_mode(heads);
 
   using O = nn::TransformerOptions;
   auto block = bind_layer<nn::TransformerEncoderLayer, int64_t, int64_t, const O&>(
@@ -135,6 +202,7 @@ void bind_attention(nb::module_& m) {
       Keyword{"gelu", &O::gelu}, Keyword{"eps", &O::eps}, Keyword{"norm_first", &O::norm_first},
       Keyword{"bias", &O::bias}, Keyword{"rotary_base", &O::rotary_base});
   call_with_mask<nn::TransformerEncoderLayer, Tensor>(block, "x"_a);
+  require_mode(block);
 }
 
 template <class Layer, class... States>
@@ -143,12 +211,19 @@ void bind_recurrent(nb::module_& m, const char* name, const auto&... state_names
   const auto call = [](const Layer& self, X x, nn::Mode mode, const States&... first) {
     return tuple<Tensor, States...>(self(x, mode, first...).weft_fields());
   };
-  bind_layer<Layer, int64_t, int64_t, const O&>(
+  auto layer = bind_layer<Layer, int64_t, int64_t, const O&>(
       m, name, tuple("features"_a, "units"_a), Keyword{"layers", &O::layers},
       Keyword{"bias", &O::bias}, Keyword{"batch_first", &O::batch_first},
-      Keyword{"dropout", &O::dropout}, Keyword{"bidirectional", &O::bidirectional})
-      .def("__call__", call, "x"_a, "mode"_a, (state_names = nb::none())..., kReleasesGil)
-      .attr("_takes_mode") = true;
+      Keyword{"dropout", &O::dropout}, Keyword{"bidirectional", &O::bidirectional});
+  layer.def("__call__", call, "x"_a, "mode"_a, (state_names = nb::none())..., kReleasesGil);
+  if constexpr (sizeof...(States) == 2) {
+    const auto call_with_pair = [call](const Layer& self, X x, nn::Mode mode,
+                                       const std::pair<Tensor, Tensor>& state) {
+      return call(self, x, mode, state.first, state.second);
+    };
+    layer.def("__call__", call_with_pair, "x"_a, "mode"_a, "state"_a, kReleasesGil);
+  }
+  require_mode(layer);
 }
 
 template <class Target>
@@ -182,6 +257,26 @@ void bind_module_functions(nb::module_& m) {
 }
 
 }  // namespace
+
+void explain_missing_mode(nb::handle scope, const char* name) {
+  const auto explain = [](const nb::args& args, const nb::kwargs& kwargs) {
+    for (const nb::handle each : nb::list(args) + kwargs.values()) {
+      if (each.type().is(nb::detail::MembersOnly<nn::Mode>::type)) throw nb::next_overload();
+    }
+    throw nb::type_error("this call needs the mode; pass nn.train or nn.eval after the input");
+  };
+  // No call fits these types, so a type checker still reports the mistake.
+  const std::string signature = "def " + std::string(name) + (scope.is_type() ? "(self, " : "(") +
+                                "no_mode: typing.Never, /) -> typing.Never";
+  if (scope.is_type()) {
+    nb::cpp_function_def([explain](nb::handle, const nb::args& args,
+                                   const nb::kwargs& kwargs) { explain(args, kwargs); },
+                         nb::scope(scope), nb::name(name), nb::is_method(),
+                         nb::sig(signature.c_str()));
+  } else {
+    nb::cpp_function_def(explain, nb::scope(scope), nb::name(name), nb::sig(signature.c_str()));
+  }
+}
 
 void bind_layers(nb::module_& module) {
   for (const auto bind : {bind_plain_layers, bind_convolutions<1>, bind_convolutions<2>,

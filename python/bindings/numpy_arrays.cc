@@ -34,6 +34,22 @@ std::optional<MemoryView> view_of_numpy(nb::handle object) {
                     static_cast<DType>(type - kTypeNumbers.begin()), sizes);
 }
 
+std::optional<DType> dtype_of_numpy(nb::handle object) noexcept try {
+  import_numpy();
+  const bool is_scalar_type =
+      object.is_type() && nb::issubclass(object, nb::handle(&PyGenericArrType_Type));
+  if (!is_scalar_type && !PyArray_DescrCheck(object.ptr())) return std::nullopt;
+  const int given = nb::cast<int>(nb::handle(&PyArrayDescr_Type)(object).attr("num"));
+  // Two numbers can name one type, as those of long and long long do.
+  const auto type = std::ranges::find_if(kTypeNumbers, [&](int number) {
+    return number != NPY_NOTYPE && PyArray_EquivTypenums(number, given) != 0;
+  });
+  if (type == kTypeNumbers.end()) return std::nullopt;
+  return static_cast<DType>(type - kTypeNumbers.begin());
+} catch (const std::exception&) {
+  return std::nullopt;
+}
+
 nb::object to_numpy(const Tensor& x, Access access) {
   const TensorType& type = x.type();
   if (type.dtype == DType::bf16)

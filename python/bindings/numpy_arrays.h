@@ -13,6 +13,9 @@ namespace weft::python {
 /// None for anything but a row-major array of plain numbers, which leaves the rest to DLPack.
 std::optional<MemoryView> view_of_numpy(nb::handle object);
 
+/// None unless it is a NumPy dtype, or a type such as `np.float32`, that weft has too.
+std::optional<DType> dtype_of_numpy(nb::handle object) noexcept;
+
 /// Only memory that nothing else reads may be writable.
 enum class Access : bool { read_only, writable };
 

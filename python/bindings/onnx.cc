@@ -1,6 +1,7 @@
 #include <nanobind/stl/map.h>
 
 #include <algorithm>
+#include <array>
 
 #include "arrays.h"
 #include "keywords.h"
@@ -24,87 +25,74 @@ std::size_t position_of(nb::handle name, const std::vector<OnnxPort>& ports,
   throw Error(message);
 }
 
-/// An array's own memory, or else a tensor, which is undefined if the input is missing.
-struct Input {
-  std::optional<Loan> loan;
-  Tensor tensor;
-};
-
-/// A model, compiled if it can be, since only a compiled function can borrow its inputs.
-class Session {
+/// A call's inputs, with what keeps their memory alive. One that is never set is missing.
+class Feed {
  public:
-  explicit Session(OnnxModel imported) : model(std::move(imported)) {
-    if (model.can_be_compiled()) plans_ = detail::make_plan_cache(false);
-  }
+  explicit Feed(std::size_t count) : inputs_(count) {}
 
-  nb::list run(const std::optional<nb::sequence>& output_names, const nb::dict& input_feed) const {
-    std::vector<Input> inputs(model.inputs().size());
-    const bool borrows = replays(input_feed.size());
-    for (const auto [name, given] : input_feed)
-      inputs[position_of(name, model.inputs(), "input")] = input_from(given, borrows);
-    const Tensors results = without_gil([&] { return results_to_give_away(inputs, borrows); });
-    nb::list arrays;
-    if (output_names && nb::len(*output_names) > 0) {
-      for (const nb::handle name : *output_names)
-        arrays.append(
-            to_numpy(results[position_of(name, model.outputs(), "output")], Access::writable));
+  void set(std::size_t position, nb::handle given) {
+    if (std::optional<Loan> loan = Loan::to_read(given)) {
+      inputs_[position] = loans_.emplace_back(*std::move(loan)).view();
     } else {
-      for (const Tensor& result : results) arrays.append(to_numpy(result, Access::writable));
+      inputs_[position] = tensor_from(given);
     }
-    return arrays;
   }
 
-  Tensors outputs_for(const nb::args& in_order) const {
-    std::vector<Input> inputs;
-    const bool borrows = replays(in_order.size());
-    for (const nb::handle given : in_order) inputs.push_back(input_from(given, borrows));
-    return without_gil([&] { return borrows ? replay(inputs) : run_uncompiled(inputs); });
-  }
-
-  OnnxModel model;
-  /// It adds nothing to the names of the weights.
-  auto weft_fields() const { return model.weft_fields(); }
-  static constexpr bool kNamesItsVariables = true;
+  const std::vector<OnnxModel::Input>& inputs() const { return inputs_; }
 
  private:
-  /// A call with the wrong count is left to the model, which says what is missing.
-  bool replays(std::size_t input_count) const {
-    return plans_ && input_count == model.inputs().size() && !detail::is_recording();
-  }
-
-  static Input input_from(nb::handle given, bool borrows) {
-    Input input{borrows ? Loan::to_read(given) : std::nullopt, {}};
-    if (!input.loan) input.tensor = tensor_from(given);
-    return input;
-  }
-
-  Tensors replay(const std::vector<Input>& inputs) const {
-    detail::Call call(*plans_, nullptr);
-    for (const auto& [loan, tensor] : inputs) loan ? call.add(loan->view()) : call.add(tensor);
-    const std::span results = call.run([&](std::span<const Tensor> stand_ins) {
-      return detail::Traced{model.run({stand_ins.begin(), stand_ins.end()}), nullptr};
-    });
-    return {results.begin(), results.end()};
-  }
-
-  Tensors run_uncompiled(const std::vector<Input>& inputs) const {
-    Tensors tensors;
-    for (const Input& input : inputs) tensors.push_back(input.tensor);
-    return model.run(tensors);
-  }
-
-  /// Only a plan's results are sure not to be views of the inputs, the weights or each other.
-  Tensors results_to_give_away(const std::vector<Input>& inputs, bool is_replayed) const {
-    Tensors results = is_replayed ? replay(inputs) : run_uncompiled(inputs);
-    for (Tensor& result : results) {
-      if (!is_replayed) result = separate_copy(result);
-      result.bytes();  // Waits for a GPU.
-    }
-    return results;
-  }
-
-  std::shared_ptr<detail::PlanCache> plans_;
+  std::vector<OnnxModel::Input> inputs_;
+  std::vector<Loan> loans_;
 };
+
+/// Only a plan's results are sure not to be views of the inputs, the weights or each other.
+bool gives_own_memory(const OnnxModel& model) {
+  return model.can_be_compiled() && !detail::is_recording();
+}
+
+Tensors results_to_give_away(const OnnxModel& model, const Feed& feed) {
+  const WithoutGil released;
+  Tensors results = model.run_borrowing(feed.inputs());
+  for (Tensor& result : results) {
+    if (!gives_own_memory(model)) result = separate_copy(result);
+    result.bytes();  // Waits for a GPU.
+  }
+  return results;
+}
+
+nb::list run(const OnnxModel& model, const std::optional<nb::sequence>& output_names,
+             const nb::dict& input_feed) {
+  Feed feed(model.inputs().size());
+  for (const auto [name, given] : input_feed)
+    feed.set(position_of(name, model.inputs(), "input"), given);
+  const Tensors results = results_to_give_away(model, feed);
+  nb::list arrays;
+  if (output_names && nb::len(*output_names) > 0) {
+    for (const nb::handle name : *output_names)
+      arrays.append(
+          to_numpy(results[position_of(name, model.outputs(), "output")], Access::writable));
+  } else {
+    for (const Tensor& result : results) arrays.append(to_numpy(result, Access::writable));
+  }
+  return arrays;
+}
+
+nb::typed<nb::list, Tensor> outputs_for(const OnnxModel& model, const nb::args& in_order) {
+  Feed feed(in_order.size());
+  for (std::size_t i = 0; i < in_order.size(); ++i) feed.set(i, in_order[i]);
+  nb::list outputs;
+  for (const Tensor& x : without_gil([&] { return model.run_borrowing(feed.inputs()); }))
+    outputs.append(gives_own_memory(model) ? as_result(x) : as_tensor(x));
+  return outputs;
+}
+
+/// As ONNX Runtime names it.
+std::string type_of(const OnnxPort& port) {
+  // In the order of DType.
+  constexpr std::array kNames{"bool",  "uint8", "uint16",  "uint32",   "uint64", "int8",  "int16",
+                              "int32", "int64", "float16", "bfloat16", "float",  "double"};
+  return "tensor(" + std::string(kNames.at(static_cast<int>(port.dtype))) + ')';
+}
 
 /// As ONNX Runtime lists it.
 nb::object shape_of(const OnnxPort& port) {
@@ -119,25 +107,26 @@ void bind_model(nb::module_& m) {
   nb::class_<OnnxPort>(m, "OnnxPort")
       .def_ro("name", &OnnxPort::name)
       .def_ro("dtype", &OnnxPort::dtype)
+      .def_prop_ro("type", type_of)
       .def_prop_ro("shape", shape_of, nb::sig("def shape(self) -> list[int | str] | None"))
       .def("__repr__", [](const OnnxPort& port) {
         return port.name + ": " + to_string(port.dtype) +
                (port.shape ? to_string(*port.shape) : "");
       });
-  bind_module<Session>(m, "OnnxModel")
-      .def("get_inputs", [](const Session& self) { return self.model.inputs(); })
-      .def("get_outputs", [](const Session& self) { return self.model.outputs(); })
-      .def_prop_ro("metadata", [](const Session& self) { return self.model.metadata(); })
-      .def("operator_counts", [](const Session& self) { return self.model.operator_counts(); })
-      .def("run", &Session::run, "output_names"_a, "input_feed"_a,
+  bind_module<OnnxModel>(m, "OnnxModel")
+      .def("get_inputs", [](const OnnxModel& self) { return self.inputs(); })
+      .def("get_outputs", [](const OnnxModel& self) { return self.outputs(); })
+      .def_prop_ro("metadata", &OnnxModel::metadata)
+      .def("operator_counts", &OnnxModel::operator_counts)
+      .def("run", run, "output_names"_a, "input_feed"_a,
            nb::sig("def run(self, output_names: collections.abc.Sequence[str] | None, input_feed: "
                    "dict[str, typing.Any]) -> list[weft.typing.Array]"),
            "The named outputs, or all of them, as NumPy arrays.")
-      .def("outputs_for", &Session::outputs_for, "All outputs as tensors, for the inputs in order.")
+      .def("outputs_for", outputs_for, "All outputs as tensors, for the inputs in order.")
       .def(
           "__call__",
-          [](const Session& self, const nb::args& inputs) {
-            return self.outputs_for(inputs).at(0);
+          [](const OnnxModel& self, const nb::args& inputs) {
+            return nb::typed<nb::object, Tensor>(outputs_for(self, inputs).attr("pop")(0));
           },
           "The first output as a tensor, for the inputs in order.");
 }
@@ -147,8 +136,8 @@ void export_model(const Path& path, const nb::callable& model,
                   const SaveOnnxOptions& options) {
   std::vector<TensorType> types;
   for (const auto& [dtype, shape] : signature) types.push_back({dtype, shape});
-  if (const Session* session = nullptr; nb::try_cast(model, session))
-    return without_gil([&] { detail::save_onnx(path, session->model, types, options); });
+  if (const OnnxModel* imported = nullptr; nb::try_cast(model, imported))
+    return without_gil([&] { detail::save_onnx(path, *imported, types, options); });
   const Graph graph(types, [&](std::span<const Tensor> inputs) {
     return split_tree(model(*nb::cast(Tensors(inputs.begin(), inputs.end())))).tensors;
   });
@@ -164,12 +153,11 @@ void bind_onnx(nb::module_& module) {
       "load_onnx",
       [](const nb::bytes& model) {
         const std::span bytes(model.c_str(), model.size());
-        return without_gil([&] { return Session(load_onnx(std::as_bytes(bytes))); });
+        return without_gil([&] { return load_onnx(std::as_bytes(bytes)); });
       },
       "model"_a);
   module.def(
-      "load_onnx", [](const Path& path) { return Session(load_onnx(path.text)); }, "path"_a,
-      kReleasesGil);
+      "load_onnx", [](const Path& path) { return load_onnx(path.text); }, "path"_a, kReleasesGil);
   define(module, "save_onnx", export_model, std::tuple("path"_a, "model"_a, "signature"_a),
          Keyword{"inputs", &SaveOnnxOptions::inputs}, Keyword{"outputs", &SaveOnnxOptions::outputs},
          Keyword{"external_data", &SaveOnnxOptions::external_data});

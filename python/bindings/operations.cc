@@ -51,6 +51,7 @@ void bind_random(nb::module_& m) {
   draw("permutation", permutation, "count"_a);
   define(m, "dropout", dropout, tuple("x"_a, "p"_a, "mode"_a, kReleasesGil),
          Keyword{"generator", &DropoutOptions::generator});
+  explain_missing_mode(m, "dropout");
 }
 
 void bind_elementwise(nb::module_& m) {
@@ -297,6 +298,7 @@ void bind_norms(nb::module_& m) {
          tuple("x"_a, "running_mean"_a, "running_var"_a, "mode"_a, kReleasesGil),
          Keyword{"weight", &O::weight}, Keyword{"bias", &O::bias},
          Keyword{"momentum", &O::momentum}, Keyword{"eps", &O::eps});
+  explain_missing_mode(m, "batch_norm");
 }
 
 void bind_losses(nb::module_& m) {
@@ -334,7 +336,7 @@ void bind_effects(nb::module_& m) {
   m.def(
       "callback",
       [](X x, const nb::callable& fn) {
-        return callback(x, [kept = keep(fn)](Tensor value) {
+        return callback(x, [kept = Kept(fn)](Tensor value) {
           const WithGil held;
           (*kept)(std::move(value));
         });

@@ -17,17 +17,28 @@ void construct(Class* self, nb::handle module, Args... arguments) {
   without_gil([&] { new (self) Class(variables, arguments...); });
 }
 
+/// A schedule that is still Python's, since it is not yet known who will keep it.
+class GivenSchedule : public nb::object {
+ public:
+  NB_OBJECT_DEFAULT(GivenSchedule, object, "weft.typing.Schedule", PyCallable_Check)
+};
+
 template <class Options>
-struct Settings : Options, Controls {};
+struct Settings : Options, Controls {
+  std::optional<GivenSchedule> given_schedule;
+};
 
 template <class Rule, class Options>
 void bind_rule(nb::module_& m, const char* name, const auto&... keywords) {
-  const auto make = +[](Rule* self, nb::handle module, const Settings<Options>& all) {
-    construct<Rule, const Options&, const Controls&>(self, module, all, all);
+  using All = Settings<Options>;
+  const auto make = +[](nb::pointer_and_handle<Rule> self, nb::handle module, All all) {
+    const KeptBy owner(self.h);
+    if (all.given_schedule) all.schedule = nb::cast<Schedule>(*all.given_schedule);
+    construct<Rule, const Options&, const Controls&>(self.p, module, all, all);
   };
-  nb::class_<Rule, Optimizer> rule(m, name);
+  nb::class_<Rule, Optimizer> rule(m, name, collectable());
   define(rule, "__init__", make, tuple("module"_a), Keyword{"lr", &Options::lr}, keywords...,
-         Keyword{"weight_decay", &Options::weight_decay}, Keyword{"schedule", &Controls::schedule},
+         Keyword{"weight_decay", &Options::weight_decay}, Keyword{"schedule", &All::given_schedule},
          Keyword{"max_grad_norm", &Controls::max_grad_norm}, Keyword{"groups", &Controls::groups});
 }
 
@@ -57,7 +68,7 @@ void bind_rules(nb::module_& m) {
 
 Selection selection_of(nb::handle chosen) {
   if (is_module(chosen) || !nb::isinstance<nb::callable>(chosen)) return variables_of(chosen);
-  return [accepts = keep(nb::borrow(chosen))](const NamedVariable& named) {
+  return [accepts = Kept(chosen)](const NamedVariable& named) {
     const WithGil held;
     return static_cast<bool>(nb::bool_((*accepts)(named.name, named.variable.share())));
   };
@@ -65,11 +76,14 @@ Selection selection_of(nb::handle chosen) {
 
 void bind_optimizer(nb::module_& m) {
   using Setting = std::optional<double>;
-  nb::class_<Group>(m, "Group", "Other settings for a module, or where fn(name, variable) is true.")
+  nb::class_<Group>(m, "Group", collectable(),
+                    "Other settings for a module, or where fn(name, variable) is true.")
       .def(
           "__init__",
-          [](Group* self, nb::handle variables, Setting lr_scale, Setting weight_decay) {
-            new (self) Group{selection_of(variables), lr_scale, weight_decay};
+          [](nb::pointer_and_handle<Group> self, nb::handle variables, Setting lr_scale,
+             Setting weight_decay) {
+            const KeptBy owner(self.h);
+            new (self.p) Group{selection_of(variables), lr_scale, weight_decay};
           },
           "variables"_a, nb::kw_only(), "lr_scale"_a = nb::none(), "weight_decay"_a = nb::none());
   const auto minimize = [](Optimizer& self, const nb::callable& loss) {
@@ -124,12 +138,23 @@ void bind_helpers(nb::module_& m) {
       .def("clip_grad_value", clip_grad_value, "gradients"_a, "limit"_a);
 }
 
+/// A partial holds `then` where the collector can see it.
+GivenSchedule warm_up_before(std::int64_t updates, const std::optional<GivenSchedule>& then) {
+  if (!then) return nb::borrow<GivenSchedule>(nb::cast(warm_up(updates)));
+  warm_up(updates);  // Refuses a bad count now.
+  const auto factor = [updates](const Schedule& next, const Tensor& done) {
+    return warm_up(updates, next)(done);
+  };
+  return nb::borrow<GivenSchedule>(
+      nb::module_::import_("functools").attr("partial")(nb::cpp_function(factor), *then));
+}
+
 void bind_schedules(nb::module_& m) {
   m.def("step_decay", step_decay, "period"_a, "factor"_a = 0.1)
       .def("exponential_decay", exponential_decay, "factor"_a)
       .def("linear_decay", linear_decay, "updates"_a, "last"_a = 0.0)
       .def("cosine_decay", cosine_decay, "updates"_a, "last"_a = 0.0)
-      .def("warm_up", warm_up, "updates"_a, "then"_a = nb::none());
+      .def("warm_up", warm_up_before, "updates"_a, "then"_a = nb::none());
 }
 
 }  // namespace

@@ -46,9 +46,11 @@ Item item_from(nb::handle object) {
 std::optional<int64_t> bound_of(nb::handle slice, const char* name) {
   const nb::object bound = slice.attr(name);
   if (bound.is_none()) return std::nullopt;
-  if (PyIndex_Check(bound.ptr()) == 0)
+  if (PyIndex_Check(bound.ptr()) == 0 || is_weft_array(bound))
     refuse("a slice takes ints, not " + type_name_of(bound) + "; for a tensor, use weft.slice_at");
-  return std::max<int64_t>(PyNumber_AsSsize_t(bound.ptr(), nullptr), -INT64_MAX);  // It clamps.
+  const int64_t clamped = PyNumber_AsSsize_t(bound.ptr(), nullptr);
+  if (PyErr_Occurred() != nullptr) throw nb::python_error();
+  return std::max(clamped, -INT64_MAX);
 }
 
 /// Applies each item in turn, but leaves the arrays to the end, when they pick elements together.

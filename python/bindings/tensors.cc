@@ -6,6 +6,7 @@
 #include "arrays.h"
 #include "keywords.h"
 #include "topics.h"
+#include "trees.h"
 
 namespace weft::python {
 namespace {
@@ -19,26 +20,41 @@ Tensor computed(const Tensor& x) {
 }
 
 template <class T>
-T item_as(const Tensor& x) {
+T item_as(const Inspected& x) {
   return without_gil([&] { return x.item<T>(); });
 }
 
-Scalar item(const Tensor& x) {
+Scalar item(const Inspected& x) {
   if (is_floating(x.dtype())) return item_as<double>(x);
   if (x.dtype() == DType::boolean) return item_as<bool>(x);
   if (x.dtype() == DType::u64) return item_as<std::uint64_t>(x);
   return item_as<std::int64_t>(x);
 }
 
-nb::object as_numpy(const Tensor& x) { return to_numpy(computed(x), Access::read_only); }
+/// As `range` and a list's subscript need.
+nb::int_ as_index(const Inspected& x) {
+  if (x.rank() > 0 || is_floating(x.dtype()))
+    throw nb::type_error(
+        ("an index is an integer with no axes, not " + to_string(x.type())).c_str());
+  return nb::int_(to_python(item(x)));
+}
 
-/// Only a copy may be written, and PyTorch takes no notice of DLPack's read-only flag.
-nb::object as_dlpack(const Tensor& x, const nb::kwargs& settings) {
-  const bool shares = nb::object(settings.attr("pop")("copy", nb::none())).is(nb::bool_(false));
-  const nb::object source =
-      shares ? to_dlpack_source(computed(x), Access::read_only)
-             : to_dlpack_source(without_gil([&] { return separate_copy(x); }), Access::writable);
-  return source.attr("__dlpack__")(**settings);
+nb::object as_numpy(const Inspected& x) { return to_numpy(computed(x), Access::read_only); }
+
+/// PyTorch takes no notice of DLPack's read-only flag, so by default it gets only memory that no
+/// other value shares.
+nb::object dlpack_source(nb::handle self, nb::handle copy) {
+  const Tensor x = computed(nb::cast<Inspected>(self));
+  const bool must_copy = copy.is(nb::bool_(true));
+  if (!must_copy && nb::isinstance<Result>(self) && nb::inst_ptr<Result>(self)->lend())
+    return to_dlpack_source(x, Access::writable);
+  if (copy.is(nb::bool_(false))) return to_dlpack_source(x, Access::read_only);
+  return to_dlpack_source(without_gil([&] { return separate_copy(x); }), Access::writable);
+}
+
+nb::object as_dlpack(nb::handle self, const nb::kwargs& settings) {
+  const nb::object copy = settings.attr("pop")("copy", nb::none());
+  return dlpack_source(self, copy).attr("__dlpack__")(**settings);
 }
 
 /// Whether it is an array or a tensor, or nested lists with one of those.
@@ -61,16 +77,16 @@ Tensor make_tensor(nb::handle values, std::optional<DType> dtype) {
   return dtype ? cast(*x, *dtype) : *x;
 }
 
-std::string printed(const Tensor& x) {
+std::string printed(const Inspected& x) {
   std::ostringstream out;
   out << computed(x);
   return std::move(out).str();
 }
 
 std::string described(nb::handle self) {
-  const Tensor x = tensor_from(self);
+  const auto x = nb::cast<Inspected>(self);
   const std::string type =
-      nb::cast<std::string>(self.type().attr("__name__")) + ' ' + to_string(x.type());
+      (nb::isinstance<Variable>(self) ? "Variable " : "Tensor ") + to_string(x.type());
   try {
     return type + (x.rank() > 1 ? '\n' : ' ') + printed(x);
   } catch (const Error&) {
@@ -78,8 +94,13 @@ std::string described(nb::handle self) {
   }
 }
 
-std::int64_t length(const Tensor& x) {
+std::int64_t length(const Inspected& x) {
   if (x.rank() == 0) throw nb::type_error("a tensor with no axes has no length");
+  if (x.shape()[0].is_named()) {
+    throw nb::type_error(
+        ("the first size of " + to_string(x.type()) + " is named, so it is no int; use x.shape[0]")
+            .c_str());
+  }
   return x.size(0);
 }
 
@@ -127,15 +148,15 @@ class Methods {
     add("__len__", length);
     add("__iter__", [](const Tensor& x) {
       nb::list rows;
-      for (std::int64_t i = 0; i < length(x); ++i) rows.append(x[i]);
+      for (std::int64_t i = 0; i < length({x}); ++i) rows.append(x[i]);
       return nb::typed<nb::iterator, Tensor>(nb::iter(rows));
     });
     add_property("T", with_axes_reversed);
-    add_property("dtype", [](const Tensor& x) { return x.dtype(); });
-    add_property("shape", [](const Tensor& x) { return x.shape(); });
-    add_property("ndim", [](const Tensor& x) { return x.rank(); });
-    add_property("device", [](const Tensor& x) { return x.device(); });
-    add("numel", [](const Tensor& x) { return x.numel(); });
+    add_property("dtype", [](const Inspected& x) { return x.dtype(); });
+    add_property("shape", [](const Inspected& x) { return x.shape(); });
+    add_property("ndim", [](const Inspected& x) { return x.rank(); });
+    add_property("device", [](const Inspected& x) { return x.device(); });
+    add("numel", [](const Inspected& x) { return x.numel(); });
     add("to", [](const Tensor& x, const std::string& device) { return x.to(device); }, "device"_a);
     // NumPy then leaves `array + tensor` to the tensor. It refuses `array += tensor`, which would
     // not write the array, and `np.exp(tensor)`, which would lose the gradient.
@@ -158,8 +179,9 @@ class Methods {
     add("item", item, nb::sig("def item(self) -> typing.Any"));
     add("__bool__", item_as<bool>);
     add("__float__", item_as<double>);
-    add("__int__", [](const Tensor& x) { return nb::int_(to_python(item(x))); });
-    add("__format__", [](const Tensor& x, const nb::str& form) {
+    add("__int__", [](const Inspected& x) { return nb::int_(to_python(item(x))); });
+    add("__index__", as_index);
+    add("__format__", [](const Inspected& x, const nb::str& form) {
       return nb::len(form) == 0
                  ? printed(x)
                  : nb::cast<std::string>(to_python(item(x)).attr("__format__")(form));
@@ -170,19 +192,21 @@ class Methods {
         "A read-only array of the same memory.");
     add(
         "tolist",
-        [](const Tensor& x) {
-          return as_numpy(x.dtype() == DType::bf16 ? cast(x, DType::f32) : x).attr("tolist")();
+        [](const Inspected& x) {
+          return as_numpy({x.dtype() == DType::bf16 ? cast(x, DType::f32) : Tensor(x)})
+              .attr("tolist")();
         },
         nb::sig("def tolist(self) -> typing.Any"));
     add(
         "__array__",
-        [](const Tensor& x, nb::handle dtype, nb::handle copy) {
+        [](const Inspected& x, nb::handle dtype, nb::handle copy) {
           return as_numpy(x).attr("__array__")(dtype, "copy"_a = copy);
         },
         "dtype"_a = nb::none(), "copy"_a = nb::none(),
         nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None) "
                 "-> weft.typing.Array"));
-    add("__dlpack__", as_dlpack, "A copy, unless copy=False promises that nothing will write it.");
+    add("__dlpack__", as_dlpack,
+        "A call's result lends its memory. Any other tensor is copied, unless copy=False.");
     add("__dlpack_device__", [](nb::handle) { return std::pair(nb::device::cpu::value, 0); });
   }
 
@@ -244,7 +268,7 @@ void bind_tensor(nb::module_& module) {
         return from_bytes(std::as_bytes(std::span(bytes.c_str(), bytes.size())), shape, dtype);
       },
       "data"_a, "shape"_a, "dtype"_a);
-  tensors.def("tobytes", [](const Tensor& x) {
+  tensors.def("tobytes", [](const Inspected& x) {
     const Tensor read = computed(x);
     const std::span bytes = read.bytes();
     return nb::bytes(bytes.data(), bytes.size());
@@ -265,6 +289,7 @@ void bind_tensor(nb::module_& module) {
 void bind_variable(nb::module_& module) {
   nb::class_<Variable> variables(module, "Variable", "A tensor that can change, such as a weight.");
   Methods(variables).add_all();
+  refuse_copies(variables);
   define(
       variables, "__init__",
       +[](Variable* self, const Tensor& value, const VariableOptions& options) {

@@ -17,6 +17,9 @@ void bind_initializers(nb::module_& module);
 void bind_optimizers(nb::module_& module);
 void bind_data(nb::module_& module);
 
+/// Adds an overload that says so if a call has no mode, where nanobind would list signatures.
+void explain_missing_mode(nb::handle scope, const char* name);
+
 /// x[key], by NumPy's rules.
 Tensor subscript(const Tensor& x, nb::handle key);
 

@@ -1,7 +1,5 @@
 #include "trees.h"
 
-#include "arrays.h"
-
 namespace weft::python {
 namespace {
 
@@ -43,9 +41,10 @@ class Mapper {
   OnBranch on_branch_;
 };
 
-nb::object map_tensors(nb::handle tree, detail::FunctionRef<Tensor(const Tensor&)> change) {
+nb::object map_tensors(nb::handle tree, detail::FunctionRef<Tensor(const Tensor&)> change,
+                       Wrap wrap = as_tensor) {
   const auto on_leaf = [&](nb::handle leaf) {
-    if (const std::optional<Tensor> x = from_python<Tensor>(leaf)) return nb::cast(change(*x));
+    if (const std::optional<Tensor> x = from_python<Tensor>(leaf)) return wrap(change(*x));
     if (!nb::isinstance<Gradients>(leaf)) return nb::borrow(leaf);
     Gradients gradients = nb::cast<const Gradients&>(leaf);
     for (Gradients::Entry& entry : gradients) entry.gradient = change(entry.gradient);
@@ -69,12 +68,13 @@ Split split_tree(nb::handle tree) {
   return split;
 }
 
-nb::object with_tensors(nb::handle mould, std::span<const Tensor> tensors) {
+nb::object with_tensors(nb::handle mould, std::span<const Tensor> tensors, Wrap wrap) {
   std::size_t next = 0;
-  return map_tensors(mould, [&](const Tensor&) {
+  const auto take_next = [&](const Tensor&) {
     if (next == tensors.size()) throw nb::value_error("this tree has too many tensors");
     return tensors[next++];
-  });
+  };
+  return map_tensors(mould, take_next, wrap);
 }
 
 bool is_module(nb::handle object) {
@@ -94,6 +94,17 @@ VariableList listed(std::vector<NamedVariable> variables) {
   VariableList list;
   for (auto& [name, variable] : variables) list.emplace_back(std::move(name), std::move(variable));
   return list;
+}
+
+void refuse_copies(nb::handle type) {
+  const auto refuse = [](nb::handle self) {
+    throw nb::type_error((type_name_of(self) +
+                          " cannot be copied or pickled; use nn.clone(module, fresh) with a fresh "
+                          "module like it, variable.clone(), or weft.save")
+                             .c_str());
+  };
+  nb::cpp_function_def(refuse, nb::scope(type), nb::name("__reduce__"), nb::is_method(),
+                       nb::sig("def __reduce__(self) -> typing.Never"));
 }
 
 nb::object through_tensors(nb::handle fn, detail::FunctionRef<std::vector<Tensor>(TensorsFn)> use) {

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "arrays.h"
 #include "casters.h"
 
 namespace weft::python {
@@ -18,7 +19,8 @@ struct Split {
 
 /// Variables are read, and arrays copied. Other leaves stay in the mould.
 Split split_tree(nb::handle tree);
-nb::object with_tensors(nb::handle mould, std::span<const Tensor> tensors);
+using Wrap = nb::object (*)(const Tensor&);
+nb::object with_tensors(nb::handle mould, std::span<const Tensor> tensors, Wrap wrap = as_tensor);
 
 /// The same tree with new leaves. `on_branch` sees each tuple, list and dict.
 using OnLeaf = detail::FunctionRef<nb::object(nb::handle leaf)>;
@@ -34,11 +36,15 @@ std::vector<NamedVariable> variables_of(nb::handle module);
 using VariableList = std::vector<std::pair<std::string, Variable>>;
 VariableList listed(std::vector<NamedVariable> variables);
 
+/// Makes `copy.deepcopy` and `pickle` say what to use instead.
+void refuse_copies(nb::handle type);
+
 /// Binds a class that has WEFT_FIELDS, so that `variables_of` can see into it.
 template <class Module>
-nb::class_<Module> bind_module(nb::handle scope, const char* name) {
-  nb::class_<Module> bound(scope, name);
+nb::class_<Module> bind_module(nb::handle scope, const char* name, const auto&... annotations) {
+  nb::class_<Module> bound(scope, name, annotations...);
   bound.def("_variables", [](const Module& self) { return listed(named_variables(self)); });
+  refuse_copies(bound);
   return bound;
 }
 

@@ -2,9 +2,9 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from weft._core import note_replaced
+from weft import _readers
 from weft._core.nn import Mode
 from weft._core.tensors import Tensor, Variable
 
@@ -22,21 +22,47 @@ class Module:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.forward(*args, **kwargs)
 
+    if not TYPE_CHECKING:  # A checker would take any name for an attribute.
+
+        def __getattribute__(self, name: str) -> Any:
+            _readers.note_read(self)
+            return super().__getattribute__(name)
+
     def __setattr__(self, name: str, value: object) -> None:
-        old = vars(self).get(name, value)
-        if isinstance(old, Variable) and isinstance(value, Tensor):
-            raise TypeError(f"{name} is a variable; use {name}.assign(tensor) to change its value")
+        old = _attribute(self, name)
+        is_array = hasattr(value, "__dlpack__") and not isinstance(value, Variable)
+        if isinstance(old, Variable) and is_array:
+            raise TypeError(f"{name} is a variable; use {name}.assign(value) to change its value")
         super().__setattr__(name, value)
-        if old is value:
-            return
-        # A trace that called the old layer need not have read a variable of it, but it read ours.
-        is_layer = callable(old) or callable(value) or any(_walk([old, value], "", ()))
-        if is_layer:
-            note_replaced([variable for _, variable in _walk([old, self], "", ())])
+        _note_replaced(self, old, value)
+
+    def __delattr__(self, name: str) -> None:
+        old = _attribute(self, name)
+        super().__delattr__(name)
+        _note_replaced(self, old, None)
 
     def _variables(self) -> list[Named]:
         """Those that are not attributes, as a built-in layer's are not. It marks a module."""
         return []
+
+
+def _attribute(module: Module, name: str) -> object:
+    """Without running a property, or counting as a read."""
+    own = object.__getattribute__(module, "__dict__")
+    return own.get(name, getattr(type(module), name, None))
+
+
+def _note_replaced(module: Module, old: object, new: object) -> None:
+    if old is not new and _readers.was_read(module) and _has_layer((old, new), ()):
+        _readers.note_changed(module)
+
+
+def _has_layer(tree: object, ancestors: tuple[int, ...]) -> bool:
+    """A function or a variable counts as one."""
+    if callable(tree) or isinstance(tree, Variable) or hasattr(tree, "_variables"):
+        return True
+    children = () if id(tree) in ancestors else _children(tree)
+    return any(_has_layer(child, (*ancestors, id(tree))) for _, child in children)
 
 
 def _children(tree: object) -> Iterable[tuple[object, object]]:
@@ -75,23 +101,30 @@ def named_variables(module: object) -> list[Named]:
     return list(_walk(module, "", ()))
 
 
-def _takes_mode(layer: Callable[..., Any]) -> bool:
-    function = layer.forward if isinstance(layer, Module) else layer
-    if hasattr(layer, "_takes_mode"):
-        return True
+def has_parameter(function: Callable[..., Any], name: str) -> bool:
     try:
-        return "mode" in inspect.signature(function).parameters
+        return name in inspect.signature(function).parameters
     except ValueError:  # The extension's functions have no signature.
         return False
+
+
+def _takes_mode(layer: Callable[..., Any]) -> bool:
+    function = layer.forward if isinstance(layer, Module) else layer
+    return hasattr(layer, "_takes_mode") or has_parameter(function, "mode")
 
 
 class Sequential(Module):
     """Layers and functions in a row, whose variables have names such as "0.weight"."""
 
     def __init__(self, *layers: Callable[..., Any]) -> None:
-        self._mode_takers = [_takes_mode(layer) for layer in layers]
+        self._mode_takers: dict[int, bool] = {}
         for number, layer in enumerate(layers):
             setattr(self, str(number), layer)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name.isdecimal():
+            self._mode_takers[int(name)] = _takes_mode(value)
+        super().__setattr__(name, value)
 
     def __len__(self) -> int:
         return len(self._mode_takers)
@@ -99,8 +132,11 @@ class Sequential(Module):
     def __getitem__(self, number: int) -> Any:
         return getattr(self, str(range(len(self))[number]))
 
+    def __setitem__(self, number: int, layer: Callable[..., Any]) -> None:
+        setattr(self, str(range(len(self))[number]), layer)
+
     def forward(self, x: Any, mode: Mode | None = None) -> Tensor:
-        for number, takes_mode in enumerate(self._mode_takers):
+        for number, takes_mode in self._mode_takers.items():
             layer = self[number]
             if takes_mode and mode is None and not isinstance(layer, Sequential):
                 raise TypeError(f"layer {number} needs the mode; call with nn.train or nn.eval")

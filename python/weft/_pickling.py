@@ -2,6 +2,7 @@
 
 import copyreg
 
+from weft._core import Result
 from weft._core.tensors import DType, Tensor, from_bytes
 
 
@@ -10,4 +11,5 @@ def restore(data: bytes, shape: tuple[int, ...], dtype: DType) -> Tensor:
     return from_bytes(data, shape, dtype)
 
 
-copyreg.pickle(Tensor, lambda x: (restore, (x.tobytes(), x.shape, x.dtype)))
+for kind in Tensor, Result:
+    copyreg.pickle(kind, lambda x: (restore, (x.tobytes(), x.shape, x.dtype)))

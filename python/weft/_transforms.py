@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar, cast
 
 from weft._core import Plans, Recording, record, with_backward
 from weft._core.tensors import Tensor, stop_gradient
+from weft._readers import tracing
 
 __all__ = [
     "Compiled",
@@ -30,15 +31,23 @@ class Compiled(Generic[Result]):
 
     def __init__(self, fn: Callable[..., Result], check: bool) -> None:
         functools.update_wrapper(self, fn, updated=())
-        self._fn, self._plans = fn, Plans(check)
+        self._fn, self._check = fn, check
+        self._forget_plans()
+
+    def _forget_plans(self) -> None:
+        self._plans = Plans(self._check)
+
+    def _trace(self, /, *args: object, **kwargs: object) -> Result:
+        with tracing(self):
+            return self._fn(*args, **kwargs)
 
     def __call__(self, *args: object, **kwargs: object) -> Result:
-        return self._plans.call(self._fn, args, kwargs)  # type: ignore[return-value]
+        return self._plans.call(self._trace, args, kwargs)  # type: ignore[return-value]
 
     def into(self, outputs: object, /, *args: object, **kwargs: object) -> None:
         """Like a call, but writes the result's tensors into an array, or a sequence of them."""
         arrays = outputs if isinstance(outputs, list | tuple) else [outputs]
-        self._plans.call_into(self._fn, arrays, args, kwargs)
+        self._plans.call_into(self._trace, arrays, args, kwargs)
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Result]:
         return self if instance is None else MethodType(self, instance)

@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from weft._core.tensors import Tensor
+from weft._core.tensors import DType, Tensor
 
 
 class TensorLike(Protocol):
@@ -21,6 +21,7 @@ Array: TypeAlias = NDArray[Any]
 Schedule: TypeAlias = Callable[[Tensor], Tensor]
 Callback: TypeAlias = Callable[[Tensor], object]
 Operand: TypeAlias = TensorLike | float | np.generic
+DTypeLike: TypeAlias = DType | np.dtype[Any] | type[np.generic]
 Ints: TypeAlias = int | Sequence[int]
 ShapeLike: TypeAlias = int | Sequence[int | str]
 Path: TypeAlias = str | os.PathLike[str]

@@ -76,6 +76,51 @@ def test_what_may_be_written_is_a_copy():
     assert x.tolist() == [1, 1]
 
 
+def test_a_result_lends_its_memory_and_nothing_else_changes():
+    weights = weft.Variable(weft.ones(2))
+    read = weft.compile(weights.value)
+    x = read()
+    assert (x.shape, len(x), repr(x)) == ((2,), 2, "Tensor f32[2] [1, 1]")
+    assert address_of(np.from_dlpack(x, copy=True)) != address_of(x)
+    lent = np.from_dlpack(x)
+    assert address_of(lent) == address_of(x)
+    made = [weights, weft.Variable(x), x + 0, x[:], read(), read(), read()]
+    lent[:] = 5
+    assert [each.tolist() for each in made] == [[1, 1]] * 7
+    assert (x + 0).tolist() == [5, 5]
+
+
+@pytest.mark.parametrize("use", [weft.Variable, lambda x: x * 1, lambda x: x[:1]])
+def test_a_result_that_weft_has_used_is_copied(use):
+    x = identity(weft.ones(2))
+    made = use(x)
+    np.from_dlpack(x)[:] = 5
+    assert made[0].item() == x[0].item() == 1
+
+
+@pytest.mark.parametrize("dtype", [*DTYPES, "q"])
+def test_numpys_dtypes_are_taken(dtype):
+    want = np.ones(1, dtype)
+    assert_same(weft.ones(1, want.dtype), want)
+    assert_same(weft.tensor([1], dtype=want.dtype.type), want)
+
+
+def test_other_things_are_no_dtypes():
+    for wrong in np.complex64, np.floating, np.dtype("U1"), np.float32(1), 3:
+        with pytest.raises(TypeError):
+            weft.ones(1, wrong)
+
+
+def test_an_integer_tensor_is_an_index():
+    one = weft.argmax(weft.tensor([0, 5]))
+    assert (["a", "b"][one], list(range(one))) == ("b", [0])
+    assert np.arange(3)[weft.tensor([1])].shape == (1,)
+    with pytest.raises(TypeError, match=r"not f32\[\]"):
+        range(weft.ones(()))
+    with pytest.raises(IndexError, match="slice_at"):
+        weft.ones(3)[one:]
+
+
 def test_numpy_has_no_bf16():
     with pytest.raises(TypeError, match="no bf16"):
         weft.ones(1, weft.bf16).numpy()
@@ -98,6 +143,14 @@ def test_pytorch():
     assert torch.equal(torch.from_dlpack(x), source)
     torch.from_dlpack(x).zero_()
     assert x.tolist() == source.tolist()
+
+    result = identity(source)
+    lent = torch.from_dlpack(result)
+    assert lent.data_ptr() == torch.from_dlpack(result, copy=False).data_ptr()
+    weights = weft.Variable(result)
+    lent.zero_()
+    torch.from_dlpack(weights).zero_()
+    assert weights.tolist() == source.tolist()
 
     y, out = weft.ones(2), torch.zeros(2)
     assert torch.from_dlpack(y, copy=False).data_ptr() == address_of(y)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import weft
-from support import Mlp, assert_close, assert_same, random
+from support import Mlp, address_of, assert_close, assert_same, random
 
 NODE_TESTS = Path("/usr/share/libonnx-testdata/data/node")
 
@@ -28,6 +28,9 @@ def test_a_model_runs_as_a_session_does(net):
     model = weft.load_onnx(Path("net.onnx").read_bytes())
     [port] = model.get_inputs()
     assert (port.name, port.dtype, port.shape) == ("x", weft.f32, ["batch", 4])
+    assert port.type == "tensor(float)"
+    y = model(random(3, 4))
+    assert address_of(np.from_dlpack(y)) == address_of(y)
     for x in random(3, 4), random(4, 5).T, random(0, 4), weft.ones((1, 4)):
         [y] = model.run(None, {"x": x})
         assert isinstance(y, np.ndarray)
@@ -53,6 +56,11 @@ def test_outputs_by_name_and_sizes_with_names():
     second, flat = weft.load_onnx("views.onnx").run(["second", "flat"], {"input_0": x})
     x[:] = 0
     assert (second.tolist(), flat.tolist()) == ([2, 4], [1, 2, 3, 4])
+
+
+def test_a_named_size_is_no_length():
+    with pytest.raises(TypeError, match=r"f32\[n\] is named.*x.shape\[0\]"):
+        weft.save_onnx("mean.onnx", lambda x: x / len(x), [(np.float32, ["n"])])
 
 
 def test_a_model_keeps_no_array_whose_values_decide_its_shapes():

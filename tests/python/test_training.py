@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 
@@ -105,6 +107,7 @@ def test_recurrent_layers_give_their_states():
     lstm, x = nn.LSTM(2, 3), random(4, 1, 2)
     _, hidden, cell = lstm(x[:2], nn.eval)
     assert_close(lstm(x[2:], nn.eval, hidden, cell)[0], lstm(x, nn.eval)[0][2:])
+    assert_same(lstm(x, nn.eval, (hidden, cell))[0], lstm(x, nn.eval, hidden, cell)[0])
     assert [each.shape for each in nn.GRU(2, 3, layers=2)(x, nn.eval)] == [(4, 1, 3), (2, 1, 3)]
 
 
@@ -241,5 +244,100 @@ def test_what_is_not_a_variable_is_not_dropped_from_a_file():
 def test_a_tensor_does_not_replace_a_variable():
     net = Mlp()
     net.scale = weft.Variable(weft.ones(2))
-    with pytest.raises(TypeError, match=r"scale\.assign"):
-        net.scale = net.scale * 2
+    for module, name in (net, "scale"), (net.head, "weight"), (nn.LSTM(1, 1), "bias_ih_l0"):
+        for value in getattr(module, name) * 2, np.ones(2, "f"):
+            with pytest.raises(TypeError, match=rf"{name}\.assign"):
+                setattr(module, name, value)
+
+
+def test_a_recurrent_layers_variables_are_attributes():
+    lstm, other, x = nn.LSTM(2, 3, bias=False), nn.LSTM(2, 3), random(4, 1, 2)
+    compiled = weft.compile(lambda: lstm(x, nn.eval)[0])
+    assert weft.any(compiled() != 0)
+    lstm.weight_ih_l0 = other.weight_ih_l0
+    other.weight_ih_l0 *= 0
+    assert not weft.any(compiled() != 0)
+    assert not hasattr(lstm, "bias_ih_l0")
+    with pytest.raises(AttributeError):
+        lstm.weight = other.weight_ih_l0
+
+
+@pytest.mark.parametrize(
+    ("mistake", "advice"),
+    [
+        (lambda: nn.Dropout()(X), "needs the mode"),
+        (lambda: nn.BatchNorm(4)(X, True), "needs the mode"),
+        (lambda: nn.LSTM(4, 1)(X, (X, X)), "needs the mode"),
+        (lambda: nn.MultiheadAttention(4, 1)(X, X, X, causal=True), "needs the mode"),
+        (lambda: weft.dropout(X, 0.5), "needs the mode"),
+        (lambda: nn.Dropout()("text", mode=nn.eval), "incompatible function arguments"),
+        (lambda: copy.deepcopy(Mlp()), r"nn\.clone"),
+        (lambda: copy.copy(weft.Variable(X)), r"variable\.clone"),
+        (lambda: data.Batches(X), r"Batches\(\[array\]\)"),
+    ],
+)
+def test_a_likely_mistake_gets_advice(mistake, advice):
+    with pytest.raises(TypeError, match=advice):
+        mistake()
+
+
+def test_a_compiled_function_sees_changes_to_modules_that_have_no_variables():
+    class Net(nn.Module):
+        last = None
+
+        def __init__(self):
+            self.steps, self.calls = [nn.Sequential(weft.relu)], 0
+
+        def forward(self, x):
+            self.calls += 1
+            x = self.steps[0](x, nn.train)
+            return self.last(x) if self.last else x
+
+    net = Net()
+    inner = weft.compile(net.forward)
+    outer = weft.compile(lambda x: inner(x))
+
+    def results():
+        return [fn(-2.0).item() for fn in (inner, outer)]
+
+    assert results() == [0, 0]
+    net.steps[0][0] = weft.abs
+    assert results() == [2, 2]
+    net.last = weft.square
+    assert results() == [4, 4]
+    del net.last
+    assert results() == [2, 2]
+    net.steps[0][0] = nn.Dropout(1.0)
+    assert results() == [0, 0]
+    net.steps = [lambda x, mode: x]
+    assert results() == [-2, -2]
+    Net().last, net.note = weft.abs, "no layer"
+    assert (results(), net.calls) == ([-2, -2], 12)
+
+
+def test_a_compiled_function_sees_a_bias_that_was_missing():
+    layer = nn.Linear(4, 1, bias=False)
+    compiled = weft.compile(layer)
+    before = compiled(X)
+    layer.bias = weft.Variable(weft.ones(1))
+    assert_close(compiled(X), before + 1)
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_datasets_draws_resume_from_a_checkpoint(workers):
+    class Noise:
+        def __len__(self):
+            return 6
+
+        def __getitem__(self, index, generator):
+            return (weft.uniform((), generator=generator),)
+
+    first, second = (data.Batches(Noise(), batch_size=2, workers=workers) for _ in range(2))
+    under_way = iter(first)
+    next(under_way)
+    weft.save_checkpoint("run", first)
+    rest = np.concatenate([x for (x,) in under_way])
+    weft.load_checkpoint("run", second)
+    resumed, next_pass = (np.concatenate([x for (x,) in second]) for _ in range(2))
+    assert_same(resumed, rest)
+    assert len({*rest, *next_pass}) == 10
