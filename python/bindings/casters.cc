@@ -14,6 +14,7 @@ constexpr std::array kReductions{"mean", "sum", "none"};
 constexpr std::array kPadModes{"constant", "reflect", "edge"};
 constexpr std::array kInterpolations{"nearest", "nearest_exact", "linear", "cubic"};
 constexpr std::array kFans{"fan_in", "fan_out"};
+constexpr std::array kPrecisions{"f32", "bf16", "f16"};
 
 template <class Enum>
 std::optional<Enum> choice_from(nb::handle object, std::span<const char* const> names) {
@@ -151,6 +152,14 @@ std::optional<nn::init::Fan> from_python(nb::handle object) {
   return choice_from<nn::init::Fan>(object, kFans);
 }
 
+/// The dtype of the same name serves too.
+template <>
+std::optional<Precision> from_python(nb::handle object) {
+  const std::optional<DType> dtype = try_cast<DType>(object);
+  return choice_from<Precision>(dtype ? nb::cast(to_string(*dtype)) : nb::borrow(object),
+                                kPrecisions);
+}
+
 template <>
 std::optional<optim::Schedule> from_python(nb::handle object) {
   if (object.is_none()) return optim::Schedule();
@@ -202,6 +211,10 @@ nb::object to_python(Interpolation mode) {
 }
 
 nb::object to_python(nn::init::Fan fan) { return nb::str(kFans.at(static_cast<int>(fan))); }
+
+nb::object to_python(Precision precision) {
+  return nb::str(kPrecisions.at(static_cast<int>(precision)));
+}
 
 nb::object to_python(const optim::Schedule& schedule) {
   return nb::cpp_function([schedule](const Tensor& updates) { return schedule(updates); });

@@ -43,6 +43,7 @@ nb::object to_python(Reduction reduction);
 nb::object to_python(PadMode mode);
 nb::object to_python(Interpolation mode);
 nb::object to_python(nn::init::Fan fan);
+nb::object to_python(Precision precision);
 nb::object to_python(const optim::Schedule& schedule);
 
 /// Like `from_python`, but with an error that says what was given.
@@ -137,6 +138,7 @@ WEFT_CONVERSION(weft::Reduction, "weft.typing.Reduction", "str");
 WEFT_CONVERSION(weft::PadMode, "weft.typing.PadMode", "str");
 WEFT_CONVERSION(weft::Interpolation, "weft.typing.Interpolation", "str");
 WEFT_CONVERSION(weft::nn::init::Fan, "weft.typing.Fan", "str");
+WEFT_CONVERSION(weft::Precision, "weft.typing.Precision", "str");
 WEFT_CONVERSION(weft::optim::Schedule, "weft.typing.Schedule", "weft.typing.Schedule");
 WEFT_CONVERSION(weft::python::Inspected, "weft.typing.TensorLike", "weft._core.tensors.Tensor");
 WEFT_CONVERSION(weft::python::Path, "weft.typing.Path", "str");

@@ -148,7 +148,8 @@ class Arguments {
 /// The plans of one function. Python holds the function, where the garbage collector can see it.
 class Plans {
  public:
-  explicit Plans(bool check) : cache_(detail::make_plan_cache(check)) {}
+  Plans(bool check, bool prepares_weights)
+      : cache_(detail::make_plan_cache(check, prepares_weights)) {}
 
   nb::object call(nb::handle fn, const nb::tuple& args, const nb::dict& kwargs) const {
     // Inside another transform the function is inlined, so that gradients and fusion see into it.
@@ -210,7 +211,7 @@ class Plans {
 
 void bind_compile(nb::module_& internals) {
   nb::class_<Plans>(internals, "Plans", collectable())
-      .def(nb::init<bool>(), "check"_a)
+      .def(nb::init<bool, bool>(), "check"_a, "prepares_weights"_a)
       .def("call", &Plans::call)
       .def("call_into", &Plans::call_into);
   nb::class_<Result, Tensor>(internals, "Result");

@@ -141,6 +141,16 @@ void bind_plain_layers(nb::module_& m) {
       bind_module<nn::Dropout>(m, "Dropout").def(nb::init<double>(), "p"_a = nn::Dropout().p));
 }
 
+void bind_quantized(nb::module_& m) {
+  using Layer = nn::QuantizedLinear;
+  auto layer = bind_module<Layer>(m, "QuantizedLinear");
+  bind_fields(layer);
+  layer.def("__init__", construct<Layer, X, X, int>, "weight"_a, "bias"_a.none(), "bits"_a)
+      .def("rows", &Layer::rows, "indices"_a, kReleasesGil)
+      .def("weight", &Layer::weight, kReleasesGil);
+  call_without_mode(layer);
+}
+
 template <class Layer, class O>
 void bind_convolution(nb::module_& m, const std::string& name, const auto&... more) {
   call_without_mode(bind_layer<Layer, int64_t, int64_t, const PerAxis&, const O&>(
@@ -279,8 +289,9 @@ void explain_missing_mode(nb::handle scope, const char* name) {
 }
 
 void bind_layers(nb::module_& module) {
-  for (const auto bind : {bind_plain_layers, bind_convolutions<1>, bind_convolutions<2>,
-                          bind_convolutions<3>, bind_norms, bind_attention, bind_module_functions})
+  for (const auto bind :
+       {bind_plain_layers, bind_quantized, bind_convolutions<1>, bind_convolutions<2>,
+        bind_convolutions<3>, bind_norms, bind_attention, bind_module_functions})
     bind(module);
   bind_recurrent<nn::RNN, Tensor>(module, "RNN", "hidden"_a);
   bind_recurrent<nn::GRU, Tensor>(module, "GRU", "hidden"_a);

@@ -33,6 +33,8 @@ void bind_devices(nb::module_& module) {
       .def("release_caches", release_caches, kReleasesGil)
       .def("num_threads", num_threads)
       .def("set_num_threads", set_num_threads, "count"_a)
+      .def("current_precision", current_precision)
+      .def("set_precision", set_precision, "precision"_a)
       .def("allows_tf32", allows_tf32)
       .def("set_allows_tf32", set_allows_tf32, "allowed"_a)
       .def("allows_winograd", allows_winograd)

@@ -29,13 +29,13 @@ Function = Callable[..., Any]
 class Compiled(Generic[Result]):
     """What `compile` returns. Any number of threads may call it."""
 
-    def __init__(self, fn: Callable[..., Result], check: bool) -> None:
+    def __init__(self, fn: Callable[..., Result], check: bool, prepares_weights: bool) -> None:
         functools.update_wrapper(self, fn, updated=())
-        self._fn, self._check = fn, check
+        self._fn, self._options = fn, (check, prepares_weights)
         self._forget_plans()
 
     def _forget_plans(self) -> None:
-        self._plans = Plans(self._check)
+        self._plans = Plans(*self._options)
 
     def _trace(self, /, *args: object, **kwargs: object) -> Result:
         with tracing(self):
@@ -53,13 +53,14 @@ class Compiled(Generic[Result]):
         return self if instance is None else MethodType(self, instance)
 
 
-def compile(fn: Callable[..., Result], *, check: bool = False) -> Compiled[Result]:
+def compile(fn: Callable[..., Result], *, check: bool = False, prepares_weights: bool = True) -> Compiled[Result]:
     """Traces `fn` once for each signature of its arguments, and then only replays the plan.
 
     Variables are read afresh on each call, and captured Python values are frozen. With `check`, it
-    traces on every call, and raises if one of those has changed.
+    traces on every call, and raises if one of those has changed. Without `prepares_weights`,
+    it keeps no second copy of the weights, laid out for speed.
     """
-    return Compiled(fn, check)
+    return Compiled(fn, check, prepares_weights)
 
 
 def _record(fn: Function, x: object, /, *args: object, **kwargs: object) -> Recording:

@@ -29,3 +29,4 @@ Reduction: TypeAlias = Literal["mean", "sum", "none"]
 PadMode: TypeAlias = Literal["constant", "reflect", "edge"]
 Interpolation: TypeAlias = Literal["nearest", "nearest_exact", "linear", "cubic"]
 Fan: TypeAlias = Literal["fan_in", "fan_out"]
+Precision: TypeAlias = Literal["f32", "bf16", "f16"] | DType
