@@ -13,6 +13,7 @@
 #include <weft/ops.h>
 #include <weft/optim.h>
 #include <weft/profile.h>
+#include <weft/quantize_onnx.h>
 #include <weft/random.h>
 #include <weft/runner.h>
 #include <weft/tensor.h>
