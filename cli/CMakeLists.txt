@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 
 # The Python module holds the command too.
-add_library(weft_commands OBJECT main.cc bench.cc inputs.cc inspect.cc run.cc verify.cc)
+add_library(weft_commands OBJECT main.cc bench.cc inputs.cc inspect.cc quantize.cc run.cc verify.cc)
 set_target_properties(weft_commands PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_options(weft_commands PRIVATE $<$<CONFIG:Release>:-O1>)
 target_include_directories(weft_commands INTERFACE .)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <weft/onnx.h>
+#include <weft/quantize_onnx.h>
 
 #include <cstdint>
 #include <string>
@@ -20,6 +21,9 @@ struct InputOptions {
 std::vector<Tensor> read_inputs(const OnnxModel& model, const InputOptions& options);
 /// The same, but those that no file gives are made up. A named size is 1 unless it is given.
 std::vector<Tensor> read_or_make_inputs(const OnnxModel& model, const InputOptions& options);
+
+/// Divides files, and those in folders, into runs that each give all of the inputs.
+std::vector<InputOptions> input_sets(const OnnxModel& model, const InputOptions& options);
 
 struct RunOptions {
   std::string model, output;
@@ -48,6 +52,13 @@ struct InspectOptions {
   bool optimized = false;
 };
 void inspect(const InspectOptions& options);
+
+struct QuantizeCommandOptions {
+  std::string model, output;
+  InputOptions inputs;
+  QuantizeOnnxOptions settings;
+};
+void quantize(const QuantizeCommandOptions& options);
 
 /// All of the `weft` command, for its own program and for Python's. Returns the exit code.
 int run_command(int argc, const char* const* argv);

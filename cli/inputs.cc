@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
+#include <set>
 
 #include "commands.h"
 
@@ -112,6 +113,37 @@ class Matcher {
   const std::vector<OnnxPort>& ports_;
 };
 
+/// A folder stands for the files in it, in the order of their names.
+std::vector<std::string> with_folders_listed(const std::vector<std::string>& arguments) {
+  namespace fs = std::filesystem;
+  std::vector<std::string> all;
+  for (const std::string& argument : arguments) {
+    if (std::error_code ignored; !fs::is_directory(argument, ignored)) {
+      all.push_back(argument);
+      continue;
+    }
+    std::set<std::string> files;
+    for (const fs::directory_entry& entry : fs::directory_iterator(argument)) {
+      if (entry.is_regular_file() && !entry.path().filename().string().starts_with('.'))
+        files.insert(entry.path().string());
+    }
+    if (files.empty()) fail("the folder {} has no files", argument);
+    all.insert(all.end(), files.begin(), files.end());
+  }
+  return all;
+}
+
+std::size_t count_given_by(const std::string& argument, const std::vector<OnnxPort>& ports) {
+  const auto is_named = [&](const OnnxPort& port) { return argument.starts_with(port.name + '='); };
+  std::error_code ignored;
+  if (ports.size() == 1 || std::ranges::any_of(ports, is_named) || argument.ends_with(".npy") ||
+      !std::filesystem::exists(argument, ignored))
+    return 1;
+  const TensorMap held = read_file(argument);
+  const auto is_held = [&](const OnnxPort& port) { return held.contains(port.name); };
+  return std::max<std::size_t>(std::ranges::count_if(ports, is_held), 1);
+}
+
 /// Those that the files show, and then those that the options give.
 Sizes named_sizes(const OnnxModel& model, const std::vector<Tensor>& given,
                   const std::vector<std::string>& dims) {
@@ -165,6 +197,20 @@ std::vector<Tensor> read_inputs(const OnnxModel& model, const InputOptions& opti
   }
   if (!missing.empty()) fail("these inputs need --input [NAME=]FILE: {}", names_in(missing));
   return inputs;
+}
+
+std::vector<InputOptions> input_sets(const OnnxModel& model, const InputOptions& options) {
+  std::vector<InputOptions> sets;
+  std::size_t wanted = 0;
+  for (const std::string& argument : with_folders_listed(options.files)) {
+    if (wanted == 0) {
+      sets.emplace_back();
+      wanted = model.inputs().size();
+    }
+    sets.back().files.push_back(argument);
+    wanted -= std::min(wanted, count_given_by(argument, model.inputs()));
+  }
+  return sets;
 }
 
 std::vector<Tensor> read_or_make_inputs(const OnnxModel& model, const InputOptions& options) {

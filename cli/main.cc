@@ -8,11 +8,19 @@
 namespace weft::cli {
 namespace {
 
+const std::map<std::string, Precision> kPrecisions{
+    {"f32", Precision::f32}, {"bf16", Precision::bf16}, {"f16", Precision::f16}};
+
 void add_device_options(CLI::App& command) {
   command
       .add_option_function<std::string>("--device", set_default_device,
                                         "One that \"weft devices\" lists; by default cpu")
       ->type_name("NAME");
+  command
+      .add_option_function<std::string>(
+          "--precision", [](const std::string& name) { set_precision(kPrecisions.at(name)); },
+          "To which matmul and convolution may round their operands; by default f32")
+      ->check(CLI::IsMember(kPrecisions));
   command.add_option_function<int>("--threads", set_num_threads, "CPU threads; by default all")
       ->type_name("N");
 }
@@ -87,21 +95,43 @@ void add_inspect(CLI::App& app, InspectOptions& options) {
   command.callback([&] { inspect(options); });
 }
 
+void add_quantize(CLI::App& app, QuantizeCommandOptions& options) {
+  CLI::App& command = *app.add_subcommand(
+      "quantize", "Make an int8 model from calibration inputs, and report the error that it adds");
+  add_model(command, options.model, options.inputs);
+  command.get_option("--input")->required()->description(
+      "Files as for run, with any number of samples in each, or folders of them");
+  command.add_option("--output,-o", options.output, "The new .onnx file")
+      ->type_name("FILE")
+      ->required();
+  command
+      .add_option("--exclude", options.settings.exclude,
+                  "A node or an operator that stays f32; * stands for any text")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  command.add_flag("--min-max", options.settings.min_max,
+                   "Cover every value seen, and not the range with the least error");
+  add_device_options(command);
+  command.callback([&] { quantize(options); });
+}
+
 void list_devices() {
   for (const auto& [name, features] : devices()) fmt::print("{:<10} {}\n", name, features);
 }
 
 int parse_and_run(int argc, const char* const* argv) {
-  CLI::App app("Runs, times, checks and shows ONNX models.", "weft");
+  CLI::App app("Runs, times, checks, shows and quantizes ONNX models.", "weft");
   RunOptions run_options;
   BenchOptions bench_options;
   VerifyOptions verify_options;
   InspectOptions inspect_options;
+  QuantizeCommandOptions quantize_options;
   bool passed = true;
   add_run(app, run_options);
   add_bench(app, bench_options);
   add_verify(app, verify_options, passed);
   add_inspect(app, inspect_options);
+  add_quantize(app, quantize_options);
   app.add_subcommand("devices", "List the devices and their features")->callback(list_devices);
   app.require_subcommand(0, 1);
   CLI11_PARSE(app, argc, argv);

@@ -38,4 +38,10 @@ struct Naming {
 
 proto::Graph to_onnx_graph(const ir::Function& traced, const Naming& naming, NameSet& taken);
 
+/// Saves atomically. The weights go into `data_path_of(path)` if asked, or if they must; returns
+/// whether they did.
+bool write_model(const std::string& where, const std::string& path, const proto::Model& model,
+                 bool external_data);
+inline std::string data_path_of(const std::string& model_path) { return model_path + ".data"; }
+
 }  // namespace weft::onnx

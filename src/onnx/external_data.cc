@@ -4,6 +4,7 @@
 
 #include <charconv>
 
+#include "core/util.h"
 #include "io/byte_count.h"
 #include "io/formats.h"
 
@@ -43,6 +44,10 @@ Tensor ExternalData::read(const io::TensorProto& stored) {
     fail(where, "the model's tensors overlap, and take over {} times the file's size",
          kMostRereads);
   return from_bytes(elements, type.shape, type.dtype);
+}
+
+std::vector<std::string> ExternalData::files() const {
+  return map_each(bytes_read_, [](const auto& entry) { return entry.first; });
 }
 
 }  // namespace weft::onnx

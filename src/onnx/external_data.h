@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "io/tensor_proto.h"
 
@@ -14,6 +15,8 @@ class ExternalData {
       : where_(where), model_path_(model_path) {}
 
   Tensor read(const io::TensorProto& stored);
+  /// The paths of those that have been read.
+  std::vector<std::string> files() const;
 
  private:
   const std::string &where_, &model_path_;

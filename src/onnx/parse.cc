@@ -7,6 +7,18 @@ namespace {
 
 using io::Fields;
 
+/// Reads the field if it is one of these.
+void keep_any(Verbatim& kept, Fields& field, std::initializer_list<int> numbers) {
+  for (const int number : numbers) {
+    if (field.is(number)) kept.emplace_back(number, field.bytes());
+  }
+}
+
+std::string_view keep(Verbatim& kept, int number, std::string_view bytes) {
+  kept.emplace_back(number, bytes);
+  return bytes;
+}
+
 std::string domain_named(std::string_view name) {
   return std::string(name == "ai.onnx" ? "" : name);
 }
@@ -56,7 +68,8 @@ Port parse_port(std::string_view message) {
   std::string_view type;
   for (Fields field(message); field.next();) {
     if (field.is(PortField::name)) port.name = field.bytes();
-    if (field.is(PortField::type)) type = field.bytes();
+    if (field.is(PortField::type)) type = keep(port.verbatim, PortField::type, field.bytes());
+    keep_any(port.verbatim, field, {PortField::doc, PortField::metadata});
   }
   for (Fields field(type); field.next();) {
     if (field.is(TypeField::tensor)) parse_tensor_type(field.bytes(), port);
@@ -96,6 +109,9 @@ class Parser {
       if (field.is(ModelField::opset)) add_opset(model.opsets, field.bytes());
       if (field.is(ModelField::function)) add_function(model, field.bytes());
       if (field.is(ModelField::metadata)) io::add_entry(model.metadata, field.bytes());
+      if (field.is(ModelField::ir_version)) model.ir_version = field.integer();
+      if (field.is(ModelField::model_version)) model.model_version = field.integer();
+      keep_any(model.verbatim, field, {ModelField::domain, ModelField::doc});
     }
     return model;
   }
@@ -116,7 +132,8 @@ class Parser {
     return result;
   }
 
-  void add_attribute(Attributes& attributes, std::string_view message) {
+  /// `number` is that of the field that holds it.
+  void add_attribute(Attributes& attributes, Verbatim& kept, int number, std::string_view message) {
     using Field = AttributeField;
     std::string name, reference;
     std::optional<Attribute> value;
@@ -137,6 +154,8 @@ class Parser {
         list_in<std::vector<std::string>>(value).emplace_back(field.bytes());
     }
     if (!reference.empty()) value = Reference{reference};
+    if (!reference.empty() || (value && std::holds_alternative<Foreign>(*value)))
+      keep(kept, number, message);
     attributes.insert_or_assign(name, std::move(value).value_or(empty_attribute(type)));
   }
 
@@ -149,9 +168,17 @@ class Parser {
       if (field.is(NodeField::op)) node.op = field.bytes();
       if (field.is(NodeField::domain)) node.domain = domain_named(field.bytes());
       if (field.is(NodeField::overload)) node.overload = field.bytes();
-      if (field.is(NodeField::attribute)) add_attribute(node.attributes, field.bytes());
+      if (field.is(NodeField::attribute))
+        add_attribute(node.attributes, node.verbatim, NodeField::attribute, field.bytes());
+      keep_any(node.verbatim, field, {NodeField::doc, NodeField::metadata});
     }
     return node;
+  }
+
+  void add_initializer(Graph& graph, std::string_view message) const {
+    graph.initializers.push_back(parse_tensor(message));
+    if (std::holds_alternative<Foreign>(graph.initializers.back().value))
+      keep(graph.verbatim, GraphField::initializer, message);
   }
 
   Graph parse_graph(std::string_view message) {
@@ -161,10 +188,12 @@ class Parser {
       if (field.is(GraphField::node)) graph.nodes.push_back(parse_node(field.bytes()));
       if (field.is(GraphField::input)) graph.inputs.push_back(parse_port(field.bytes()));
       if (field.is(GraphField::output)) graph.outputs.push_back(parse_port(field.bytes()));
-      if (field.is(GraphField::initializer))
-        graph.initializers.push_back(parse_tensor(field.bytes()));
+      if (field.is(GraphField::initializer)) add_initializer(graph, field.bytes());
       if (field.is(GraphField::sparse))
-        graph.initializers.push_back(parse_sparse_tensor(field.bytes()));
+        graph.initializers.push_back(
+            parse_sparse_tensor(keep(graph.verbatim, GraphField::sparse, field.bytes())));
+      keep_any(graph.verbatim, field,
+               {GraphField::name, GraphField::doc, GraphField::value_info, GraphField::metadata});
     }
     --depth_;
     return graph;
@@ -173,16 +202,20 @@ class Parser {
   void add_function(Model& model, std::string_view message) {
     using Field = FunctionField;
     Function function;
+    Verbatim& kept = function.verbatim;
     Node call;
     for (Fields field(message); field.next();) {
-      if (field.is(Field::name)) call.op = field.bytes();
-      if (field.is(Field::domain)) call.domain = domain_named(field.bytes());
-      if (field.is(Field::overload)) call.overload = field.bytes();
+      if (field.is(Field::name)) call.op = keep(kept, Field::name, field.bytes());
+      if (field.is(Field::domain))
+        call.domain = domain_named(keep(kept, Field::domain, field.bytes()));
+      if (field.is(Field::overload)) call.overload = keep(kept, Field::overload, field.bytes());
       if (field.is(Field::input)) function.body.inputs.push_back({std::string(field.bytes())});
       if (field.is(Field::output)) function.body.outputs.push_back({std::string(field.bytes())});
       if (field.is(Field::node)) function.body.nodes.push_back(parse_node(field.bytes()));
       if (field.is(Field::opset)) add_opset(function.opsets, field.bytes());
-      if (field.is(Field::attribute)) add_attribute(function.defaults, field.bytes());
+      if (field.is(Field::attribute))
+        add_attribute(function.defaults, kept, Field::attribute, field.bytes());
+      keep_any(kept, field, {Field::parameter, Field::doc, Field::value_info, Field::metadata});
     }
     model.functions[full_name(call)] = std::move(function);
   }

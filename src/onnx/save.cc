@@ -56,7 +56,7 @@ void write_with_external_data(const std::string& where, const std::string& path,
   // Readers need small tensors, such as shapes, in the model itself. Some map the others.
   constexpr std::size_t kLeastBytes = 1024, kAlignment = 4096;
   static constexpr std::array<std::byte, kAlignment> kPadding{};
-  const std::string data_path = path + ".data";
+  const std::string data_path = data_path_of(path);
   std::vector<io::Bytes> parts;
   std::size_t offset = 0;
   const std::string bytes =
@@ -75,6 +75,21 @@ void write_with_external_data(const std::string& where, const std::string& path,
 }
 
 }  // namespace
+
+bool write_model(const std::string& where, const std::string& path, const proto::Model& model,
+                 bool external_data) {
+  std::size_t bytes = 0;
+  for (const auto& [name, value] : model.graph.initializers) {
+    if (const auto* x = std::get_if<Tensor>(&value)) bytes += x->bytes().size();
+  }
+  if (external_data || bytes > kMostEmbeddedBytes) {
+    write_with_external_data(where, path, model);
+    return true;
+  }
+  io::write_atomically(where, path, {io::bytes_of(serialize(model))});
+  return false;
+}
+
 }  // namespace weft::onnx
 
 namespace weft {
@@ -92,12 +107,7 @@ void detail::save_onnx(const std::string& path, const Graph& graph,
       onnx::initializers_of(where, trace, names, taken)};
   const onnx::proto::Model model{onnx::to_onnx_graph(trace.function, naming, taken),
                                  {{"", onnx::kExportedOpset}}};
-  std::size_t bytes = 0;
-  for (const auto& [name, value] : naming.initializers)
-    bytes += std::get<Tensor>(value).bytes().size();
-  if (options.external_data || bytes > onnx::kMostEmbeddedBytes)
-    return onnx::write_with_external_data(where, path, model);
-  io::write_atomically(where, path, {io::bytes_of(serialize(model))});
+  onnx::write_model(where, path, model, options.external_data);
 }
 
 void detail::save_onnx(const std::string& path, const OnnxModel& model,

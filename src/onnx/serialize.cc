@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <protozero/pbf_writer.hpp>
 
 #include "core/util.h"
@@ -8,8 +9,13 @@ namespace {
 
 using Writer = protozero::pbf_writer;
 
-/// The oldest that has every opset up to 18, so that the most readers take it.
-constexpr int kIrVersion = 8;
+void write_verbatim(Writer& out, const Verbatim& fields) {
+  for (const auto& [number, bytes] : fields) out.add_string(number, bytes);
+}
+
+bool has_field(const Verbatim& fields, int number) {
+  return std::ranges::any_of(fields, [&](const auto& field) { return field.first == number; });
+}
 
 /// A nested writer would drop a message that is empty, and an empty shape means rank 0.
 std::string message_from(const std::function<void(Writer&)>& write) {
@@ -28,7 +34,8 @@ std::string format_dim(const Dim& dim) {
 
 void write_port(Writer out, const Port& port) {
   out.add_string(PortField::name, port.name);
-  if (!port.dtype) return;
+  write_verbatim(out, port.verbatim);
+  if (!port.dtype || has_field(port.verbatim, PortField::type)) return;
   Writer type(out, PortField::type);
   Writer tensor(type, TypeField::tensor);
   tensor.add_int64(TensorTypeField::dtype, io::onnx_code_of(*port.dtype));
@@ -52,12 +59,25 @@ class Serializer {
   explicit Serializer(const PlaceExternal& place_external) : place_external_(place_external) {}
 
   void write_graph(Writer out, const Graph& graph) const {
-    out.add_string(GraphField::name, "graph");
+    if (!has_field(graph.verbatim, GraphField::name)) out.add_string(GraphField::name, "graph");
     for (const Node& node : graph.nodes) write_node({out, GraphField::node}, node);
-    for (const auto& [name, value] : graph.initializers)
-      out.add_message(GraphField::initializer, format_tensor(name, std::get<Tensor>(value)));
+    for (const auto& [name, value] : graph.initializers) {
+      if (const auto* x = std::get_if<Tensor>(&value))
+        out.add_message(GraphField::initializer, format_tensor(name, *x));
+    }
     for (const Port& port : graph.inputs) write_port({out, GraphField::input}, port);
     for (const Port& port : graph.outputs) write_port({out, GraphField::output}, port);
+    write_verbatim(out, graph.verbatim);
+  }
+
+  void write_function(Writer out, const Function& function) const {
+    using Field = FunctionField;
+    write_verbatim(out, function.verbatim);
+    for (const Port& port : function.body.inputs) out.add_string(Field::input, port.name);
+    for (const Port& port : function.body.outputs) out.add_string(Field::output, port.name);
+    for (const Node& node : function.body.nodes) write_node({out, Field::node}, node);
+    write_opsets(out, Field::opset, function.opsets);
+    write_attributes(out, Field::attribute, function.defaults);
   }
 
  private:
@@ -80,7 +100,7 @@ class Serializer {
         [&](const std::shared_ptr<const Graph>& x) {
           write_graph({out, static_cast<std::uint32_t>(field)}, *x);
         },
-        [](const OneOf<Reference, Foreign> auto&) {},  // Only parsing makes these.
+        [](const OneOf<Reference, Foreign> auto&) {},  // These are written verbatim.
     };
     out.add_string(Field::name, name);
     std::visit(Overloaded{write_one,
@@ -91,14 +111,22 @@ class Serializer {
     out.add_int64(Field::type, type_code_of(field));
   }
 
+  void write_attributes(Writer& out, std::uint32_t field, const Attributes& attributes) const {
+    for (const auto& [name, value] : attributes) {
+      if (!std::holds_alternative<Reference>(value) && !std::holds_alternative<Foreign>(value))
+        write_attribute({out, field}, name, value);
+    }
+  }
+
   void write_node(Writer out, const Node& node) const {
     for (const std::string& input : node.inputs) out.add_string(NodeField::input, input);
     for (const std::string& output : node.outputs) out.add_string(NodeField::output, output);
     if (!node.name.empty()) out.add_string(NodeField::name, node.name);
     out.add_string(NodeField::op, node.op);
-    for (const auto& [name, value] : node.attributes)
-      write_attribute({out, NodeField::attribute}, name, value);
+    write_attributes(out, NodeField::attribute, node.attributes);
     if (!node.domain.empty()) out.add_string(NodeField::domain, node.domain);
+    if (!node.overload.empty()) out.add_string(NodeField::overload, node.overload);
+    write_verbatim(out, node.verbatim);
   }
 
   const PlaceExternal& place_external_;
@@ -108,10 +136,20 @@ class Serializer {
 
 std::string serialize(const Model& model, const PlaceExternal& place_external) {
   return message_from([&](Writer& out) {
-    out.add_int64(ModelField::ir_version, kIrVersion);
+    const Serializer serializer(place_external);
+    out.add_int64(ModelField::ir_version, model.ir_version);
     out.add_string(ModelField::producer, "weft");
-    Serializer(place_external).write_graph({out, ModelField::graph}, model.graph);
+    if (model.model_version != 0) out.add_int64(ModelField::model_version, model.model_version);
+    write_verbatim(out, model.verbatim);
+    serializer.write_graph({out, ModelField::graph}, model.graph);
     write_opsets(out, ModelField::opset, model.opsets);
+    for (const auto& [key, value] : model.metadata) {
+      Writer entry(out, ModelField::metadata);
+      entry.add_string(EntryField::key, key);
+      entry.add_string(EntryField::value, value);
+    }
+    for (const auto& [name, function] : model.functions)
+      serializer.write_function({out, ModelField::function}, function);
   });
 }
 
