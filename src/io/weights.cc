@@ -3,6 +3,8 @@
 #include <weft/io.h>
 #include <weft/ops/create.h>
 #include <weft/ops/elementwise.h>
+#include <weft/ops/reduce.h>
+#include <weft/optim/loss_scale.h>
 #include <weft/random.h>
 
 #include <algorithm>
@@ -22,6 +24,9 @@ bool fits(const TensorType& stored, const TensorType& wanted) {
   return stored.shape == wanted.shape && (converts || stored.dtype == wanted.dtype);
 }
 
+/// A file has such a variable only if it is not all zeros.
+bool is_optional(std::string_view name) { return name.ends_with(LossScale::kName); }
+
 bool is_stored_under_any_name(const Variable& variable, const std::vector<NamedVariable>& variables,
                               const TensorMap& stored) {
   return std::ranges::any_of(variables, [&](const NamedVariable& other) {
@@ -37,7 +42,7 @@ std::string mismatches(const std::vector<NamedVariable>& variables, const Tensor
     expected.insert(name);
     const auto found = stored.find(name);
     if (found == stored.end()) {
-      if (is_stored_under_any_name(variable, variables, stored)) continue;
+      if (is_optional(name) || is_stored_under_any_name(variable, variables, stored)) continue;
       lines += fmt::format("\n  missing \"{}\"", name);
     } else if (!fits(found->second.type(), variable.type())) {
       lines += fmt::format("\n  \"{}\" is {} in the file but {} in the module", name,
@@ -54,6 +59,7 @@ TensorMap values_by_name(std::string_view where, const std::vector<NamedVariable
   const std::vector<Tensor> values = snapshot(variables);
   TensorMap tensors;
   for (std::size_t i = 0; i < variables.size(); ++i) {
+    if (is_optional(variables[i].name) && !any(values[i]).item<bool>()) continue;
     if (!tensors.emplace(variables[i].name, values[i]).second) {
       fail(where, "two variables are named \"{}\"", variables[i].name);
     }
@@ -69,7 +75,11 @@ void assign_by_name(std::string_view where, std::string_view noun,
   transaction([&] {
     for (NamedVariable& named : variables) {
       const auto found = stored.find(named.name);
-      if (found != stored.end()) named.variable.assign(cast(found->second, named.variable.dtype()));
+      if (found != stored.end()) {
+        named.variable.assign(cast(found->second, named.variable.dtype()));
+      } else if (is_optional(named.name)) {
+        named.variable.assign(zeros_like(named.variable));
+      }
     }
     return std::vector<Tensor>();
   });

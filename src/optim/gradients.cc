@@ -34,9 +34,11 @@ Accumulator::Accumulator(Parameters module)
   }
   // How many losses have depended on each parameter, and then how many there have been.
   state_.push_back({"counts", Variable(zeros({parameters_.size() + 1}, DType::i64))});
+  state_.push_back(loss_scale_.state());
 }
 
-void Accumulator::gather(const Gradients& gradients) {
+void Accumulator::gather(Gradients gradients) {
+  loss_scale_.unscale(gradients);
   std::vector<std::int64_t> uses(parameters_.size() + 1);
   uses.back() = 1;
   std::size_t index = 0;
@@ -48,21 +50,20 @@ void Accumulator::gather(const Gradients& gradients) {
     Variable& sum = state_[index].variable;
     sum.assign(sum + widened(entry.gradient));
   }
-  Variable& counts = state_.back().variable;
-  counts.assign(counts + tensor(std::move(uses)));
+  counts().assign(counts() + tensor(std::move(uses)));
 }
 
 Gradients Accumulator::take() {
-  const Variable& counts = state_.back().variable;
   // A trace cannot read the counts, and any variable may be used before it is replayed.
   const std::vector<bool> used = detail::is_recording() ? std::vector(parameters_.size(), true)
-                                                        : counts.value().to_vector<bool>();
+                                                        : counts().value().to_vector<bool>();
   const std::vector<Tensor> means = transaction([&] {
-    const Tensor count = maximum(counts[-1], 1);
+    const Tensor count = maximum(counts()[-1], 1);
     std::vector<Tensor> all;
     for (std::size_t i = 0; i < parameters_.size(); ++i)
       all.push_back(cast(state_[i].variable / count, parameters_[i].variable.dtype()));
-    for (auto& [name, variable] : state_) variable.assign(zeros_like(variable));
+    for (auto& [name, variable] : std::span(state_).first(parameters_.size() + 1))
+      variable.assign(zeros_like(variable));
     return all;
   });
   Gradients gradients;

@@ -16,6 +16,10 @@ Tensor learning_rate(double lr) {
   return full({}, lr, DType::f64);
 }
 
+Tensor chosen(const Tensor& condition, const Tensor& next, const Tensor& earlier) {
+  return condition.defined() ? where(condition, next, earlier) : next;
+}
+
 }  // namespace
 
 Selection::Test Selection::among(const std::vector<NamedVariable>& variables) {
@@ -31,6 +35,7 @@ Optimizer::Optimizer(Parameters parameters, double lr, double weight_decay,
       updates_(keep("updates", zeros({}, DType::f64))),
       schedule_(controls.schedule),
       max_grad_norm_(controls.max_grad_norm) {
+  state_.push_back(loss_scale_.state());
   check_setting("Optimizer", "weight_decay", weight_decay);
   if (max_grad_norm_) check_setting("Optimizer", "max_grad_norm", *max_grad_norm_);
   if (max_grad_norm_ == 0)
@@ -60,18 +65,22 @@ Variable Optimizer::keep(std::string name, const Tensor& initial) {
   return state_.back().variable.share();
 }
 
+Variable Optimizer::keep_for(std::size_t index, const std::string& kind, const Tensor& initial) {
+  settings_[index].state.push_back(state_.size());
+  return keep(state_name(kind, index, parameters_[index].name), initial);
+}
+
 std::vector<Variable> Optimizer::add_state(const std::string& name, double initial) {
   std::vector<Variable> added;
-  for (const auto& [own_name, variable] : parameters_) {
-    added.push_back(keep(state_name(name, added.size(), own_name), filled_like(variable, initial)));
-  }
+  for (const NamedVariable& named : parameters_)
+    added.push_back(keep_for(added.size(), name, filled_like(named.variable, initial)));
   return added;
 }
 
 std::vector<Variable> Optimizer::add_counters(const std::string& name) {
   std::vector<Variable> added;
-  for (const NamedVariable& named : parameters_)
-    added.push_back(keep(state_name(name, added.size(), named.name), zeros({}, DType::f64)));
+  while (added.size() < parameters_.size())
+    added.push_back(keep_for(added.size(), name, zeros({}, DType::f64)));
   return added;
 }
 
@@ -102,19 +111,40 @@ Gradients Optimizer::select(const Gradients& gradients) const {
 void Optimizer::update(const Gradients& gradients) {
   const Blame op("update");
   transaction([&] {
-    Gradients selected = select(gradients);
-    if (max_grad_norm_) clip_grad_norm(selected, *max_grad_norm_);
-    const Tensor rate = current_lr();
-    for (auto& [name, variable, gradient, used] : selected) {
-      const std::size_t index = positions_.at(variable.id());
-      const double scale = settings_[index].lr_scale;
-      const Tensor next =
-          step(index, widened(variable), widened(gradient), scale == 1 ? rate : rate * scale);
-      variable.assign(cast(next, variable.dtype()));
-    }
-    updates_.assign(updates_ + 1);
+    const Gradients selected = select(gradients);
+    update_if(detail::LossScale::is_needed() ? detail::all_finite(selected) : Tensor(), selected);
     return std::vector<Tensor>();
   });
+}
+
+void Optimizer::update_if(const Tensor& condition, Gradients selected) {
+  const Blame op("update");
+  if (max_grad_norm_) clip_grad_norm(selected, *max_grad_norm_);
+  const Tensor rate = current_lr();
+  for (Gradients::Entry& entry : selected) update_one_if(condition, entry, rate);
+  updates_.assign(chosen(condition, updates_ + 1, updates_));
+}
+
+void Optimizer::update_one_if(const Tensor& condition, Gradients::Entry& entry,
+                              const Tensor& rate) {
+  const std::size_t index = positions_.at(entry.variable.id());
+  const Settings& settings = settings_[index];
+  // `step` writes the state itself, so a skipped one is taken back afterwards.
+  std::map<std::size_t, Tensor> earlier;
+  if (condition.defined()) {
+    for (const std::size_t place : settings.state) earlier[place] = state_[place].variable;
+  }
+  const Tensor next = step(index, widened(entry.variable), widened(entry.gradient),
+                           settings.lr_scale == 1 ? rate : rate * settings.lr_scale);
+  entry.variable.assign(chosen(condition, cast(next, entry.variable.dtype()), entry.variable));
+  for (const auto& [place, value] : earlier)
+    state_[place].variable.assign(where(condition, state_[place].variable, value));
+}
+
+Gradients Optimizer::unscale(Gradients gradients) {
+  const Blame op("unscale");
+  loss_scale_.unscale(gradients);
+  return gradients;
 }
 
 Tensor Optimizer::current_lr() const {

@@ -23,10 +23,12 @@ class Accumulator {
  public:
   explicit Accumulator(Parameters module);
 
-  /// Like `minimize`, but only keeps the gradients.
+  /// Like `minimize`, but only keeps the gradients. Under Precision::f16 it has a loss scale of its
+  /// own, and an overflow makes the next `take` NaN, so that `update` skips it.
   template <class Fn>
   auto add(const Fn& loss) {
-    return detail::use_gradients(loss, parameters_, [&](const Gradients& all) { gather(all); });
+    const auto use = [&](Gradients all) { gather(std::move(all)); };
+    return detail::use_gradients(loss, parameters_, use, &loss_scale_);
   }
 
   /// The mean of those added since the last time; zeros if there are none. Inside `compile`, a
@@ -37,10 +39,12 @@ class Accumulator {
   static constexpr bool kNamesItsVariables = true;
 
  private:
-  void gather(const Gradients& gradients);
+  void gather(Gradients gradients);
+  Variable& counts() { return state_[parameters_.size()].variable; }
 
-  /// The state is a sum for each parameter, and then their counts.
+  /// The state is a sum for each parameter, their counts, and the loss scale's.
   std::vector<NamedVariable> parameters_, state_;
+  detail::LossScale loss_scale_;
 };
 
 }  // namespace weft::optim

@@ -59,13 +59,27 @@ class Optimizer {
 
   /// One training step: runs `loss`, differentiates it and updates the variables, as one plan.
   /// Returns what `loss` returned: a tensor, or a tuple or struct whose first tensor is the loss.
+  /// Under Precision::f16 it scales the loss, and skips a step whose gradients overflow.
   template <class Fn>
   auto minimize(const Fn& loss) {
-    return detail::use_gradients(loss, parameters_, [&](const Gradients& all) { update(all); });
+    const auto use = [&](Gradients all) {
+      const Tensor is_finite = loss_scale_.unscale(all);
+      update_if(is_finite, select(all));
+    };
+    return detail::use_gradients(loss, parameters_, use, &loss_scale_);
   }
 
-  /// Updates each variable that has a gradient here and is not frozen, all or none.
+  /// Updates each variable that has a gradient here and is not frozen, all or none. Under
+  /// Precision::f16 it changes nothing if a gradient is not finite.
   void update(const Gradients& gradients);
+
+  /// The loss scaling of `minimize`, for gradients of your own: differentiate `scale_loss(loss)`,
+  /// and pass the gradients through `unscale` once, before any other use. That also adapts the
+  /// scale. Neither does anything unless the precision is f16.
+  Tensor scale_loss(const Tensor& loss) const { return loss_scale_.scaled(loss); }
+  Gradients unscale(Gradients gradients);
+  /// The factor that the next loss will get.
+  double loss_scale() const { return loss_scale_.value(); }
 
   /// The learning rate before any schedule. A new one takes effect on the next step, compiled or
   /// not.
@@ -100,18 +114,25 @@ class Optimizer {
     double lr_scale, weight_decay;
     /// That of the state.
     DType dtype;
+    /// Where in `state_` this parameter's state is.
+    std::vector<std::size_t> state = {};
   };
 
   void apply(const Group& group, std::size_t number);
   Variable keep(std::string name, const Tensor& initial);
+  Variable keep_for(std::size_t index, const std::string& kind, const Tensor& initial);
   Tensor current_lr() const;
   /// Those that `update` is to act on.
   Gradients select(const Gradients& gradients) const;
+  /// With no tensor for a condition, it always does.
+  void update_if(const Tensor& condition, Gradients selected);
+  void update_one_if(const Tensor& condition, Gradients::Entry& entry, const Tensor& rate);
 
   std::vector<NamedVariable> parameters_, state_;
   std::vector<Settings> settings_;
   std::map<const void*, std::size_t> positions_;
   Variable lr_, updates_;
+  detail::LossScale loss_scale_;
   Schedule schedule_;
   std::optional<double> max_grad_norm_;
 };

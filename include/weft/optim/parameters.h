@@ -2,6 +2,7 @@
 
 #include <weft/grad.h>
 #include <weft/module.h>
+#include <weft/optim/loss_scale.h>
 
 #include <optional>
 #include <utility>
@@ -13,15 +14,22 @@ namespace weft::detail {
 std::vector<NamedVariable> distinct_floating(std::vector<NamedVariable> variables);
 
 /// Runs `loss`, and hands its gradients to `use`, as one plan. Returns what `loss` returned.
+/// Given a scale, they are those of the scaled loss.
 template <class Fn, class Use>
-auto use_gradients(const Fn& loss, const std::vector<NamedVariable>& variables, const Use& use) {
+auto use_gradients(const Fn& loss, const std::vector<NamedVariable>& variables, const Use& use,
+                   const LossScale* scale = nullptr) {
   static_assert(std::is_invocable_v<const Fn&>,
                 "weft: minimize takes a function that computes the loss, such as a lambda");
   std::optional<std::decay_t<decltype(loss())>> result;
+  const auto scaled_loss = [&] {
+    std::vector<Tensor> all = tensors_of(result.emplace(loss()));
+    if (scale != nullptr && !all.empty()) all[0] = scale->scaled(all[0]);
+    return all;
+  };
   const std::vector<Tensor> values = transaction([&] {
-    auto recording = record_variables(loss, named_variables(variables));
+    const auto recording = record_variables(scaled_loss, named_variables(variables));
     use(recording.derivative(recording.tape.gradient()));
-    return take_tensors(result.emplace(std::move(recording.result)));
+    return take_tensors(result.value());
   });
   return with_tensors(std::move(result).value(), values);
 }
