@@ -31,13 +31,13 @@ def onnxruntime_opener() -> Opener:
     return load
 
 
-def openvino_opener() -> Opener:
+def openvino_opener(precision: str = "f32") -> Opener:
     import openvino
 
     def load(model: Path, threads: int) -> Run:
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_PRECISION_HINT": precision,
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_HYPER_THREADING": True,  # Or it may leave out half of a virtual machine.
         }
@@ -71,7 +71,12 @@ def weft_opener() -> Opener:
     return load
 
 
-OPENERS = {"onnxruntime": onnxruntime_opener, "openvino": openvino_opener, "python": weft_opener}
+OPENERS: dict[str, Callable[[], Opener]] = {
+    "onnxruntime": onnxruntime_opener,
+    "openvino": openvino_opener,
+    "openvino-bf16": partial(openvino_opener, "bf16"),
+    "python": weft_opener,
+}
 
 
 def sorted_times(step: Step, seconds: float) -> list[float]:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 from statistics import geometric_mean, median
+from typing import NamedTuple
 
 import numpy as np
 
@@ -54,6 +55,28 @@ PYTHON_MS = 0.003
 TOLERANCE = 1e-4
 """Of the largest output of an f64 run, unless ONNX Runtime's own error is over half of that."""
 
+
+class Entry(NamedTuple):
+    runner: str
+    form: str = ""
+
+
+BASELINE = Entry("weft")
+NARROW = {
+    "bf16": {"weft bf16": Entry("weft-bf16"), "OpenVINO bf16": Entry("openvino-bf16")},
+    "int8": {
+        "weft int8": Entry("weft", ".weft"),
+        "weft on ORT's QDQ": Entry("weft", ".ort-qdq"),
+        "ORT QDQ": Entry("onnxruntime", ".ort-qdq"),
+        "ORT dynamic": Entry("onnxruntime", ".ort-dynamic"),
+    },
+}
+"""The columns for each precision. The first is the one that the ratios are for."""
+INSTRUCTIONS = {
+    "bf16": {"avx512_bf16", "amx_bf16", "bf16"},
+    "int8": {"avx512_vnni", "avx_vnni", "asimddp"},
+}
+
 Figures = dict[str, Json]
 """By runner."""
 
@@ -64,22 +87,24 @@ def export_missing(names: list[str]) -> None:
         subprocess.check_call(peer_command("infer_models.py", str(MODELS), *missing), stdout=2)
 
 
-def measure(runner: str, name: str, options: argparse.Namespace) -> Json:
-    """In a process of its own, which also leaves its output beside the model."""
+def measure(runner: str, name: str, options: argparse.Namespace, form: str = "") -> Json:
+    """In a process of its own, which also leaves its output beside the model. `form` is the
+    ending of another file of the same network."""
     model = [
-        f"{MODELS / name}.onnx",
+        f"{MODELS / name}{form}.onnx",
         f"--input={MODELS / name}.npz",
         f"--threads={options.threads}",
     ]
-    output, seconds = f"--output={MODELS / runner}.npy", f"--seconds={options.seconds}"
-    if runner == "weft":
+    output, seconds = f"--output={MODELS / runner}{form}.npy", f"--seconds={options.seconds}"
+    if is_command := runner.startswith("weft"):
+        model += ["--precision=bf16"] if runner == "weft-bf16" else []
         subprocess.check_call([PROGRAMS / "weft", "run", *model, output])
         command = [str(PROGRAMS / "weft"), "bench", *model, seconds, "--json"]
     else:
-        in_python = peer_command if runner in PEERS else weft_python_command
+        in_python = weft_python_command if runner == "python" else peer_command
         command = in_python("peer_onnx.py", runner, *model, output, seconds)
     figures = dict(json.loads(subprocess.check_output(command)))
-    overhead = 0 if runner == "weft" else PYTHON_MS
+    overhead = 0 if is_command else PYTHON_MS
     return {
         "median_ms": figures["median_ms"] - overhead,
         "p99_ms": figures["p99_ms"] - overhead,
@@ -136,6 +161,46 @@ def print_summary(results: dict[str, Figures]) -> None:
     print_table(["weft / ONNX Runtime / OpenVINO", *columns.values()], rows)
 
 
+def quantize(name: str) -> None:
+    """Calibrated on the input that is timed. Only weft's file can have gone stale."""
+    model = f"{MODELS / name}.onnx"
+    files = [f"--input={MODELS / name}.npz", f"--output={MODELS / name}.weft.onnx"]
+    subprocess.check_call([PROGRAMS / "weft", "quantize", model, *files], stdout=2)
+    if not (MODELS / f"{name}.ort-qdq.onnx").exists():
+        subprocess.check_call(peer_command("quantize_peer.py", model), stdout=2)
+
+
+def error_from_f32(entry: Entry) -> float:
+    """The norm of the differences over that of the output."""
+    got, want = (np.load(MODELS / f"{runner}{form}.npy") for runner, form in (entry, BASELINE))
+    return float(np.linalg.norm(got - want) / np.linalg.norm(want))
+
+
+def narrow_row(name: str, entries: list[Entry], options: argparse.Namespace) -> list[str]:
+    present = [x for x in (BASELINE, *entries) if (MODELS / f"{name}{x.form}.onnx").exists()]
+    rounds = [
+        {x: measure(x.runner, name, options, x.form)["median_ms"] for x in present}
+        for _ in range(options.rounds)
+    ]
+    ms = {x: median(each[x] for each in rounds) for x in present}
+    cells = [f"{ms[x]:.3g} ({error_from_f32(x):.1e})" if x in ms else "" for x in entries]
+    best_peer = min(ms[x] for x in ms if not x.runner.startswith("weft"))
+    ratios = [f"{other / ms[entries[0]]:.2f}" for other in (ms[BASELINE], best_peer)]
+    return [name, f"{ms[BASELINE]:.3g}", *cells, *ratios]
+
+
+def race_narrow(names: list[str], options: argparse.Namespace) -> None:
+    columns = NARROW[options.precision]
+    if not INSTRUCTIONS[options.precision] & set(Path("/proc/cpuinfo").read_text().split()):
+        print(f"This processor has no {options.precision} dot-product instructions.\n")
+    print("Each cell has the time in ms, and the relative error against weft's f32.\n")
+    print_header(["Network", "weft f32", *columns, "Against f32", "Against the peer"])
+    for name in names:
+        if options.precision == "int8":
+            quantize(name)
+        print_row(narrow_row(name, list(columns.values()), options))
+
+
 def write_chart(path: Path, ratios: dict[str, float]) -> None:
     left, unit, step = 150, 120, 18
     width, height = left + unit * max(2.0, *ratios.values()) + 50, step * len(ratios) + 4
@@ -161,12 +226,18 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=0.3, help="for each runner in a round")
     parser.add_argument("--chart", type=Path, help="an SVG file for the ratios")
+    parser.add_argument("--precision", choices=["f32", *NARROW], default="f32")
     options = parser.parse_args()
+    if options.chart and options.precision in NARROW:
+        parser.error("--chart is for f32")
     known = [*TARGETS, *OTHERS]
     names = [name for name in known if name.startswith(tuple(options.names or [""]))]
     if not names:
         parser.error(f"the names are: {', '.join(known)}")
     export_missing(names)
+    if options.precision in NARROW:
+        race_narrow(names, options)
+        return
     results = race_all(names, options)
     print_summary(results)
     if options.chart:
