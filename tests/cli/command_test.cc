@@ -113,6 +113,40 @@ TEST_F(Command, VerifyFailsACaseWhoseModelIsMissing) {
   EXPECT_THAT(run_weft({"verify", path("cases")}).text, HasSubstr("FAIL lost"));
 }
 
+TEST_F(Command, QuantizeTakesSetsOfFilesAndReports) {
+  const Tensor weight = normal({4, 3});
+  save_onnx(path("model.onnx"), [&](X x, X gain) { return matmul(x * gain, weight); },
+            {{DType::f32, {"batch", 4}}, {DType::f32, {1}}}, {{"x", "gain"}, {"y"}});
+  std::filesystem::create_directory(path("sets"));
+  save_tensors(path("sets/a.npz"), {{"x", uniform({20, 4})}, {"gain", ones({1})}});
+  save_tensor(path("x.npy"), uniform({3, 4}));
+  save_tensor(path("gain.npy"), floats({2}));
+  const auto quantize = [&](const char* last, const char* output) {
+    return on_model("quantize",
+                    {"-i", path("sets"), path("x.npy"), path(last), "-o", path(output)});
+  };
+  EXPECT_THAT(quantize("gain.npy", "int8.onnx").text,
+              AllOf(HasSubstr("quantized 1 nodes"), HasSubstr("output y: largest error 0.0"),
+                    HasSubstr("same argmax"), HasSubstr("size: from")));
+  // Only the second set reaches this far.
+  const Tensor x = load_tensor(path("x.npy"));
+  EXPECT_TRUE(matches(load_onnx(path("int8.onnx"))(x, floats({2})), matmul(x * 2, weight), 0.1));
+  EXPECT_THAT(quantize("gain.npy", "model.onnx").text, HasSubstr("would overwrite"));
+  EXPECT_THAT(quantize("gain.npy", "x.npy").text, HasSubstr("must end in .onnx"));
+}
+
+TEST_F(Command, PrecisionReachesTheProducts) {
+  const Tensor weight = full({64, 64}, 1e-9);
+  save_onnx(path("model.onnx"), [&](X x) { return matmul(x, weight); }, {{DType::f32, {64, 64}}});
+  save_tensor(path("x.npy"), ones({64, 64}));
+  const auto with = [&](const char* precision) {
+    return on_model("run", {"-i", path("x.npy"), "--precision", precision}).text;
+  };
+  EXPECT_THAT(with("f32"), HasSubstr("mean 6.4e-08"));
+  EXPECT_THAT(with("f16"), HasSubstr("mean 0\n"));
+  EXPECT_THAT(with("f8"), HasSubstr("bf16,f16,f32"));
+}
+
 TEST(CommandHelp, ListsTheCommandsAndDevices) {
   EXPECT_THAT(run_weft({"--help"}).text, AllOf(HasSubstr("run"), HasSubstr("bench"),
                                                HasSubstr("verify"), HasSubstr("inspect")));

@@ -26,7 +26,8 @@ bool matches(std::string_view pattern, std::string_view text) {
 
 bool is_product(const proto::Node& node) {
   const std::string op = full_name(node);
-  return (op == "Conv" || op == "MatMul" || op == "Gemm") && node.inputs.size() > 1;
+  return (op == "Conv" || op == "MatMul" || op == "Gemm") && node.inputs.size() > 1 &&
+         !node.outputs.empty();
 }
 
 bool is_named_by(const std::string& pattern, const proto::Node& node) {
@@ -66,7 +67,7 @@ std::vector<std::size_t> choose_products(const std::string& where, const ModelDr
     for (const std::string& pattern : exclude) {
       if (!is_named_by(pattern, nodes[i])) continue;
       unmatched.erase(pattern);
-      reason = "it was asked for";
+      reason = "the name is excluded";
     }
     if (reason == nullptr) {
       chosen.push_back(i);

@@ -83,18 +83,21 @@ class Rewriter {
 
 }  // namespace
 
-void quantize_products(ModelDraft& draft, const std::vector<std::size_t>& products,
-                       const std::map<std::string, Grid>& grids) {
+std::vector<Product> quantize_products(ModelDraft& draft, const std::vector<std::size_t>& positions,
+                                       const std::map<std::string, Grid>& grids) {
   std::vector<proto::Node>& nodes = draft.model.graph.nodes;
   Rewriter rewriter(draft, grids);
+  std::vector<Product> products;
   for (std::size_t i = 0; i < nodes.size(); ++i) {
-    if (std::ranges::binary_search(products, i)) {
-      rewriter.add_quantized(std::move(nodes[i]));
+    if (std::ranges::binary_search(positions, i)) {
+      rewriter.add_quantized(nodes[i]);
+      products.push_back({rewriter.nodes.size() - 1, std::move(nodes[i])});
     } else {
       rewriter.nodes.push_back(std::move(nodes[i]));
     }
   }
   nodes = std::move(rewriter.nodes);
+  return products;
 }
 
 }  // namespace weft::onnx

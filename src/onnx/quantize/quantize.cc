@@ -85,7 +85,7 @@ proto::Model quantized(proto::Model model, const Samples& samples,
     const proto::Node& node = draft.model.graph.nodes[i];
     report.quantized.push_back({label_of(node), grids.at(node.inputs[0]).error});
   }
-  quantize_products(draft, products, grids);
+  correct_biases(draft, quantize_products(draft, products, grids), samples);
   draft.drop_unused_constants();
   return std::move(draft.model);
 }

@@ -6,6 +6,7 @@
 
 #include "onnx/quantize/draft.h"
 #include "onnx/quantize/ranges.h"
+#include "onnx/quantize/samples.h"
 
 namespace weft::onnx {
 
@@ -23,9 +24,18 @@ std::vector<std::size_t> choose_products(const std::string& where, const ModelDr
                                          const std::vector<std::string>& exclude,
                                          QuantizeOnnxReport& report);
 
+/// One that has been quantized.
+struct Product {
+  std::size_t position;
+  proto::Node original;
+};
+
 /// `grids` has one for the first input of each product.
-void quantize_products(ModelDraft& draft, const std::vector<std::size_t>& products,
-                       const std::map<std::string, Grid>& grids);
+std::vector<Product> quantize_products(ModelDraft& draft, const std::vector<std::size_t>& positions,
+                                       const std::map<std::string, Grid>& grids);
+
+void correct_biases(ModelDraft& draft, const std::vector<Product>& products,
+                    const Samples& samples);
 
 /// A node with no name goes by its first output's, as in errors.
 inline const std::string& label_of(const proto::Node& node) {
