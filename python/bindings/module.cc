@@ -70,6 +70,7 @@ void bind_all(nb::module_& core) {
   bind_compile(core);
   bind_files(tensors);
   bind_onnx(tensors);
+  bind_quantize_onnx(tensors);
   bind_layers(nn);
   bind_initializers(init);
   bind_optimizers(optim);

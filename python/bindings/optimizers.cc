@@ -93,6 +93,9 @@ void bind_optimizer(nb::module_& m) {
       .def("minimize", minimize, "loss"_a,
            nb::sig(("def minimize" + std::string(kLossSignature)).c_str()))
       .def("update", &Optimizer::update, "gradients"_a, kReleasesGil)
+      .def("scale_loss", &Optimizer::scale_loss, "loss"_a, kReleasesGil)
+      .def("unscale", &Optimizer::unscale, "gradients"_a, kReleasesGil)
+      .def("loss_scale", &Optimizer::loss_scale, kReleasesGil)
       .def_prop_rw("lr", &Optimizer::lr, &Optimizer::set_lr, kReleasesGil)
       .def("scheduled_lr", &Optimizer::scheduled_lr, kReleasesGil);
 }

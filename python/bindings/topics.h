@@ -12,6 +12,7 @@ void bind_gradients(nb::module_& module, nb::module_& internals);
 void bind_compile(nb::module_& internals);
 void bind_files(nb::module_& module);
 void bind_onnx(nb::module_& module);
+void bind_quantize_onnx(nb::module_& module);
 void bind_layers(nb::module_& module);
 void bind_initializers(nb::module_& module);
 void bind_optimizers(nb::module_& module);

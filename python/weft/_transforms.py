@@ -53,7 +53,9 @@ class Compiled(Generic[Result]):
         return self if instance is None else MethodType(self, instance)
 
 
-def compile(fn: Callable[..., Result], *, check: bool = False, prepares_weights: bool = True) -> Compiled[Result]:
+def compile(
+    fn: Callable[..., Result], *, check: bool = False, prepares_weights: bool = True
+) -> Compiled[Result]:
     """Traces `fn` once for each signature of its arguments, and then only replays the plan.
 
     Variables are read afresh on each call, and captured Python values are frozen. With `check`, it

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import weft
-from support import assert_close, assert_same, random
+from support import Mlp, assert_close, assert_same, random
 from weft import nn
 
 
@@ -35,3 +35,30 @@ def test_a_quantized_layer(bits, bias):
     assert_close(layer(x), weft.linear(x, held, bias))
     assert_same(layer.rows(np.array([5, 0])), held[[5, 0]])
     assert len(weft.named_variables(layer)) == (2 if bias is None else 3)
+
+
+def test_a_model_is_quantized():
+    net = nn.Sequential(nn.Linear(64, 64), weft.relu, nn.Linear(64, 64))
+    weft.save_onnx("net.onnx", net, [(weft.f32, ["batch", 64])], inputs=["x"], outputs=["y"])
+    x = random(32, 64)
+    report = weft.quantize_onnx("net.onnx", "int8.onnx", [{"x": x[:16]}, {"x": x[16:]}])
+    [output], [y] = report.outputs, weft.load_onnx("int8.onnx").run(None, {"x": x})
+    assert (output.name, len(report.quantized)) == ("y", 2)
+    assert report.bytes_after < report.bytes_before / 2
+    assert 0 < output.relative_error < 0.05
+    assert_close(output.largest_error, np.abs(y - net(x).numpy()).max())
+    with pytest.raises(TypeError, match="a dict of arrays"):
+        weft.quantize_onnx("net.onnx", "int8.onnx", [x])
+
+
+def test_the_loss_is_scaled_for_gradients_of_your_own(f16):
+    net, x = Mlp(), random(8, 4)
+    sgd = weft.optim.SGD(net)
+    scale = sgd.loss_scale()
+    assert sgd.scale_loss(weft.ones(())).item() == scale > 1
+    scaled = weft.grad(lambda net: sgd.scale_loss(weft.sum(net.head.bias)))(net)
+    assert_same(sgd.unscale(scaled)["head.bias"], np.ones(4, "f"))
+    before = net.head.weight.value()
+    sgd.minimize(lambda: weft.sum(net(x)) * 1e30)
+    assert weft.equal(net.head.weight, before)
+    assert sgd.loss_scale() < scale
