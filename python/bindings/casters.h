@@ -81,6 +81,7 @@ struct Conversion {
 
 }  // namespace weft::python
 
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): nanobind finds these by name.
 namespace nanobind::detail {
 
 /// nanobind would also take an int or a bool, so that `zeros(2, 3)` had a dtype, and the mode
@@ -169,6 +170,8 @@ struct nanobind::detail::type_caster<weft::Tensor> : type_caster_base<weft::Tens
 
   weft::python::Conversion<weft::Tensor> converted;
 };
+
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 /// A vector claims to copy whatever it holds, variables too.
 template <weft::detail::HasFields Module>
