@@ -15,6 +15,7 @@ import timeit
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from tokenizers import (
     AddedToken,
@@ -56,6 +57,8 @@ BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 def manual() -> list[str]:
     """Lines of English and code."""
     pages = sorted((HERE.parent / "docs").glob("*.md"))
+    # To transformers, a file with the token "ByteLevel" in its vocabulary is byte-level.
+    pages = [page for page in pages if "ByteLevel" not in page.read_text()]
     return [line for page in pages for line in page.read_text().splitlines(keepends=True)]
 
 
@@ -188,6 +191,8 @@ def write_families(root: Path) -> Iterator[Path]:
     extended = qwen2()
     size = extended.get_vocab_size()
     more_tokens = {
+        size - 3: {"content": "<|endoftext|>", "special": True, "normalized": False},
+        size - 2: {"content": "<|im_start|>", "special": True, "normalized": False},
         size - 1: {"content": "<tool_call>", "rstrip": True, "normalized": False},
         size: {"content": "<|new|>", "special": True, "normalized": False},
     }
@@ -210,7 +215,7 @@ def write_families(root: Path) -> Iterator[Path]:
         yield folder
 
 
-def run_weft(mode: str, path: Path, request: object) -> list[Json]:
+def run_weft(mode: str, path: Path, request: object) -> list[Any]:
     command = [str(PROGRAMS / "bench_tokenize"), mode, str(path)]
     return list(json.loads(subprocess.check_output(command, input=json.dumps(request).encode())))
 
