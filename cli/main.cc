@@ -109,8 +109,9 @@ void add_quantize(CLI::App& app, QuantizeCommandOptions& options) {
                   "A node or an operator that stays f32; * stands for any text")
       ->type_name("NAME")
       ->allow_extra_args(false);
-  command.add_flag("--min-max", options.settings.min_max,
-                   "Cover every value seen, and not the range with the least error");
+  command.add_flag_callback(
+      "--least-error", [&] { options.settings.min_max = false; },
+      "Clip rare large values, where that lessens a range's squared error");
   add_device_options(command);
   command.callback([&] { quantize(options); });
 }

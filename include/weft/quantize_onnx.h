@@ -15,8 +15,9 @@ namespace weft {
 struct QuantizeOnnxOptions {
   /// Nodes that stay f32, by name or by operator. A `*` stands for any text.
   std::vector<std::string> exclude = {};
-  /// Ranges cover every value that was seen. By default they are cut where that lessens the error.
-  bool min_max = false;
+  /// Ranges cover every value that was seen. If false, each is the one with the least squared
+  /// error, which clips rare large values; a transformer may depend on just those.
+  bool min_max = true;
 };
 
 /// How far an output of the new model is from the original's, on the calibration inputs.
