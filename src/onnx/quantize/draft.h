@@ -29,7 +29,7 @@ class ModelDraft {
 };
 
 template <class T>
-T attribute_or(const proto::Node& node, std::string_view name, T usual) {
+T attribute_or(const proto::Node& node, std::string_view name, const T& usual) {
   const auto found = node.attributes.find(name);
   const T* value = found == node.attributes.end() ? nullptr : std::get_if<T>(&found->second);
   return value == nullptr ? usual : *value;
