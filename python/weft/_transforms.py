@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar, cast
 
 from weft._core import Plans, Recording, record, with_backward
 from weft._core.tensors import Tensor, stop_gradient
+from weft._readers import tracing
 
 __all__ = [
     "Compiled",
@@ -28,29 +29,40 @@ Function = Callable[..., Any]
 class Compiled(Generic[Result]):
     """What `compile` returns. Any number of threads may call it."""
 
-    def __init__(self, fn: Callable[..., Result], check: bool) -> None:
+    def __init__(self, fn: Callable[..., Result], check: bool, prepares_weights: bool) -> None:
         functools.update_wrapper(self, fn, updated=())
-        self._fn, self._plans = fn, Plans(check)
+        self._fn, self._options = fn, (check, prepares_weights)
+        self._forget_plans()
+
+    def _forget_plans(self) -> None:
+        self._plans = Plans(*self._options)
+
+    def _trace(self, /, *args: object, **kwargs: object) -> Result:
+        with tracing(self):
+            return self._fn(*args, **kwargs)
 
     def __call__(self, *args: object, **kwargs: object) -> Result:
-        return self._plans.call(self._fn, args, kwargs)  # type: ignore[return-value]
+        return self._plans.call(self._trace, args, kwargs)  # type: ignore[return-value]
 
     def into(self, outputs: object, /, *args: object, **kwargs: object) -> None:
         """Like a call, but writes the result's tensors into an array, or a sequence of them."""
         arrays = outputs if isinstance(outputs, list | tuple) else [outputs]
-        self._plans.call_into(self._fn, arrays, args, kwargs)
+        self._plans.call_into(self._trace, arrays, args, kwargs)
 
     def __get__(self, instance: object, owner: type | None = None) -> Callable[..., Result]:
         return self if instance is None else MethodType(self, instance)
 
 
-def compile(fn: Callable[..., Result], *, check: bool = False) -> Compiled[Result]:
+def compile(
+    fn: Callable[..., Result], *, check: bool = False, prepares_weights: bool = True
+) -> Compiled[Result]:
     """Traces `fn` once for each signature of its arguments, and then only replays the plan.
 
     Variables are read afresh on each call, and captured Python values are frozen. With `check`, it
-    traces on every call, and raises if one of those has changed.
+    traces on every call, and raises if one of those has changed. Without `prepares_weights`,
+    it keeps no second copy of the weights, laid out for speed.
     """
-    return Compiled(fn, check)
+    return Compiled(fn, check, prepares_weights)
 
 
 def _record(fn: Function, x: object, /, *args: object, **kwargs: object) -> Recording:
