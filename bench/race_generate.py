@@ -71,7 +71,7 @@ def race_once(
     sizes = f"--prompt={options.prompt}", f"--tokens={options.tokens}"
     ours = run_weft("bench_generate", settings, str(folder), f"--weights={width}", *sizes)
     # A shared machine's bandwidth drifts, so it is taken beside each sample.
-    limit = run_weft("bench_limits", Settings(settings.simd, seconds=0.2))["memory_gb_per_second"]
+    limit = run_weft("bench_limits", settings)["memory_gb_per_second"]
     read = ours["bytes_read_per_token"] * ours["tokens_per_second"] / 1e9
     result = {"weft": ours | {"read": read, "share": read / limit}}
     for name in FORMATS[width]:
