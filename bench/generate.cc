@@ -30,12 +30,12 @@ struct Settings {
   bool profiles = false;
 };
 
-/// 0 where the system does not say.
+/// All but the program's code, or 0 where the system does not say.
 int64_t resident_bytes() {
   std::ifstream status("/proc/self/status");
   int64_t kilobytes = 0;
   for (std::string word; status >> word;) {
-    if (word == "VmRSS:") status >> kilobytes;
+    if (word == "RssAnon:") status >> kilobytes;
   }
   return kilobytes * 1024;
 }
@@ -80,10 +80,11 @@ void print_profile(const std::string& title, const std::function<void()>& work) 
 }
 
 /// Over every whole window of the text, each read from an empty context.
-double perplexity(const LanguageModel& model, const Settings& settings) {
+double perplexity(const LanguageModel& model, const Tokenizer& tokenizer,
+                  const Settings& settings) {
   const std::string text =
       (std::ostringstream() << std::ifstream(settings.text_file).rdbuf()).str();
-  const Tensor ids = tensor(Tokenizer(model.folder).encode(text));
+  const Tensor ids = tensor(tokenizer.encode(text));
   const int64_t windows = (ids.size(0) - 1) / settings.window;
   if (windows < 1) throw Error(settings.text_file + " is shorter than one window");
   const auto loss = compile(
@@ -104,6 +105,7 @@ Json measure(const Settings& settings, double seconds) {
   result["load_ms"] =
       time_ms([&] { model.emplace(settings.folder, LanguageModelOptions{settings.weights}); });
   result["peak_bytes_loading"] = peak_resident_bytes();
+  const Tokenizer tokenizer(settings.folder);
   Sequence sequence(*model, {settings.context});
   const auto prompt = [&] { read_prompt(sequence, settings.prompt); };
   const auto tokens = [&] { generate(sequence, settings.tokens); };
@@ -121,7 +123,7 @@ Json measure(const Settings& settings, double seconds) {
     print_profile("The prompt", prompt);
     print_profile(std::to_string(settings.tokens) + " steps of one token", tokens);
   }
-  if (!settings.text_file.empty()) result["perplexity"] = perplexity(*model, settings);
+  if (!settings.text_file.empty()) result["perplexity"] = perplexity(*model, tokenizer, settings);
   return result;
 }
 

@@ -14,7 +14,9 @@ std::string read_template(const std::string& folder) {
   const std::string text =
       read_if_present(folder + "/chat_template.jinja")
           .value_or(Config::if_present(folder, "tokenizer_config.json")["chat_template"].text(""));
-  if (text.find(kStart) == std::string::npos)
+  // Some share the marks, but part a role from its words in another way or begin with a token.
+  const auto has = [&](std::string_view part) { return text.find(part) != std::string::npos; };
+  if (!has(kStart) || !has(kEnd) || has("<|im_sep|>") || has("bos_token"))
     throw Error(folder + ": has no chat template, or one that is not ChatML; spell out the turns " +
                 "for a TextGenerator");
   return text;

@@ -86,8 +86,6 @@ Tensor Sequence::feed(std::span<const int64_t> ids) {
     start += count;
     ids = ids.subspan(count);
   }
-  // The pool would keep the working memory of each size of chunk, which single tokens do not need.
-  if (start - length_ > kFewTokens) release_caches();
   length_ = start;
   return logits;
 }

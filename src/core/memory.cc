@@ -9,6 +9,7 @@
 #include <mutex>
 #include <new>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "core/axes.h"
@@ -19,11 +20,14 @@ namespace weft {
 namespace {
 
 constexpr std::size_t kMaxPooledBytes = std::size_t{1} << 30;
-constexpr int kClassesPerDoubling = 4;
+constexpr int kClassesPerDoubling = 16;
+/// Fine classes waste little on weights, which stay. A pooled block may be this many classes too
+/// large, so that changing shapes still reuse few blocks.
+constexpr std::size_t kSpareClasses = 3;
 constexpr std::size_t kSmallestStep = os::kCacheLine;
 
-std::size_t step_at(std::size_t bytes) {
-  return std::max(std::bit_floor(bytes) / kClassesPerDoubling, kSmallestStep);
+std::size_t step_at(std::size_t bytes, int classes_per_doubling = kClassesPerDoubling) {
+  return std::max(std::bit_floor(bytes) / classes_per_doubling, kSmallestStep);
 }
 
 std::size_t class_of(std::size_t capacity) {
@@ -70,7 +74,7 @@ class Source {
   }
 
  private:
-  static constexpr std::size_t kSlabBytes = 8 * os::kHugePage, kSmallestInASlab = 128 << 10;
+  static constexpr std::size_t kSlabBytes = 16 * os::kHugePage, kSmallestInASlab = 128 << 10;
 
   std::map<std::byte*, int>::iterator slab_of(void* block) {
     return std::prev(blocks_in_.upper_bound(static_cast<std::byte*>(block)));
@@ -101,15 +105,17 @@ class Source {
 
 class Pool {
  public:
-  void* take(std::size_t capacity) {
+  /// Null if there is none.
+  Block take(std::size_t capacity) {
     std::unique_lock lock(mutex_);
-    Free*& head = lists_[class_of(capacity)];
-    if (head == nullptr) {
-      lock.unlock();
-      return source_.take(capacity);
+    for (Free*& head : std::span(lists_).subspan(class_of(capacity), 1 + kSpareClasses)) {
+      if (head == nullptr) continue;
+      Free* const block = std::exchange(head, head->next);
+      pooled_bytes_ -= block->capacity;
+      return {reinterpret_cast<std::byte*>(block), {block->capacity}};
     }
-    pooled_bytes_ -= capacity;
-    return std::exchange(head, head->next);
+    lock.unlock();
+    return {static_cast<std::byte*>(source_.take(capacity)), {capacity}};
   }
 
   void give(void* block, std::size_t capacity) {
@@ -159,21 +165,23 @@ Pool& pool() {
 
 }  // namespace
 
-std::size_t capacity_for(std::size_t bytes) {
-  const std::size_t step = step_at(bytes);
+std::size_t capacity_for(std::size_t bytes, int classes_per_doubling) {
+  const std::size_t step = step_at(bytes, classes_per_doubling);
   return std::max((bytes + step - 1) / step * step, kSmallestStep);
 }
 
 void ReturnToPool::operator()(std::byte* block) const noexcept { pool().give(block, capacity); }
 
 Block allocate_block(std::uint64_t bytes) {
-  const std::size_t capacity = capacity_for(addressable(bytes));
-  void* block = pool().take(capacity);
+  Block block = pool().take(capacity_for(addressable(bytes), kClassesPerDoubling));
   if (block == nullptr) fail("cpu", "out of memory while allocating {} bytes", bytes);
-  return {static_cast<std::byte*>(block), {capacity}};
+  return block;
 }
 
-void release_pooled_blocks() { pool().release(); }
+void release_pooled_blocks() {
+  pool().release();
+  os::trim_heap();
+}
 
 std::int64_t peak_resident_bytes() { return os::peak_resident_bytes(); }
 

@@ -15,8 +15,8 @@ struct ReturnToPool {
 /// keeps a steady loop from calling the system's allocator or faulting pages in again.
 using Block = std::unique_ptr<std::byte, ReturnToPool>;
 
-/// Rounds up to a size class, which wastes at most a quarter.
-std::size_t capacity_for(std::size_t bytes);
+/// Rounds up to a size class. Four of them waste at most a quarter.
+std::size_t capacity_for(std::size_t bytes, int classes_per_doubling = 4);
 
 Block allocate_block(std::uint64_t bytes);
 void release_pooled_blocks();

@@ -18,7 +18,9 @@
 #include <unistd.h>
 #endif
 #include <sys/stat.h>
-#if defined(__APPLE__)
+#if defined(__GLIBC__)
+#include <malloc.h>
+#elif defined(__APPLE__)
 #include <sys/sysctl.h>
 #endif
 #if defined(__x86_64__)
@@ -336,6 +338,12 @@ bool give_name(std::FILE* /*unnamed*/, const std::string& /*path*/) { return fal
 void at_unload(void (* /*clean_up*/)()) { stay_loaded(); }
 
 #endif
+
+void trim_heap() {
+#if defined(__GLIBC__)
+  malloc_trim(0);
+#endif
+}
 
 std::int64_t l2_bytes() {
   constexpr std::int64_t kWhenUnreported = 512 << 10;

@@ -20,6 +20,9 @@ void advise_huge_pages(void* address, std::size_t bytes);
 /// Gives the whole pages in this range back to the system. Their contents are lost.
 void discard_pages(const void* address, std::size_t bytes);
 
+/// Has the C library give back the memory that it keeps after `free`, where it can be asked.
+void trim_heap();
+
 /// The most memory that the process has had resident, or 0 if the system does not say.
 std::int64_t peak_resident_bytes();
 

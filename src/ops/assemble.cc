@@ -35,7 +35,8 @@ Tensor triangle(const Tensor& x, int64_t diagonal, bool lower) {
 
 /// The positions of a slice, which have been checked.
 Tensor positions_from(const Operand& offset, const Dim& size, const Dim& length) {
-  return ops::checked_offset("offset", offset, size, length) + arange(length);
+  const Tensor first = ops::checked_offset("offset", offset, size, length);
+  return length == 1 ? reshape(first, {1}) : first + arange(length);
 }
 
 }  // namespace

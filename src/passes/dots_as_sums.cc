@@ -13,8 +13,10 @@ ir::Function dots_as_sums(const ir::Function& function, const Target& target,
     constexpr std::int64_t kShortestDot = 32;
     if (!is<Matmul>(node->op) || node->inputs[0].size(-1) < kShortestDot) return false;
     const Tensor &a = node->inputs[0], &b = node->inputs[1];
-    const bool has_own_kernel =
-        target.dots && a.rank() == 2 && a.dtype() == DType::f32 && b.size(-1) > 1;
+    // That kernel shares out columns, and its sums would drift if they were much longer.
+    constexpr std::int64_t kFewestColumns = 32, kLongestDot = 1 << 15;
+    const bool has_own_kernel = target.dots && a.rank() == 2 && a.dtype() == DType::f32 &&
+                                b.size(-1) >= kFewestColumns && a.size(-1) <= kLongestDot;
     if (has_own_kernel || narrowing_of(node->op) != Narrowing::none) return false;
     return b.size(-1) == 1 ||
            (a.size(-2) == 1 && made_by<Permute>(b) && !weights.contains(&Node::of(b)));

@@ -60,7 +60,9 @@ Function optimize(Function function, const SteadyInputs& steady) {
   function = tidy(function);
   if (census.has_curve || census.has<Reduce, Fused>()) function = recognize_forms(function);
   if (census.has(Fused::clamp)) function = merge_clamps(function);
-  if (census.has<Matmul, Conv>()) function = fold_into_weights(function, steady);
+  // A scale may be there to bring an operand into the range of f16.
+  if (census.has<Matmul, Conv>() && current_precision() != Precision::f16)
+    function = fold_into_weights(function, steady);
   if (census.has<Unpool>()) function = gate_before_unpool(function);
   return function;
 }

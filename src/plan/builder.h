@@ -95,7 +95,8 @@ class Builder {
       return value;
     }
     if (order) return copy(value, *order);
-    const Value scalar = copy(with_layout(value, {}), {});
+    const Value one = with_layout(value, {});
+    const Value scalar{shared(one, AxisOrder(), [&] { return copy(one, {}); })};
     return with_layout(scalar, scalar.layout.broadcast(value.shape()));
   }
 

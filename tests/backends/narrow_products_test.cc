@@ -180,9 +180,32 @@ TEST_P(NarrowProducts, BlocksMultiplyAsTheWeightTheyStandFor) {
       const nn::QuantizedLinear layer(noise({columns, depth}, 1), bias, bits);
       const Tensor want =
           on_reference([&](X a) { return relu(linear(a, layer.weight(), bias)); }, x);
-      EXPECT_TRUE(gives(want, [&](X a) { return relu(layer(a)); }, x, 8 * kFewRoundings)) << bits;
+      // Up to four rows are rounded to 16 bits.
+      const double tolerance = rows <= 4 ? 0x1p-15 : 8 * kFewRoundings;
+      EXPECT_TRUE(gives(want, [&](X a) { return relu(layer(a)); }, x, tolerance)) << bits;
     }
   }
+}
+
+TEST_P(NarrowProducts, BlocksTakeRowsOfAnyMagnitudeAndPassNan) {
+  const nn::QuantizedLinear layer(noise({17, 64}, 1), {}, 8);
+  for (const double size : {0.0, 1e-20, 1e20})
+    EXPECT_TRUE(agrees([&](X a) { return layer(a); }, noise({1, 64}) * size, 0x1p-15));
+  EXPECT_TRUE(all(isnan(layer(where(arange(64) == 41, kNan, noise({64}))))).item<bool>());
+}
+
+TEST_P(NarrowProducts, ALongDotDoesNotDrift) {
+  const Tensor tenths = full({1, 1 << 20}, 0.1), w = ones({2, 1 << 20});
+  eval({tenths, w});
+  EXPECT_TRUE(holds(linear(tenths, w), {1, 2}, {104857.6, 104857.6}, 1));
+}
+
+TEST_P(NarrowProducts, F16SparesWholeNumbersAndScalesOperandsFirst) {
+  const ScopedPrecision precision(Precision::f16);
+  const Tensor pixels = full({2, 4, 4}, 65535.0);
+  const Variable w(full({4, 4}, 0.25)), counts(full({2, 4, 4}, 63.0));
+  EXPECT_TRUE(agrees([&](X a) { return linear(a / 65535, w); }, pixels, 0x1p-10));
+  EXPECT_TRUE(agrees([&](X a) { return cast(matmul(a, counts), DType::i32); }, pixels));
 }
 
 TEST(QuantizedBlocks, EachWeightIsWithinHalfAStepOrClippedByLessThanOne) {

@@ -38,6 +38,8 @@ class BlockCursor {
     return first_bf16(as_floats(hn::PromoteTo(TagOf<std::int32_t>(), narrow)));
   }
 
+  HWY_INLINE void fetch_scales_ahead() const { __builtin_prefetch(scales_ + (16 * kBlockPanel)); }
+
   /// The last block of a panel is followed by the first of the next.
   HWY_INLINE void advance() {
     codes += kWords * kBlockPanel;

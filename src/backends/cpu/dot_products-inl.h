@@ -20,6 +20,14 @@
   (HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128 || (HWY_ARCH_X86 && !WEFT_IS_X86))
 #define WEFT_IS_NEON (HWY_ARCH_ARM_A64 && !WEFT_IS_PORTABLE)
 
+// GNU's assembler wants Armv8.2 for it. Saying so would take features from a newer processor.
+#undef WEFT_ALLOW_SDOT
+#if HWY_COMPILER_GCC_ACTUAL && !defined(__ARM_FEATURE_DOTPROD)
+#define WEFT_ALLOW_SDOT ".arch armv8.2-a+crypto+dotprod"
+#else
+#define WEFT_ALLOW_SDOT ".arch_extension dotprod"
+#endif
+
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 
@@ -81,7 +89,7 @@ struct ByteQuads {
 #elif WEFT_IS_X86
     asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
 #elif WEFT_IS_NEON
-    asm volatile(".arch armv8.2-a+crypto+dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+    asm volatile(WEFT_ALLOW_SDOT "\n\tsdot %0.4s, %1.16b, %2.16b"
                  : "+w"(sum.raw)
                  : "w"(a.raw), "w"(b.raw));
 #else
@@ -100,7 +108,7 @@ struct Bf16Pairs {
 #if WEFT_IS_X86 && HWY_TARGET != HWY_AVX2
     asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
 #elif WEFT_IS_NEON
-    asm volatile(".arch armv8.2-a+crypto+bf16\n\tbfdot %0.4s, %1.8h, %2.8h"
+    asm volatile(".arch_extension bf16\n\tbfdot %0.4s, %1.8h, %2.8h"
                  : "+w"(sum.raw)
                  : "w"(a.raw), "w"(b.raw));
 #else

@@ -10,15 +10,17 @@
 #include <hwy/foreach_target.h>
 
 #include "backends/cpu/block_weights-inl.h"
+#include "backends/cpu/dot_products-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 namespace {
 
 /// The processor's own prefetching stops at the end of each page.
+constexpr int kBytesAhead = 2048;
+
 HWY_INLINE void fetch_ahead(const void* weights) {
-  constexpr int kBytesAhead = 2048;
-  __builtin_prefetch(static_cast<const std::byte*>(weights) + kBytesAhead, 0, 3);
+  __builtin_prefetch(static_cast<const std::byte*>(weights) + kBytesAhead);
 }
 
 /// Each way to store weights has `arrange`, which writes a row in the form that `multiply` reads.
@@ -31,6 +33,8 @@ struct Weights {
 /// Each column lies along its depth, in words of one f32 or two bf16.
 template <int kInAWord>
 struct Columns {
+  static int64_t column_bytes(int64_t /*depth*/, int64_t stride) { return stride * 4 / kInAWord; }
+
   /// With two in a word, a vector of the first of each pair is followed by one of the second.
   static void arrange(const float* row, int64_t depth, float* x) {
     constexpr int kStep = kInAWord * kLanes;
@@ -88,62 +92,92 @@ struct Columns {
   }
 };
 
-/// A code is masked out of its half of a word but not shifted down, since its x has been scaled to
-/// make up for that. Each block starts from what its codes' offset adds up to.
+/// Each block of x is scaled and rounded to i16, which takes half the instructions of f32 and errs
+/// far less than the weights do. One mask then picks a pair of codes, from both halves of a word.
 template <int kBits>
 struct Blocks {
   using Cursor = BlockCursor<kBits>;
   static constexpr int kInAHalf = Cursor::kFields / 2, kWidth = std::min(kBlockPanel / kLanes, 4);
 
-  /// Each block's starting sum comes after all of x.
+  /// One for each block, after all of x.
+  struct Rounding {
+    float step;
+    /// What the codes' offset adds up to.
+    std::int32_t start;
+  };
+
+  static int64_t column_bytes(int64_t depth, int64_t /*stride*/) { return depth * kBits / 8; }
+
+  static HWY_INLINE Rounding round_block(const float* row, float* x) {
+    constexpr float kLargest = 32767, kNegligible = 0x1p-100F;
+    Vec largest = splat(kNegligible), nan_unless_finite = zero();
+    WEFT_UNROLL for (int i = 0; i < kBlock; i += kLanes) {
+      largest = hn::Max(largest, hn::Abs(load(row + i)));
+      nan_unless_finite = hn::MulAdd(load(row + i), zero(), nan_unless_finite);
+    }
+    largest = hn::MaxOfLanes(Tag(), largest);
+    const Vec factor = splat(kLargest) / largest;
+    Ints total = zero<std::int32_t>();
+    WEFT_UNROLL for (int i = 0; i < kBlock; i += kLanes) {
+      const Ints steps = hn::NearestInt(load(row + i) * factor);
+      total = hn::Add(total, steps);
+      store(as_floats(steps), x + i);
+    }
+    return {(hn::GetLane(largest) * (1 / kLargest)) + sum_of_lanes(nan_unless_finite),
+            sum_of_lanes(hn::Mul(total, splat<std::int32_t>(-Cursor::kMiddle)))};
+  }
+
+  /// Each element of x ends up paired with the one half a word later.
   static void arrange(const float* row, int64_t depth, float* x) {
-    static constexpr auto kFactors = [] {
-      std::array<float, kBlock> factors{};
-      for (int i = 0; i < kBlock; ++i)
-        factors[i] = 1.0F / static_cast<float>(1 << (i % kInAHalf * kBits));
-      return factors;
-    }();
-    for (int64_t k = 0; k < depth; k += kBlock) {
-      Vec total = zero();
-      WEFT_UNROLL for (int i = 0; i < kBlock; i += kLanes) {
-        total += load(row + k + i);
-        store(load(row + k + i) * load(&kFactors[i]), x + k + i);
-      }
-      x[depth + (k / kBlock)] = -Cursor::kMiddle * sum_of_lanes(total);
+    auto* const roundings = reinterpret_cast<Rounding*>(x + depth);
+    for (int64_t k = 0; k < depth; k += kBlock) roundings[k / kBlock] = round_block(row + k, x + k);
+    for (int64_t k = 0; k < depth; k += kLanes) {
+      const auto later = hn::BitCast(TagOf<std::uint32_t>(), load(x + k + kInAHalf));
+      store(hn::Or(hn::And(load(x + k), as_floats(splat<std::int32_t>(0xFFFF))),
+                   hn::BitCast(Tag(), hn::ShiftLeft<16>(later))),
+            x + k);
     }
   }
 
-  static HWY_INLINE void add_block(const Cursor& at, const float* x, float start,
+  static HWY_INLINE void add_block(const Cursor& at, const float* x, const Rounding& rounding,
                                    Vec (&totals)[kWidth]) {
+    // The second code of a byte is not shifted down, so its sum is too large by that much.
+    constexpr int kInAByte = 8 / kBits;
+    at.fetch_scales_ahead();
     Vec sums[2][kWidth];
     WEFT_UNROLL for (int v = 0; v < kWidth; ++v) {
-      sums[0][v] = splat(start);
+      sums[0][v] = as_floats(splat<std::int32_t>(rounding.start));
       sums[1][v] = zero();
     }
     WEFT_UNROLL for (int word = 0; word < Cursor::kWords; ++word) {
       fetch_ahead(at.codes + (word * kBlockPanel));
-      WEFT_UNROLL for (int field = 0; field < Cursor::kFields; ++field) {
-        const Ints mask = splat<std::int32_t>(((1 << kBits) - 1) << (field % kInAHalf * kBits));
+      WEFT_UNROLL for (int field = 0; field < kInAHalf; ++field) {
+        const int place = field % kInAByte;
+        const Ints mask = splat<std::int32_t>(0x10001 * ((1 << kBits) - 1) << (place * kBits));
         WEFT_UNROLL for (int v = 0; v < kWidth; ++v) {
           const Ints words = at.words(word, v);
-          const Ints half = field < kInAHalf ? words : hn::ShiftRight<16>(words);
-          add_in_place(sums[field % 2][v], splat(x[(word * Cursor::kFields) + field]),
-                       hn::ConvertTo(Tag(), hn::And(half, mask)));
+          const Ints codes = hn::And(field < kInAByte ? words : hn::ShiftRight<8>(words), mask);
+          I16Pairs::add(sums[place][v], splat(x[(word * Cursor::kFields) + field]),
+                        as_floats(codes));
         }
       }
     }
-    WEFT_UNROLL for (int v = 0; v < kWidth; ++v) totals[v] =
-        hn::MulAdd(sums[0][v] + sums[1][v], at.scales(v), totals[v]);
+    WEFT_UNROLL for (int v = 0; v < kWidth; ++v) {
+      const Ints sum = hn::Add(as_ints(sums[0][v]), hn::ShiftRight<kBits>(as_ints(sums[1][v])));
+      totals[v] =
+          hn::MulAdd(hn::ConvertTo(Tag(), sum), at.scales(v) * splat(rounding.step), totals[v]);
+    }
   }
 
   static void multiply(const float* x, const Weights& weights, Range columns, float* sums) {
     const int64_t depth = weights.blocks.depth;
+    const auto* const roundings = reinterpret_cast<const Rounding*>(x + depth);
     for (int64_t column = columns.begin; column < columns.end; column += kWidth * kLanes) {
       Cursor at(weights.blocks, 0, column);
       Vec totals[kWidth];
       WEFT_UNROLL for (Vec& total : totals) total = zero();
       for (int64_t block = 0; block < depth / kBlock; ++block, at.advance())
-        add_block(at, x + (block * kBlock), x[depth + block], totals);
+        add_block(at, x + (block * kBlock), roundings[block], totals);
       WEFT_UNROLL for (const Vec total : totals) store(total, std::exchange(sums, sums + kLanes));
     }
   }
@@ -161,7 +195,8 @@ class FewRows {
         depth_(kernel.inputs[0].shape()[1]),
         a_stride_(kernel.inputs[0].layout.strides[0]),
         b_stride_(kernel.inputs[1].layout.strides[1]),
-        pitch_(round_up(depth_ + (depth_ / kBlock), 2 * kLine)),
+        column_bytes_(Form::column_bytes(depth_, b_stride_)),
+        pitch_(round_up(depth_ + (2 * depth_ / kBlock) + kLine, 2 * kLine)),
         columns_(kernel.outputs[0].shape()[1], wanted_tasks(kernel), kBlockPanel) {
     for (int64_t row = 0; row < rows_; ++row)
       c_rows_.at(row) = row * kernel.outputs[0].layout.strides[0];
@@ -171,11 +206,13 @@ class FewRows {
   int64_t scratch_bytes() const { return rows_ * pitch_ * int64_t{sizeof(float)}; }
 
   void operator()(const Task& task) const {
+    const Range own = columns_[task.index];
+    for (int i = 0; i < kBytesAhead && !task.follows; i += os::kCacheLine)
+      __builtin_prefetch(task.operands[1] + (own.begin * column_bytes_) + i);
     auto* const x = reinterpret_cast<float*>(task.scratch);
     for (int64_t row = 0; row < rows_ && !task.follows; ++row)
       arrange_(task.operand<float>(0) + (row * a_stride_), depth_, x + (row * pitch_));
     const Weights weights{{task.operands[1], task.operands[2], depth_}, b_stride_};
-    const Range own = columns_[task.index];
     Finish finish = finisher_.for_task(task);
     finish.move(own.begin, own.begin);
     for (int64_t first = own.begin; first < own.end; first += kAtOnce) {
@@ -198,7 +235,7 @@ class FewRows {
 
   /// A stream takes a while to come up to speed.
   static int64_t wanted_tasks(const Kernel& kernel) {
-    constexpr int64_t kFewestBytes = 32 << 10;
+    constexpr int64_t kFewestBytes = 64 << 10;
     const auto worthwhile = std::bit_floor<std::uint64_t>(kernel.inputs[1].bytes() / kFewestBytes);
     return std::min(tasks_for(kernel), static_cast<int64_t>(worthwhile));
   }
@@ -208,7 +245,7 @@ class FewRows {
   FinishSums finish_sums_ = finish_sums();
   Finisher finisher_;
   std::size_t output_;
-  int64_t rows_, depth_, a_stride_, b_stride_;
+  int64_t rows_, depth_, a_stride_, b_stride_, column_bytes_;
   /// Of the arranged rows.
   int64_t pitch_;
   Split columns_;
@@ -236,12 +273,13 @@ HWY_AFTER_NAMESPACE();
 namespace weft::cpu {
 
 bool has_few_rows(const Kernel& kernel) {
-  // More rows repay laying the weights out for tiles, and so do shorter columns.
-  constexpr int64_t kMostRows = 4, kLeastDepth = 32;
+  // More rows repay laying the weights out for tiles, and so do shorter columns. Tiles also sum in
+  // parts, which keeps very long ones from drifting.
+  constexpr int64_t kMostRows = 4, kLeastDepth = 32, kMostDepth = 1 << 15;
   const Layout &a = kernel.inputs[0].layout, &b = kernel.inputs[1].layout;
   return kernel.inputs[0].dtype == DType::f32 && kernel.packing.panel == 0 && a.rank() == 2 &&
-         a.shape[0] <= kMostRows && a.shape[1] >= kLeastDepth && a.strides[1] == 1 &&
-         (b.strides[0] == 1 || reads_blocks(kernel.narrowing()));
+         a.shape[0] <= kMostRows && a.shape[1] >= kLeastDepth && a.shape[1] <= kMostDepth &&
+         a.strides[1] == 1 && (b.strides[0] == 1 || reads_blocks(kernel.narrowing()));
 }
 
 HWY_EXPORT(prepare);

@@ -124,6 +124,12 @@ std::vector<Operand> operands_of(const plan::Kernel& kernel, const plan::Plan& p
   return operands;
 }
 
+/// A variable's copy into its own next value, which does nothing unless a snapshot holds the old.
+bool is_seldom_needed(const plan::Kernel& kernel, const plan::Plan& plan) {
+  return kernel.is_copy() &&
+         plan.storages[kernel.outputs[0].storage].donor == kernel.inputs[0].storage;
+}
+
 class PlanRoutine final : public Routine {
  public:
   PlanRoutine(const plan::Plan& plan, PrepareKernel prepare_kernel)
@@ -203,7 +209,7 @@ class PlanRoutine final : public Routine {
     const std::int64_t rows = step.is_region() ? step.batch / step.slices : 0;
     double cost = 0;
     for (const plan::Kernel* kernel : kernels) {
-      cost += kernel->cost();
+      if (!is_seldom_needed(*kernel, plan)) cost += kernel->cost();
       stage.kernels.push_back(bind(*kernel, rows, plan));
       if (rows * step.slices < step.batch)
         stage.longer_kernels.push_back(bind(*kernel, rows + 1, plan));
