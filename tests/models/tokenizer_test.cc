@@ -2,6 +2,7 @@
 #include <weft/models/tokenizer.h>
 
 #include <cstdint>
+#include <future>
 #include <string>
 #include <utility>
 #include <vector>
@@ -173,6 +174,22 @@ TEST_F(Tokenizers, StreamWholeCharacters) {
   EXPECT_EQ(tokenizer.decode(ids), "€<|end|>\ufffd a\ufffd\ufffd");
 }
 
+TEST_F(Tokenizers, EncodeFromSeveralThreads) {
+  WEFT_NEEDS(kThreads);
+  for (const std::string& json : {kByteLevel, kSentencePiece, kWordPiece}) {
+    const Tokenizer tokenizer = load(json);
+    const auto encode = [&](int count) {
+      return tokenizer.encode(repeated(repeated("ab ", count) + "café 11<s><|end|>", 2000));
+    };
+    std::vector<std::future<Ids>> results;
+    for (int i = 0; i < 4; ++i) results.push_back(std::async(std::launch::async, encode, i));
+    for (int i = 0; i < 4; ++i) {
+      const Ids ids = results[i].get();
+      EXPECT_EQ(ids, encode(i));
+    }
+  }
+}
+
 // Each would take minutes in quadratic time.
 TEST_F(Tokenizers, TakeLongRuns) {
   constexpr int kCount = 400'000;
@@ -184,12 +201,12 @@ TEST_F(Tokenizers, TakeLongRuns) {
 
 TEST_F(Tokenizers, NameWhatTheyRefuse) {
   const std::vector<Words> edits{
-      {R"("BPE")", R"("Unigram")", R"(model.type = "Unigram")"},
-      {R"("dropout": null)", R"("dropout": 0.1)", "model.dropout = 0.1"},
+      {R"("BPE")", R"("Unigram")", R"(model.type is "Unigram")"},
+      {R"("dropout": null)", R"("dropout": 0.1)", "model.dropout is 0.1"},
       {R"("dropout": null)", R"("end_of_word_suffix": "</w>")", "end_of_word_suffix"},
-      {"NFC", "Precompiled", R"(normalizer.type = "Precompiled")"},
-      {"Digits", "UnicodeScripts", R"(pretokenizers[0].type = "UnicodeScripts")"},
-      {R"({"type": "ByteLevel"})", R"({"type": "CTC"})", R"(decoder.type = "CTC")"},
+      {"NFC", "Precompiled", R"(normalizer.type is "Precompiled")"},
+      {"Digits", "UnicodeScripts", R"(pretokenizers[0].type is "UnicodeScripts")"},
+      {R"({"type": "ByteLevel"})", R"({"type": "CTC"})", R"(decoder.type is "CTC")"},
       {"true", "3", "added_tokens[0].special must be true or false"},
       {R"("Digits", "individual_digits": true)", R"("Split", "pattern": {"Regex": "("})",
        "pattern"},
@@ -199,13 +216,22 @@ TEST_F(Tokenizers, NameWhatTheyRefuse) {
       {R"("b": 1)", R"("b": -1)", R"(gives "b" no valid id)"},
       {R"("b": 1)", R"("b": 0)", "share id 0"},
       {R"("b": 1)", R"("b": 4000000000)", "4000000000"},
-      {"}}}", "}}", "not valid JSON"},
+      {R"({"type": "Digits")", repeated(R"({"type": "Digits"},)", 15) + R"({"type": "Digits")",
+       "pre_tokenizer has more than 16 steps"},
+      {"}}}", "}}", "not JSON"},
       {"null", std::string(1'000'000, '['), "nested"}};
   for (const Words& edit : edits) {
     EXPECT_TRUE(
         fails([&] { load(with(kByteLevel, edit[0], edit[1])); }, {"tokenizer.json", edit[2]}));
   }
-  EXPECT_TRUE(fails([&] { Tokenizer(path("absent.json")).size(); }, {"cannot read absent.json"}));
+  EXPECT_TRUE(fails([&] { Tokenizer(path("absent.json")).size(); }, {"absent.json: no such file"}));
+  for (const Words& config : std::vector<Words>{
+           {R"({"do_lower_case": 1})", "do_lower_case must be true or false"},
+           {R"({"added_tokens_decoder": {"10": {}}})", "added_tokens_decoder.10.content"},
+           {R"({"\"": )" + std::string(1'000'000, '['), "is nested"}}) {
+    EXPECT_TRUE(fails([&] { load_folder(kWordPiece, config[0]); },
+                      {"tokenizer_config.json: " + config[1]}));
+  }
   const Tokenizer tokenizer = load(kWordPiece);
   for (const char* text : {"a\xff", "a\xc3", "a\xc0\x80", "a\xed\xa0\x80", "a\xf4\x90\x80\x80"}) {
     EXPECT_TRUE(fails([&] { tokenizer.encode(text); }, {"not valid UTF-8 at byte 1"}));

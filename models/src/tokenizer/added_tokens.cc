@@ -26,19 +26,19 @@ std::size_t end_of_spaces_after(std::string_view text, std::size_t start) {
   return start;
 }
 
-AddedToken read_token(const Settings& entry, Id id, const Normalizer& normalizer) {
-  entry.allow_only({"id", "content", "special", "normalized", "single_word", "lstrip", "rstrip"});
-  const bool is_special = entry["special"].flag_or(false);
-  const bool is_normalized = entry["normalized"].flag_or(!is_special);
+AddedToken read_token(const Config& entry, Id id, const Normalizer& normalizer) {
+  allow_only(entry, {"id", "content", "special", "normalized", "single_word", "lstrip", "rstrip"});
+  const bool is_special = entry["special"].flag(false);
+  const bool is_normalized = entry["normalized"].flag(!is_special);
   const std::string content = entry["content"].text();
   std::string storage;
   return {.id = id,
           .spelling = is_normalized ? std::string(normalizer(content, storage)) : content,
           .is_special = is_special,
           .is_normalized = is_normalized,
-          .stands_alone = entry["single_word"].flag_or(false),
-          .strips_left = entry["lstrip"].flag_or(false),
-          .strips_right = entry["rstrip"].flag_or(false)};
+          .stands_alone = entry["single_word"].flag(false),
+          .strips_left = entry["lstrip"].flag(false),
+          .strips_right = entry["rstrip"].flag(false)};
 }
 
 }  // namespace
@@ -85,10 +85,10 @@ void TokenFinder::encode(Piece piece, bool splits_special_tokens, const Encoder&
   if (done < text.size()) encode_rest(piece.slice(done, text.size()), encoding);
 }
 
-AddedTokens::AddedTokens(const Settings& settings, const Normalizer& normalizer,
+AddedTokens::AddedTokens(const std::vector<Config>& entries, const Normalizer& normalizer,
                          Vocabulary& vocabulary) {
   std::map<Id, AddedToken> tokens;  // Of two entries for one token, the later counts.
-  for (const Settings& entry : settings.list()) {
+  for (const Config& entry : entries) {
     const std::string content = entry["content"].text();
     if (content.empty()) continue;
     Id& id = ids.try_emplace(content, vocabulary.find(content)).first->second;

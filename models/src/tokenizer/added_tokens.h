@@ -9,7 +9,7 @@
 
 #include "encoder.h"
 #include "normalizer.h"
-#include "settings.h"
+#include "stage.h"
 
 namespace weft::models::tokenizing {
 
@@ -38,7 +38,8 @@ class TokenFinder {
 
 struct AddedTokens {
   /// Those that are new get the vocabulary's next ids, as in `tokenizers`.
-  AddedTokens(const Settings& settings, const Normalizer& normalizer, Vocabulary& vocabulary);
+  AddedTokens(const std::vector<Config>& entries, const Normalizer& normalizer,
+              Vocabulary& vocabulary);
 
   TokenFinder in_raw_text, in_normalized_text;
   std::map<std::string, Id, std::less<>> ids;

@@ -18,14 +18,14 @@ void add_symbol(Id id, Encoding& encoding) { encoding.symbols.emplace_back().id 
 
 class BytePairModel {
  public:
-  BytePairModel(const Settings& settings, const Vocabulary& vocabulary, const MergeList& merges)
+  BytePairModel(const Config& settings, const Vocabulary& vocabulary, const MergeList& merges)
       : vocabulary_(vocabulary),
         merges_(merges, vocabulary),
-        fuses_unknowns_(settings["fuse_unk"].flag_or(false)),
-        prefers_whole_words_(settings["ignore_merges"].flag_or(false)) {
-    const Settings unknown = settings["unk_token"];
-    if (!unknown.is_null()) unknown_ = vocabulary.require(unknown.text(), unknown.name());
-    const bool falls_back = settings["byte_fallback"].flag_or(false);
+        fuses_unknowns_(settings["fuse_unk"].flag(false)),
+        prefers_whole_words_(settings["ignore_merges"].flag(false)) {
+    const Config unknown = settings["unk_token"];
+    if (!unknown.is_absent()) unknown_ = vocabulary.require(unknown.text(), unknown.name());
+    const bool falls_back = settings["byte_fallback"].flag(false);
     for (int byte = 0; byte < std::ssize(id_of_byte_); ++byte) {
       id_of_byte_[byte] = falls_back ? vocabulary.find(fallback_token(byte)) : kNoId;
     }
@@ -89,12 +89,12 @@ class BytePairModel {
 
 }  // namespace
 
-Encoder byte_pair_model(const Settings& settings, const Vocabulary& vocabulary,
+Encoder byte_pair_model(const Config& settings, const Vocabulary& vocabulary,
                         const MergeList& merges) {
-  settings.allow_only({"unk_token", "fuse_unk", "byte_fallback", "ignore_merges",
-                       "continuing_subword_prefix", "end_of_word_suffix"});
+  allow_only(settings, {"unk_token", "fuse_unk", "byte_fallback", "ignore_merges",
+                        "continuing_subword_prefix", "end_of_word_suffix"});
   for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
-    if (!settings[affix].text_or("").empty()) settings[affix].refuse("for BPE");
+    if (!settings[affix].text("").empty()) settings[affix].refuse("an empty one for BPE");
   }
   return [model = std::make_shared<const BytePairModel>(settings, vocabulary, merges)](
              Piece word, Encoding& encoding) { model->encode(word.text, encoding); };

@@ -46,9 +46,9 @@ std::string tidied(std::string text) {
   return text;
 }
 
-Step word_piece(const Settings& step) {
-  step.allow_only({"prefix", "cleanup"});
-  return [prefix = step["prefix"].text(), tidies = step["cleanup"].flag_or(true)](
+Step word_piece(const Config& step) {
+  allow_only(step, {"prefix", "cleanup"});
+  return [prefix = step["prefix"].text(), tidies = step["cleanup"].flag(true)](
              std::string_view token, bool is_first) {
     const bool is_inner = !is_first && token.starts_with(prefix);
     std::string text =
@@ -57,23 +57,23 @@ Step word_piece(const Settings& step) {
   };
 }
 
-Step metaspace(const Settings& step) {
+Step metaspace(const Config& step) {
   return [space = Metaspace(step)](std::string_view token, bool is_first) {
     return replace_all(token, space.mark, is_first && space.marks_first_piece ? "" : " ");
   };
 }
 
-Step strip(const Settings& step) {
-  step.allow_only({"content", "start", "stop"});
-  if (step["start"].number() > 1) step["start"].refuse();
-  if (step["stop"].number() > 0) step["stop"].refuse();
-  return [prefix = step["start"].number() == 1 ? step["content"].text() : ""](
-             std::string_view token, bool is_first) {
+Step strip(const Config& step) {
+  allow_only(step, {"content", "start", "stop"});
+  if (step["start"].index() > 1) step["start"].refuse("0 and 1");
+  if (step["stop"].index() > 0) step["stop"].refuse("0");
+  return [prefix = step["start"].index() == 1 ? step["content"].text() : ""](std::string_view token,
+                                                                             bool is_first) {
     return std::string(token.substr(is_first && token.starts_with(prefix) ? prefix.size() : 0));
   };
 }
 
-Step replace(const Settings& step) {
+Step replace(const Config& step) {
   return [rewrite = replacement(step)](std::string_view token, bool /*is_first*/) {
     return rewrite(token);
   };
@@ -84,18 +84,18 @@ enum class Scope { token, run_of_bytes, text };
 
 }  // namespace
 
-Decoder::Decoder(const Settings& settings) {
-  if (settings.is_null()) steps_.emplace_back(spaced);
+Decoder::Decoder(const Config& settings) {
+  if (settings.is_absent()) steps_.emplace_back(spaced);
   Scope scope = Scope::token;
-  for (const Settings& step : settings.steps("decoders")) {
+  for (const Config& step : steps_of(settings, "decoders")) {
     const std::string type = step["type"].text();
     if (type == "Fuse") {
       scope = Scope::text;
     } else if (type == "Strip") {
-      if (scope != Scope::text) step["type"].refuse("before Fuse");
+      if (scope != Scope::text) step["type"].refuse("a Strip that follows Fuse");
       steps_.push_back(strip(step));
     } else if (scope != Scope::token) {
-      step["type"].refuse("after tokens have been joined");
+      step["type"].refuse("Fuse and Strip once tokens have been joined");
     } else if (type == "ByteLevel") {
       steps_.emplace_back(from_byte_level);
       scope = Scope::text;
@@ -110,7 +110,7 @@ Decoder::Decoder(const Settings& settings) {
     } else if (type == "WordPiece") {
       steps_.push_back(word_piece(step));
     } else {
-      step["type"].refuse();
+      step["type"].refuse("ByteFallback, ByteLevel, Fuse, Metaspace, Replace, Strip and WordPiece");
     }
   }
 }

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "settings.h"
+#include "stage.h"
 
 namespace weft::models::tokenizing {
 
@@ -14,7 +14,7 @@ class Decoder {
  public:
   using Step = std::function<std::string(std::string_view token, bool is_first)>;
 
-  explicit Decoder(const Settings& settings);
+  explicit Decoder(const Config& settings);
 
   /// They may begin or end in the middle of a character.
   std::string bytes_of(std::string_view token, bool is_first) const;

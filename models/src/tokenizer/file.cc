@@ -1,10 +1,8 @@
 #include "file.h"
 
 #include <algorithm>
-#include <fstream>
 #include <nlohmann/json.hpp>
 #include <string_view>
-#include <system_error>
 #include <utility>
 
 #include "fail.h"
@@ -13,21 +11,6 @@ namespace weft::models::tokenizing {
 namespace {
 
 using Json = nlohmann::json;
-
-constexpr std::uintmax_t kMaxBytes = 256 << 20;  // Gemma 3's, among the largest, has 33 MB.
-constexpr std::size_t kMaxNesting = 32;
-
-std::string content_of(const std::filesystem::path& path) {
-  std::error_code error;
-  const std::uintmax_t size = std::filesystem::file_size(path, error);
-  if (error) fail("cannot read {}: {}", path.filename().string(), error.message());
-  if (size > kMaxBytes) fail("the file has {} bytes, and the limit is {}", size, kMaxBytes);
-  std::string content(size, '\0');
-  if (!std::ifstream(path, std::ios::binary).read(content.data(), std::ssize(content))) {
-    fail("cannot read {}", path.filename().string());
-  }
-  return content;
-}
 
 // Takes the parser's events, and sends each to the settings, the vocabulary or the merges.
 class Reader {
@@ -79,7 +62,7 @@ class Reader {
 
   static bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
                           const Json::exception& error) {
-    fail("it is not valid JSON: {:.300}", error.what());
+    fail("not JSON: {:.200}", error.what());
   }
 
  private:
@@ -97,7 +80,7 @@ class Reader {
   Json& new_value() {
     if (place_ == Place::vocabulary) fail("model.vocab gives \"{:.80}\" no valid id", key_);
     if (place_ != Place::settings) refuse_merge(file_.merges.sizes.size());
-    if (open_.empty()) return *file_.settings;
+    if (open_.empty()) return *file_.json;
     return open_.back()->is_array() ? open_.back()->emplace_back() : (*open_.back())[key_];
   }
 
@@ -107,7 +90,6 @@ class Reader {
   }
 
   bool open(Json container) {
-    if (open_.size() == kMaxNesting) fail("it is nested more than {} deep", kMaxNesting);
     open_.push_back(&(new_value() = std::move(container)));
     return true;
   }
@@ -144,13 +126,13 @@ class Reader {
 
 }  // namespace
 
-File read_file(const std::filesystem::path& path) {
-  File file;
-  file.settings = std::make_shared<Json>();
-  Reader reader(file);
-  Json::sax_parse(content_of(path), &reader);
-  file.vocabulary.build_index();
-  return file;
+File::File(const std::string& path) : json(std::make_shared<Json>()), settings(path, json) {
+  const std::optional<std::string> text = read_json_if_present(path);
+  if (!text) fail("no such file");
+  Reader reader(*this);
+  Json::sax_parse(*text, &reader);
+  vocabulary.build_index();
+  added_tokens = settings["added_tokens"].list();
 }
 
 }  // namespace weft::models::tokenizing

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
 
+#include "config.h"
 #include "vocabulary.h"
 
 namespace weft::models::tokenizing {
@@ -17,14 +17,16 @@ struct MergeList {
   std::vector<std::uint32_t> sizes;
 };
 
-/// A JSON file. A tokenizer's two long tables are kept out of `settings`, where they would take
-/// many times the time and memory.
+/// A tokenizer.json. Its two long tables are kept out of `json`, where they would take many times
+/// the time and memory.
 struct File {
-  std::shared_ptr<nlohmann::json> settings;
+  explicit File(const std::string& path);
+
+  std::shared_ptr<nlohmann::json> json;
+  Config settings;  ///< A view of `json`.
+  std::vector<Config> added_tokens;
   Vocabulary vocabulary;
   MergeList merges;
 };
-
-File read_file(const std::filesystem::path& path);
 
 }  // namespace weft::models::tokenizing

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <filesystem>
+#include <string>
 
 #include "file.h"
 
 namespace weft::models::tokenizing {
 
-/// A folder's tokenizer.json, with the changes that transformers' AutoTokenizer makes to it.
-File read_folder(const std::filesystem::path& folder);
+/// Makes the changes that transformers' AutoTokenizer makes to a folder's tokenizer.json.
+void follow_configuration(const std::string& folder, File& file);
 
 }  // namespace weft::models::tokenizing

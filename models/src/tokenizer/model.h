@@ -4,12 +4,12 @@
 
 #include "encoder.h"
 #include "file.h"
-#include "settings.h"
+#include "stage.h"
 
 namespace weft::models::tokenizing {
 
-Encoder byte_pair_model(const Settings& settings, const Vocabulary& vocabulary,
+Encoder byte_pair_model(const Config& settings, const Vocabulary& vocabulary,
                         const MergeList& merges);
-Encoder word_piece_model(const Settings& settings, const Vocabulary& vocabulary);
+Encoder word_piece_model(const Config& settings, const Vocabulary& vocabulary);
 
 }  // namespace weft::models::tokenizing

@@ -126,17 +126,17 @@ std::string with_ideographs_apart(std::string_view text) {
   });
 }
 
-void add_bert_steps(const Settings& step, std::vector<Rewrite>& steps) {
-  step.allow_only({"clean_text", "handle_chinese_chars", "strip_accents", "lowercase"});
-  const bool lowercases = step["lowercase"].flag_or(true);
-  if (step["clean_text"].flag_or(true)) steps.emplace_back(cleaned);
-  if (step["handle_chinese_chars"].flag_or(true)) steps.emplace_back(with_ideographs_apart);
-  if (step["strip_accents"].flag_or(lowercases)) steps.emplace_back(without_accents);
+void add_bert_steps(const Config& step, std::vector<Rewrite>& steps) {
+  allow_only(step, {"clean_text", "handle_chinese_chars", "strip_accents", "lowercase"});
+  const bool lowercases = step["lowercase"].flag(true);
+  if (step["clean_text"].flag(true)) steps.emplace_back(cleaned);
+  if (step["handle_chinese_chars"].flag(true)) steps.emplace_back(with_ideographs_apart);
+  if (step["strip_accents"].flag(lowercases)) steps.emplace_back(without_accents);
   if (lowercases) steps.emplace_back(lowercased);
 }
 
-Rewrite prepending(const Settings& step) {
-  step.allow_only({"prepend"});
+Rewrite prepending(const Config& step) {
+  allow_only(step, {"prepend"});
   return [prefix = step["prepend"].text()](std::string_view text) {
     return text.empty() ? std::string() : prefix + std::string(text);
   };
@@ -144,27 +144,27 @@ Rewrite prepending(const Settings& step) {
 
 }  // namespace
 
-Rewrite replacement(const Settings& step) {
-  step.allow_only({"pattern", "content"});
-  step["pattern"].allow_only({"String"});
-  return [from = step["pattern"]["String"].nonempty_text(), to = step["content"].text()](
+Rewrite replacement(const Config& step) {
+  allow_only(step, {"pattern", "content"});
+  allow_only(step["pattern"], {"String"});
+  return [from = nonempty_text(step["pattern"]["String"]), to = step["content"].text()](
              std::string_view text) { return replace_all(text, from, to); };
 }
 
-Normalizer::Normalizer(const Settings& settings) {
-  for (const Settings& step : settings.steps("normalizers")) {
+Normalizer::Normalizer(const Config& settings) {
+  for (const Config& step : steps_of(settings, "normalizers")) {
     const std::string type = step["type"].text();
     if (type == "BertNormalizer") {
       add_bert_steps(step, steps_);
     } else if (type == "NFC") {
-      step.allow_only({});
+      allow_only(step, {});
       steps_.emplace_back(composed);
     } else if (type == "Prepend") {
       steps_.push_back(prepending(step));
     } else if (type == "Replace") {
       steps_.push_back(replacement(step));
     } else {
-      step["type"].refuse();
+      step["type"].refuse("BertNormalizer, NFC, Prepend and Replace");
     }
   }
 }

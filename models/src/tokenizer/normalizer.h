@@ -5,19 +5,19 @@
 #include <string_view>
 #include <vector>
 
-#include "settings.h"
+#include "stage.h"
 
 namespace weft::models::tokenizing {
 
 using Rewrite = std::function<std::string(std::string_view)>;
 
 /// A Replace step, which decoders have too.
-Rewrite replacement(const Settings& step);
+Rewrite replacement(const Config& step);
 
 /// Rewrites a text before it is split.
 class Normalizer {
  public:
-  explicit Normalizer(const Settings& settings);
+  explicit Normalizer(const Config& settings);
 
   /// The result is `text` itself, or lies in `storage`.
   std::string_view operator()(std::string_view text, std::string& storage) const;

@@ -12,39 +12,40 @@ namespace {
 using Part = PostProcessor::Part;
 using Template = PostProcessor::Template;
 
-std::int64_t read_id(const Settings& id, std::int64_t vocabulary_size) {
-  if (id.number() >= vocabulary_size) id.refuse("beyond the vocabulary");
-  return id.number();
+std::int64_t read_id(const Config& id, std::int64_t vocabulary_size) {
+  if (id.index() >= vocabulary_size) id.refuse("ids that are in the vocabulary");
+  return id.index();
 }
 
-Part read_text_part(const Settings& sequence, bool is_pair) {
+Part read_text_part(const Config& sequence, bool is_pair) {
   const std::string name = sequence["id"].text();
-  if (name != "A" && !(is_pair && name == "B")) sequence["id"].refuse();
-  return {name == "A" ? 0 : 1, {}, sequence["type_id"].number()};
+  if (name != "A" && !(is_pair && name == "B")) sequence["id"].refuse("A, and B in a pair");
+  return {name == "A" ? 0 : 1, {}, sequence["type_id"].index()};
 }
 
-Template read_template(const Settings& step, bool is_pair, std::int64_t vocabulary_size) {
+Template read_template(const Config& step, bool is_pair, std::int64_t vocabulary_size) {
   Template parts;
-  for (const Settings& item : step[is_pair ? "pair" : "single"].list()) {
-    const Settings special = item["SpecialToken"];
-    if (special.is_null()) {
+  const Config items = step[is_pair ? "pair" : "single"];
+  for (const Config& item : items.list()) {
+    const Config special = item["SpecialToken"];
+    if (special.is_absent()) {
       parts.push_back(read_text_part(item["Sequence"], is_pair));
       continue;
     }
-    const Settings ids = step["special_tokens"][special["id"].text()]["ids"];
-    if (ids.is_null()) fail("{} is missing", ids.name());
-    parts.push_back({std::nullopt, {}, special["type_id"].number()});
-    for (const Settings& id : ids.list()) {
+    const Config ids = step["special_tokens"][special["id"].text()]["ids"];
+    if (ids.is_absent()) ids.fail("is missing");
+    parts.push_back({std::nullopt, {}, special["type_id"].index()});
+    for (const Config& id : ids.list()) {
       parts.back().special_tokens.push_back(read_id(id, vocabulary_size));
     }
   }
-  if (std::ranges::count(parts, 0, &Part::text) != 1) step[is_pair ? "pair" : "single"].refuse();
+  if (std::ranges::count(parts, 0, &Part::text) != 1) items.fail("must have the text A once");
   return parts;
 }
 
-Part read_bert_token(const Settings& token_and_id, std::int64_t vocabulary_size) {
-  const std::vector<Settings> both = token_and_id.list();
-  if (both.size() != 2) token_and_id.refuse();
+Part read_bert_token(const Config& token_and_id, std::int64_t vocabulary_size) {
+  const std::vector<Config> both = token_and_id.list();
+  if (both.size() != 2) token_and_id.fail("must be a token and its id");
   return {std::nullopt, {read_id(both[1], vocabulary_size)}, 0};
 }
 
@@ -72,24 +73,24 @@ void truncate(std::span<Ids> texts, std::int64_t room) {
 
 }  // namespace
 
-PostProcessor::PostProcessor(const Settings& settings, std::int64_t vocabulary_size) {
+PostProcessor::PostProcessor(const Config& settings, std::int64_t vocabulary_size) {
   bool has_template = false;
-  for (const Settings& step : settings.steps("processors")) {
+  for (const Config& step : steps_of(settings, "processors")) {
     const std::string type = step["type"].text();
     if (type == "ByteLevel") continue;  // It changes only offsets, which weft does not give.
-    if (std::exchange(has_template, true)) step["type"].refuse("after another template");
+    if (std::exchange(has_template, true)) step["type"].refuse("ByteLevel after a template");
     if (type == "TemplateProcessing") {
-      step.allow_only({"single", "pair", "special_tokens"});
+      allow_only(step, {"single", "pair", "special_tokens"});
       single_ = read_template(step, false, vocabulary_size);
       pair_ = read_template(step, true, vocabulary_size);
     } else if (type == "BertProcessing") {
-      step.allow_only({"cls", "sep"});
+      allow_only(step, {"cls", "sep"});
       const Part start = read_bert_token(step["cls"], vocabulary_size);
       const Part end = read_bert_token(step["sep"], vocabulary_size);
       single_ = {start, single_[0], end};
       pair_ = {start, pair_[0], end, pair_[1], {std::nullopt, end.special_tokens, 1}};
     } else {
-      step["type"].refuse();
+      step["type"].refuse("BertProcessing, ByteLevel and TemplateProcessing");
     }
   }
 }

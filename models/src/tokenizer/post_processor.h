@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "settings.h"
+#include "stage.h"
 
 namespace weft::models::tokenizing {
 
@@ -24,7 +24,7 @@ class PostProcessor {
   };
   using Template = std::vector<Part>;
 
-  PostProcessor(const Settings& settings, std::int64_t vocabulary_size);
+  PostProcessor(const Config& settings, std::int64_t vocabulary_size);
 
   EncodedPair operator()(std::span<Ids> texts, const EncodeOptions& options) const;
 

@@ -55,32 +55,32 @@ struct Split {
   }
 };
 
-Behavior behavior_of(const Settings& setting) {
+Behavior behavior_of(const Config& setting) {
   const std::string name = setting.text();
   if (name == "Removed") return Behavior::removed;
   if (name == "Isolated") return Behavior::isolated;
   if (name == "MergedWithPrevious") return Behavior::merged_with_previous;
   if (name == "MergedWithNext") return Behavior::merged_with_next;
   if (name == "Contiguous") return Behavior::contiguous;
-  setting.refuse();
+  setting.refuse("Removed, Isolated, MergedWithPrevious, MergedWithNext and Contiguous");
 }
 
-Encoder split(const Settings& step, Encoder next) {
-  step.allow_only({"pattern", "behavior", "invert"});
-  const Settings regex = step["pattern"]["Regex"];
-  return Split{
-      regex.is_null() ? Pattern::literal(step["pattern"]["String"].text()) : Pattern(regex.text()),
-      behavior_of(step["behavior"]), std::move(next), !step["invert"].flag_or(false)};
+Encoder split(const Config& step, Encoder next) {
+  allow_only(step, {"pattern", "behavior", "invert"});
+  const Config regex = step["pattern"]["Regex"];
+  return Split{regex.is_absent() ? Pattern::literal(step["pattern"]["String"].text())
+                                 : Pattern(regex.text()),
+               behavior_of(step["behavior"]), std::move(next), !step["invert"].flag(false)};
 }
 
-Encoder digits(const Settings& step, Encoder next) {
-  step.allow_only({"individual_digits"});
-  const bool one_by_one = step["individual_digits"].flag_or(false);
+Encoder digits(const Config& step, Encoder next) {
+  allow_only(step, {"individual_digits"});
+  const bool one_by_one = step["individual_digits"].flag(false);
   return Split{Pattern(one_by_one ? R"(\p{N})" : R"(\p{N}+)"), Behavior::isolated, std::move(next)};
 }
 
-Encoder bert(const Settings& step, Encoder next) {
-  step.allow_only({});
+Encoder bert(const Config& step, Encoder next) {
+  allow_only(step, {});
   return Split{Pattern(kBertWords), Behavior::removed, std::move(next), false};
 }
 
@@ -94,19 +94,19 @@ Encoder starting_with(std::string prefix, bool every_piece, Encoder next) {
   };
 }
 
-Encoder byte_level(const Settings& step, Encoder next) {
-  step.allow_only({"add_prefix_space", "use_regex", "trim_offsets"});
+Encoder byte_level(const Config& step, Encoder next) {
+  allow_only(step, {"add_prefix_space", "use_regex", "trim_offsets"});
   Encoder encoder = [next = std::move(next)](Piece piece, Encoding& encoding) {
     next({spell_bytes(piece.text), piece.starts_text}, encoding);
   };
-  if (step["use_regex"].flag_or(true)) {
+  if (step["use_regex"].flag(true)) {
     encoder = Split{Pattern(kGpt2Words), Behavior::isolated, std::move(encoder)};
   }
-  if (!step["add_prefix_space"].flag_or(true)) return encoder;
+  if (!step["add_prefix_space"].flag(true)) return encoder;
   return starting_with(" ", true, std::move(encoder));
 }
 
-Encoder metaspace(const Settings& step, Encoder next) {
+Encoder metaspace(const Config& step, Encoder next) {
   const Metaspace space(step);
   if (space.splits) {
     next = Split{Pattern::literal(space.mark), Behavior::merged_with_next, std::move(next)};
@@ -119,22 +119,22 @@ Encoder metaspace(const Settings& step, Encoder next) {
   };
 }
 
-Encoder with_step(const Settings& step, Encoder next) {
+Encoder with_step(const Config& step, Encoder next) {
   const std::string type = step["type"].text();
   if (type == "BertPreTokenizer") return bert(step, std::move(next));
   if (type == "ByteLevel") return byte_level(step, std::move(next));
   if (type == "Digits") return digits(step, std::move(next));
   if (type == "Metaspace") return metaspace(step, std::move(next));
   if (type == "Split") return split(step, std::move(next));
-  step["type"].refuse();
+  step["type"].refuse("BertPreTokenizer, ByteLevel, Digits, Metaspace and Split");
 }
 
 }  // namespace
 
-Encoder pre_tokenized(const Settings& settings, Encoder model) {
-  std::vector<Settings> steps = settings.steps("pretokenizers");
+Encoder pre_tokenized(const Config& settings, Encoder model) {
+  std::vector<Config> steps = steps_of(settings, "pretokenizers");
   std::ranges::reverse(steps);
-  for (const Settings& step : steps) model = with_step(step, std::move(model));
+  for (const Config& step : steps) model = with_step(step, std::move(model));
   return model;
 }
 

@@ -23,11 +23,11 @@ namespace {
 
 constexpr std::size_t kMaxTextBytes = 1 << 30;  // BPE's positions have 32 bits.
 
-Encoder model_of(const Settings& settings, const Vocabulary& vocabulary, const MergeList& merges) {
+Encoder model_of(const Config& settings, const Vocabulary& vocabulary, const MergeList& merges) {
   // Older files name no type.
-  const bool has_word_limit = !settings["max_input_chars_per_word"].is_null();
-  const std::string type = settings["type"].text_or(has_word_limit ? "WordPiece" : "BPE");
-  if (type != "BPE" && type != "WordPiece") settings["type"].refuse();
+  const bool has_word_limit = settings.has("max_input_chars_per_word");
+  const std::string type = settings["type"].text(has_word_limit ? "WordPiece" : "BPE");
+  if (type != "BPE" && type != "WordPiece") settings["type"].refuse("BPE and WordPiece");
   if (vocabulary.size() == 0) fail("model.vocab must map tokens to ids");
   return type == "BPE" ? byte_pair_model(settings, vocabulary, merges)
                        : word_piece_model(settings, vocabulary);
@@ -46,17 +46,17 @@ void check_text(std::string_view text) {
 }  // namespace
 
 struct Tokenizer::Stages {
-  Stages(const Settings& settings, Vocabulary tokens, const MergeList& merges)
-      : vocabulary(std::move(tokens)),
-        encode_words(pre_tokenized(settings["pre_tokenizer"],
-                                   model_of(settings["model"], vocabulary, merges))),
-        normalizer(settings["normalizer"]),
-        added(settings["added_tokens"], normalizer, vocabulary),
-        post_processor(settings["post_processor"], vocabulary.size()),
-        decoder(settings["decoder"]) {
+  explicit Stages(File file)
+      : vocabulary(std::move(file.vocabulary)),
+        encode_words(pre_tokenized(file.settings["pre_tokenizer"],
+                                   model_of(file.settings["model"], vocabulary, file.merges))),
+        normalizer(file.settings["normalizer"]),
+        added(file.added_tokens, normalizer, vocabulary),
+        post_processor(file.settings["post_processor"], vocabulary.size()),
+        decoder(file.settings["decoder"]) {
     // Like transformers, weft leaves truncation and padding to the caller.
-    settings.allow_only({"version", "truncation", "padding", "added_tokens", "normalizer",
-                         "pre_tokenizer", "model", "post_processor", "decoder"});
+    allow_only(file.settings, {"version", "truncation", "padding", "added_tokens", "normalizer",
+                               "pre_tokenizer", "model", "post_processor", "decoder"});
   }
 
   Ids encode(std::string_view text, const EncodeOptions& options) const {
@@ -81,13 +81,18 @@ struct Tokenizer::Stages {
 };
 
 Tokenizer::Tokenizer(const std::string& path) {
+  std::error_code ignored;
+  const bool is_folder = std::filesystem::is_directory(path, ignored);
+  const std::string file_path =
+      is_folder ? (std::filesystem::path(path) / "tokenizer.json").string() : path;
   try {
-    std::error_code ignored;
-    File file = std::filesystem::is_directory(path, ignored) ? read_folder(path) : read_file(path);
-    stages_ = std::make_shared<const Stages>(Settings(*file.settings), std::move(file.vocabulary),
-                                             file.merges);
+    File file(file_path);
+    if (is_folder) follow_configuration(path, file);
+    stages_ = std::make_shared<const Stages>(std::move(file));
+  } catch (const FileError&) {
+    throw;  // It names its file already.
   } catch (const Error& error) {
-    fail("Tokenizer: {}: {}", path, error.what());
+    throw FileError(file_path, error.what());
   }
 }
 

@@ -11,7 +11,7 @@ struct WordPieceModel {
   const Vocabulary& vocabulary;
   Id unknown;
   std::string inner_prefix;
-  std::int64_t max_characters;
+  double max_characters;  // A file may turn the limit off with a huge one.
 
   void operator()(Piece word, Encoding& encoding) const {
     const std::size_t before = encoding.ids.size();
@@ -53,12 +53,12 @@ struct WordPieceModel {
 
 }  // namespace
 
-Encoder word_piece_model(const Settings& settings, const Vocabulary& vocabulary) {
-  settings.allow_only({"unk_token", "continuing_subword_prefix", "max_input_chars_per_word"});
-  const Settings unknown = settings["unk_token"];
+Encoder word_piece_model(const Config& settings, const Vocabulary& vocabulary) {
+  allow_only(settings, {"unk_token", "continuing_subword_prefix", "max_input_chars_per_word"});
+  const Config unknown = settings["unk_token"];
   return WordPieceModel{vocabulary, vocabulary.require(unknown.text(), unknown.name()),
                         settings["continuing_subword_prefix"].text(),
-                        settings["max_input_chars_per_word"].number()};
+                        settings["max_input_chars_per_word"].positive()};
 }
 
 }  // namespace weft::models::tokenizing

@@ -4,36 +4,65 @@
 #include <fstream>
 #include <limits>
 #include <nlohmann/json.hpp>
-#include <sstream>
+#include <utility>
 
 namespace weft::models {
+namespace {
 
 using Json = nlohmann::json;
 
-std::optional<std::string> read_if_present(const std::string& path) {
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(path, ignored)) return std::nullopt;
-  const std::ifstream file(path, std::ios::binary);
-  if (!file) throw Error(path + ": cannot be read");
-  return (std::ostringstream() << file.rdbuf()).str();
+constexpr std::uintmax_t kMaxBytes = 256 << 20;  // Gemma 3's large tokenizer.json has 33 MB.
+constexpr int kMaxNesting = 32;
+
+// The parser could tell through its callback, but then takes quadratic time.
+bool is_nested_too_deep(std::string_view json) {
+  int depth = 0;
+  bool is_in_string = false;
+  for (std::size_t i = 0; i < json.size() && depth <= kMaxNesting; i += json[i] == '\\' ? 2 : 1) {
+    if (json[i] == '"') is_in_string = !is_in_string;
+    if (!is_in_string && (json[i] == '[' || json[i] == '{')) ++depth;
+    if (!is_in_string && (json[i] == ']' || json[i] == '}')) --depth;
+  }
+  return depth > kMaxNesting;
 }
 
-Config::Config(std::string path) : path_(std::move(path)) {
-  const std::optional<std::string> text = read_if_present(path_);
-  try {
-    if (text) json_ = std::make_shared<const Json>(Json::parse(*text));
-  } catch (const Json::exception& error) {
-    throw Error(fmt::format("{}: not JSON: {:.200}", path_, error.what()));
-  }
+}  // namespace
+
+std::optional<std::string> read_if_present(const std::string& path) {
+  std::error_code no_file;
+  const std::uintmax_t size = std::filesystem::file_size(path, no_file);
+  if (no_file) return std::nullopt;
+  if (size > kMaxBytes)
+    throw FileError(path, fmt::format("has {} bytes, and the limit is {}", size, kMaxBytes));
+  std::string content(size, '\0');
+  if (!std::ifstream(path, std::ios::binary).read(content.data(), std::ssize(content)))
+    throw FileError(path, "cannot be read");
+  return content;
 }
+
+std::optional<std::string> read_json_if_present(const std::string& path) {
+  std::optional<std::string> text = read_if_present(path);
+  if (text && is_nested_too_deep(*text))
+    throw FileError(path, fmt::format("is nested more than {} deep", kMaxNesting));
+  return text;
+}
+
+Config::Config(std::string path, std::shared_ptr<const Json> json)
+    : path_(std::move(path)), json_(std::move(json)) {}
 
 Config::Config(const std::string& folder, const std::string& file)
     : Config(if_present(folder, file)) {
-  if (!json_) throw Error(path_ + ": no such file; a model is a folder, downloaded beforehand");
+  if (!json_) throw FileError(path_, "no such file; a model is a folder, downloaded beforehand");
 }
 
 Config Config::if_present(const std::string& folder, const std::string& file) {
-  return Config((std::filesystem::path(folder) / file).string());
+  const std::string path = (std::filesystem::path(folder) / file).string();
+  const std::optional<std::string> text = read_json_if_present(path);
+  try {
+    return {path, text ? std::make_shared<const Json>(Json::parse(*text)) : nullptr};
+  } catch (const Json::exception& error) {
+    throw FileError(path, fmt::format("not JSON: {:.200}", error.what()));
+  }
 }
 
 Config Config::part(const Json* json, std::string name) const {
@@ -43,13 +72,25 @@ Config Config::part(const Json* json, std::string name) const {
   return inner;
 }
 
-Config Config::operator[](const std::string& key) const {
+void Config::check_is_object() const {
   if (json_ && !is_object()) fail("must be an object, but is " + describe());
+}
+
+Config Config::operator[](const std::string& key) const {
+  check_is_object();
   return part(json_ && json_->contains(key) ? &json_->at(key) : nullptr,
               name_.empty() ? key : name_ + '.' + key);
 }
 
 bool Config::is_object() const { return json_ && json_->is_object(); }
+
+std::vector<std::string> Config::keys() const {
+  check_is_object();
+  if (!json_) return {};
+  std::vector<std::string> all;
+  for (const auto& field : json_->items()) all.push_back(field.key());
+  return all;
+}
 
 std::vector<Config> Config::list() const {
   if (!json_) return {};
@@ -102,7 +143,7 @@ void Config::refuse(const std::string& supported) const {
 }
 
 void Config::fail(const std::string& problem) const {
-  throw Error(fmt::format("{}: {} {}", path_, name_.empty() ? "it" : name_, problem));
+  throw FileError(path_, fmt::format("{} {}", name_.empty() ? "it" : name_, problem));
 }
 
 std::string Config::describe() const {
