@@ -163,6 +163,7 @@ def write(folder: Path, name: str) -> None:
     np.savez(folder / f"{name}.npz", **feed)
     export(folder / f"{name}.onnx", network.eval(), feed, dict.fromkeys(feed, axes), dynamo=False)
     np.save(folder / f"{name}.f64.npy", exact_output(network.eval(), feed))
+    np.savez(folder / f"{name}.calibration.npz", **MAKERS[maker]()[1])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Quantizes one of the race's networks with ONNX Runtime's own tools, calibrated on its input."""
+"""Quantizes one of the race's networks with ONNX Runtime's own tools."""
 
 import logging
 import sys
@@ -30,7 +30,7 @@ def write_static(model: Path, scratch: Path) -> None:
     quantization.quantize_static(
         scratch,
         model.with_suffix(".ort-qdq.onnx"),
-        OneFeed(dict(np.load(model.with_suffix(".npz")))),
+        OneFeed(dict(np.load(model.with_suffix(".calibration.npz")))),
         per_channel=True,
         activation_type=quantization.QuantType.QUInt8,
         # An attention mask, which is added to the scores, would take up all of their range.

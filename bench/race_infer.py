@@ -162,9 +162,9 @@ def print_summary(results: dict[str, Figures]) -> None:
 
 
 def quantize(name: str) -> None:
-    """Calibrated on the input that is timed. Only weft's file can have gone stale."""
+    """Calibrated on another draw of the input. Only weft's file can have gone stale."""
     model = f"{MODELS / name}.onnx"
-    files = [f"--input={MODELS / name}.npz", f"--output={MODELS / name}.weft.onnx"]
+    files = [f"--input={MODELS / name}.calibration.npz", f"--output={MODELS / name}.weft.onnx"]
     subprocess.check_call([PROGRAMS / "weft", "quantize", model, *files], stdout=2)
     if not (MODELS / f"{name}.ort-qdq.onnx").exists():
         subprocess.check_call(peer_command("quantize_peer.py", model), stdout=2)

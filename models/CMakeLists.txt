@@ -9,7 +9,8 @@ add_library(weft_models ${sources})
 add_library(weft::models ALIAS weft_models)
 set_target_properties(weft_models PROPERTIES EXPORT_NAME models POSITION_INDEPENDENT_CODE ON)
 
-target_include_directories(weft_models PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_include_directories(weft_models PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  PRIVATE src)
 target_link_libraries(weft_models PUBLIC weft
   PRIVATE fmt::fmt PkgConfig::weft_text $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 target_compile_options(weft_models PRIVATE -fno-fast-math $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
