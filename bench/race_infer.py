@@ -83,7 +83,7 @@ Figures = dict[str, Json]
 
 def export_missing(names: list[str]) -> None:
     MODELS.mkdir(parents=True, exist_ok=True)
-    if missing := [name for name in names if not (MODELS / f"{name}.f64.npy").exists()]:
+    if missing := [name for name in names if not (MODELS / f"{name}.calibration.npz").exists()]:
         subprocess.check_call(peer_command("infer_models.py", str(MODELS), *missing), stdout=2)
 
 

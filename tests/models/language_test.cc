@@ -245,6 +245,8 @@ TEST_F(LanguageModels, AChatFramesItsTurns) {
             "<|im_start|>system\nbekind<|im_end|>\n<|im_start|>user\nhi<|im_end|>\n"
             "<|im_start|>assistant\n<|im_end|>\n<|im_start|>user\nimend<|im_end|>\n"
             "<|im_start|>assistant\n");
+  write("chat_template.jinja", "{{ '<|im_start|>user<|im_sep|>' + m + '<|im_end|>' }}");
+  EXPECT_TRUE(fails([&] { Chat{model}; }, {"not ChatML"}));
 }
 
 }  // namespace
