@@ -49,6 +49,14 @@ def saturated(x: Tensor, dtype: torch.dtype) -> Tensor:
     return torch.tensor(values, dtype=dtype)
 
 
+def from_blocks(codes: Tensor, scales: Tensor) -> Tensor:
+    """The padded weight, by the layout in docs/precision.md."""
+    bits = codes.shape[1] // scales.shape[1]
+    fields = (codes.mT.flatten(0, 1)[..., None] >> torch.arange(0, 32, bits)) & (2**bits - 1)
+    steps = (fields - 2 ** (bits - 1)).flatten(1).float()
+    return steps * scales.mT.flatten(0, 1).float().repeat_interleave(32, 1)
+
+
 def scatter_last_wins(x: Tensor, indices: Tensor, values: Tensor) -> Tensor:
     """Scatters along the last axis. PyTorch's own gives a gradient to overwritten values too."""
     own = torch.arange(x.shape[-1]).expand(x.shape)
@@ -129,6 +137,7 @@ HELPERS = [
     or_zero,
     recurrent,
     saturated,
+    from_blocks,
     scatter_last_wins,
     scan,
     statistics,

@@ -50,11 +50,11 @@ int64_t bytes_of(const Module& module) {
 
 /// All but the tables, of which a token needs one row.
 int64_t bytes_read_per_token(const LanguageModel& model) {
-  if (const auto* gpt2 = std::get_if<Gpt2>(&model.network)) {
+  if (const auto* gpt2 = std::get_if<Gpt2>(&model.network())) {
     return bytes_of(model) - bytes_of(gpt2->position_embeddings) -
            (gpt2->lm_head ? bytes_of(gpt2->token_embeddings) : 0);
   }
-  const auto& decoder = std::get<Decoder>(model.network);
+  const auto& decoder = std::get<Decoder>(model.network());
   return bytes_of(model) - (decoder.lm_head ? bytes_of(decoder.embed_tokens) : 0);
 }
 

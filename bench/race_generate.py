@@ -50,7 +50,10 @@ def write_formats(folder: Path, scratch: Path, widths: list[str]) -> None:
     source = scratch / "F32.gguf"
     write_gguf(folder, source)
     for name in {name for width in widths for name in FORMATS[width]} - {"F32"}:
-        command = [f"{LLAMA}/llama-quantize", "--pure", str(source), f"{scratch}/{name}.gguf", name]
+        # weft keeps embeddings and heads in 8 bits at least.
+        tables = ["--token-embedding-type", "q8_0", "--output-tensor-type", "q8_0"]
+        command = [f"{LLAMA}/llama-quantize", "--pure", *(tables if name == "Q4_0" else [])]
+        command += [str(source), f"{scratch}/{name}.gguf", name]
         subprocess.run(command, check=True, capture_output=True)
 
 

@@ -12,7 +12,8 @@ using namespace weft::models;
 
 int main(int argc, char** argv) try {
   const std::string bits = argc == 3 ? argv[2] : "";
-  if (argc != 2 && bits != "8" && bits != "4") throw Error("usage: chat FOLDER [8|4]");
+  if ((argc != 2 && bits != "8" && bits != "4") || argv[1][0] == '-')
+    throw Error("usage: chat FOLDER [8|4]");
   const Weights weights = bits.empty()  ? Weights::stored
                           : bits == "8" ? Weights::int8
                                         : Weights::int4;

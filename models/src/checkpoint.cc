@@ -89,14 +89,15 @@ Dense Checkpoint::dense(const std::string& layer, std::int64_t in, std::int64_t 
 }
 
 Dense Checkpoint::table(const std::string& layer, std::int64_t rows, std::int64_t width) {
-  return dense(layer, width, rows, false);
+  return dense(take(layer + ".weight", {rows, width}), {}, true);
 }
 
-Dense Checkpoint::dense(Tensor weight, const Tensor& bias) const {
+Dense Checkpoint::dense(Tensor weight, const Tensor& bias, bool is_table) const {
   Dense layer;
   const Tensor wide_bias = bias.defined() ? cast(bias, DType::f32) : bias;
   if (weights_ == Weights::int8 || weights_ == Weights::int4) {
-    layer.quantized.emplace(weight, wide_bias, weights_ == Weights::int8 ? 8 : 4);
+    // The last states have outliers, which magnify a head's errors: 4 bits there ruin GPT-2.
+    layer.quantized.emplace(weight, wide_bias, weights_ == Weights::int8 || is_table ? 8 : 4);
   } else {
     const bool is_narrow =
         weights_ == Weights::bf16 || (weights_ == Weights::stored && weight.dtype() == DType::bf16);
@@ -118,7 +119,7 @@ std::optional<Dense> Checkpoint::language_head(const std::string& embeddings, st
   // A tied matrix may be stored under either name, or both.
   if (is_tied && equal(tensors().emplace(table_name, weight).first->second, weight))
     return std::nullopt;
-  return dense(std::move(weight), {});
+  return dense(std::move(weight), {}, true);
 }
 
 Head Checkpoint::head(const std::string& layer, std::int64_t width, const HeadOptions& options) {

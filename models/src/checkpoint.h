@@ -36,7 +36,7 @@ class Checkpoint {
                                      bool is_tied_by_default);
   Head head(const std::string& layer, std::int64_t width, const HeadOptions& options);
   /// Converts a matrix to the chosen width. The bias may be undefined.
-  Dense dense(Tensor weight, const Tensor& bias) const;
+  Dense dense(Tensor weight, const Tensor& bias, bool is_table = false) const;
 
   /// Refuses any weight that is left, unless its name contains one of these.
   void finish(std::initializer_list<std::string_view> unused = {});

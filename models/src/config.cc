@@ -52,7 +52,10 @@ Config::Config(std::string path, std::shared_ptr<const Json> json)
 
 Config::Config(const std::string& folder, const std::string& file)
     : Config(if_present(folder, file)) {
-  if (!json_) throw FileError(path_, "no such file; a model is a folder, downloaded beforehand");
+  if (json_) return;
+  if (std::error_code ignored; std::filesystem::is_directory(folder, ignored))
+    throw FileError(path_, "no such file; download it with the rest of the model");
+  throw FileError(path_, "no such file; a model is a folder, downloaded beforehand");
 }
 
 Config Config::if_present(const std::string& folder, const std::string& file) {

@@ -7,11 +7,17 @@
 namespace weft::models {
 
 TextGenerator::TextGenerator(const LanguageModel& model, const SequenceOptions& options)
-    : model_(&model), tokenizer_(model.folder), sequence_(model, options) {}
+    : sequence_(model, options), end_tokens_(model.end_tokens), tokenizer_(model.folder) {}
 
 std::string TextGenerator::generate(std::string_view prompt, const GenerateOptions& options) {
+  std::vector<std::int64_t> earlier = tokens_;
   clear();
-  return extend(prompt, options);
+  try {
+    return extend(prompt, options);
+  } catch (...) {
+    tokens_ = std::move(earlier);  // The next call reads them again.
+    throw;
+  }
 }
 
 std::string TextGenerator::extend(std::string_view text, const GenerateOptions& options) {
@@ -36,23 +42,34 @@ std::string TextGenerator::write(const GenerateOptions& options) {
     throw Error(fmt::format("max_tokens must be 0 or more, not {}", options.max_tokens));
   if (tokens_.empty()) throw Error("the prompt is empty, so there is no token to go on from");
   Sampler sample({options.temperature, options.top_p, options.seed});
-  // Some tokenizers drop the space before a text's first word, and this is not the first.
-  TextStream stream(tokenizer_, {.skip_special_tokens = true});
-  for (const std::int64_t id : tokenizer_.encode("a", {.add_special_tokens = false}))
-    stream.add(id);
+  TextStream stream = stream_after_tokens();
   std::string text;
   const auto emit = [&](const std::string& piece) {
     text += piece;
     if (options.on_text && !piece.empty()) options.on_text(piece);
   };
   for (std::int64_t count = 0; count < options.max_tokens; ++count) {
+    if (options.should_stop && options.should_stop()) break;
     const std::int64_t token = sample(next_logits());
-    if (std::ranges::count(model_->end_tokens, token) > 0) break;
+    if (std::ranges::count(end_tokens_, token) > 0) {
+      emit(stream.finish());
+      break;
+    }
     tokens_.push_back(token);
     emit(stream.add(token));
   }
-  emit(stream.finish());
   return text;
+}
+
+TextStream TextGenerator::stream_after_tokens() const {
+  TextStream stream(tokenizer_, {.skip_special_tokens = true});
+  // Some tokenizers drop the space before a text's first word, and this is not the first.
+  for (const std::int64_t id : tokenizer_.encode("a", {.add_special_tokens = false}))
+    stream.add(id);
+  // The last call may have ended within a character, of which it held back up to three bytes.
+  for (const std::int64_t id : std::span(tokens_).last(std::min<std::size_t>(tokens_.size(), 3)))
+    stream.add(id);
+  return stream;
 }
 
 Tensor TextGenerator::next_logits() {
@@ -62,7 +79,7 @@ Tensor TextGenerator::next_logits() {
 }
 
 void TextGenerator::keep_first(std::size_t count) {
-  tokens_.resize(count);
+  tokens_.resize(std::min(count, tokens_.size()));
   sequence_.rewind(std::min<std::int64_t>(sequence_.length(), std::ssize(tokens_)));
 }
 

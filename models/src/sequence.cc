@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 #include <weft/compile.h>
-#include <weft/device.h>
 #include <weft/error.h>
 #include <weft/models/sequence.h>
 #include <weft/ops.h>
@@ -51,8 +50,10 @@ struct Step {
 
 struct Sequence::Steps {
   // Packed weights would be a second copy of the model.
-  explicit Steps(const LanguageModel& model) : run({&model, &cache}, {.prepares_weights = false}) {}
+  explicit Steps(const LanguageModel& source)
+      : model(source.share()), run({&model, &cache}, {.prepares_weights = false}) {}
 
+  LanguageModel model;
   std::vector<LayerCache> cache;
   Compiled<Step> run;
 };
@@ -70,6 +71,7 @@ Sequence& Sequence::operator=(Sequence&&) noexcept = default;
 Sequence::~Sequence() = default;
 
 Tensor Sequence::feed(std::span<const int64_t> ids) {
+  if (!steps_) throw Error("this sequence, or its generator, has been moved from");
   if (ids.empty()) throw Error("a language model needs at least one token to go on from");
   if (std::ssize(ids) > context_ - length_)
     throw Error(

@@ -29,7 +29,9 @@ std::string checkpoint_in(std::string_view where, const fs::path& folder) {
   for (const char* name : {"model.safetensors", "model.safetensors.index.json"}) {
     if (fs::exists(folder / name, ignored)) return (folder / name).string();
   }
-  fail(where, "not a regular file, nor a folder with model.safetensors or its index");
+  fail(where,
+       "not a regular file, nor a folder with model.safetensors or its index; pickles such as "
+       "pytorch_model.bin are not read");
 }
 
 TensorMap read_tensor_proto(std::string_view where, const std::string& stem, Bytes file) try {

@@ -127,7 +127,8 @@ Tensor block_linear(const Tensor& x, const QuantizedBlocks& weight, const Tensor
 Tensor block_embedding(const QuantizedBlocks& table, const Tensor& indices) {
   const Blame op("block_embedding");
   check(table);
-  const Tensor rows = ops::checked_labels(indices, table.rows);
+  const Tensor rows =
+      ir::emit(ir::Check{Blame::current(), "index", {table.rows, 1}}, {ops::to_indices(indices)});
   return decode(pick_rows(table.codes, rows), pick_rows(table.scales, rows), table.columns);
 }
 

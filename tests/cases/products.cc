@@ -158,6 +158,17 @@ void add_attention(CaseTable& table) {
   }
 }
 
+void add_blocks(CaseTable& table) {
+  const auto codes = [](std::int64_t bits) { return indices({2, 2 * bits, 16}, -2e9, 2e9, i32); };
+  const Input scales = indices({2, 2, 16}, -3, 3, bf16);
+  for (const std::int64_t bits : {4, 8}) {
+    const std::string width = fmt::format(" of {} bits", bits);
+    table.add("dequantize_blocks" + width, "from_blocks(x0, x1)[:19, :50]", {codes(bits), scales}, [](In x) { return dequantize_blocks({x[0], x[1], 19, 50}); }).no_gradient();
+    table.add("block_embedding" + width, "from_blocks(x0, x1)[x2, :50]", {codes(bits), scales, indices({2, 3}, 0, 18)}, [](In x) { return block_embedding({x[0], x[1], 19, 50}, x[2]); }).no_gradient();
+    table.add("block_linear" + width, "x0 @ from_blocks(x1, x2)[:19, :50].T", {of({7, 50}), codes(bits), scales}, [](In x) { return block_linear(x[0], {x[1], x[2], 19, 50}); }).no_gradient();
+  }
+}
+
 void add_rotary(CaseTable& table) {
   const auto turned = [](const std::string& base, const std::string& offset) {
     const std::string angles = fmt::format("torch.outer(torch.arange(x0.shape[-2]) + {}, {} ** -(torch.arange(0, x0.shape[-1], 2).double() / x0.shape[-1]))", offset, base);
@@ -189,6 +200,7 @@ void add_products(CaseTable& table) {
   add_linear(table);
   add_einsums(table);
   add_attention(table);
+  add_blocks(table);
   add_rotary(table);
   add_loops(table);
 }

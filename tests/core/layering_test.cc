@@ -119,8 +119,8 @@ TEST(Layering, OneFileIncludesTheHeadersOfTheOperatingSystem) {
   for (const char* name : {"src", "cli", "models"}) {
     const fs::path folder = fs::path(WEFT_SOURCE_DIR) / name;
     for (const auto& [file, header] : includes_under(folder)) {
-      const bool is_ours =
-          fs::exists(folder / header) || fs::exists(folder / file.parent_path() / header);
+      const bool is_ours = fs::exists(folder / header) || fs::exists(folder / "src" / header) ||
+                           fs::exists(folder / file.parent_path() / header);
       if (is_of_the_system(header) && !is_ours) files.insert(name / file);
     }
   }

@@ -126,7 +126,7 @@ TEST_F(LanguageModels, NarrowWeightsTakeLessRoomAndStayClose) {
   for (const auto& [width, bits, error] :
        {std::tuple{Weights::stored, 16, 1e-5}, {Weights::int8, 9, 0.02}, {Weights::int4, 5, 0.3}}) {
     const LanguageModel model(folder(), {width});
-    const auto& decoder = std::get<Decoder>(model.network);
+    const auto& decoder = std::get<Decoder>(model.network());
     EXPECT_FALSE(decoder.lm_head);
     std::size_t bytes = 0;
     for (const Tensor& part : snapshot(named_variables(decoder.layers[0].mlp.up_proj)))
@@ -229,6 +229,34 @@ TEST_F(LanguageModels, TextStreamsStopsAndGoesOn) {
   stopping.generate("abc");
   EXPECT_EQ(stopping.tokens(),
             Ids(whole.begin(), std::find(whole.begin() + 3, whole.end(), whole[6])));
+}
+
+TEST_F(LanguageModels, AGeneratorOutlivesItsModelAndKeepsItsTextThroughErrors) {
+  write_decoder("llama");
+  write_tokenizer();
+  TextGenerator writer{LanguageModel(folder())}, twin{LanguageModel(folder())};
+  twin.generate("abc", {.max_tokens = 4});
+  writer.generate("abc", {.should_stop = [&] { return writer.tokens().size() == 5; }});
+  const Ids before = writer.tokens();
+  ASSERT_EQ(before.size(), 5);
+  const auto refuse = [](std::string_view) { throw Error("refused"); };
+  EXPECT_TRUE(fails([&] { writer.generate("zzzz", {.on_text = refuse}); }, {"refused"}));
+  EXPECT_EQ(writer.tokens(), before);
+  writer.extend("", {.max_tokens = 2});
+  EXPECT_EQ(writer.tokens(), twin.tokens());
+}
+
+TEST_F(LanguageModels, LoadingKeepsTheDigitsOfAFineTuning) {
+  write_decoder("llama");
+  TensorMap narrow = load_tensors(folder());
+  for (auto& [name, weight] : narrow) weight = cast(weight, DType::bf16);
+  save_tensors(folder() + "/model.safetensors", narrow);
+  const LanguageModel tuned(folder(), {Weights::f32});
+  for (auto& [name, variable] : named_variables(tuned)) variable.assign(variable * 1.001);
+  save(folder() + "/tuned.safetensors", tuned);
+  LanguageModel later(folder());
+  load(folder() + "/tuned.safetensors", later);
+  EXPECT_TRUE(same_bits(snapshot(named_variables(later)), snapshot(named_variables(tuned))));
 }
 
 TEST_F(LanguageModels, AChatFramesItsTurns) {

@@ -160,6 +160,7 @@ void add_elementwise(Misuses& all) {
       {"scaled_add", [] { return scaled_add(real({2, 3}), real({4}), 2); }, {"[2, 3]", "[4]"}},
       {"quantize", [] { return quantize(real({2}), 0.5, 0, {.dtype = f32}); }, {"f32"}},
       {"quantize", [] { return quantize(real({2, 3}), real({4}), 0); }, {"[2, 3]", "[4]"}},
+      {"dequantize_blocks", [] { return dequantize_blocks({real({2}), real({3}), 4, 5}); }, {"[4, 5]"}},
       {"dequantize", [] { return dequantize(real({2}), 0.5, 0); }, {"f32"}},
       {"softmax", [] { return softmax(whole({2})); }, {"i32"}},
       {"log_softmax", [] { return log_softmax(whole({2})); }, {"i32"}},

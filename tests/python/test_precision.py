@@ -28,7 +28,7 @@ def test_a_function_that_prepares_no_weights():
 
 @pytest.mark.parametrize(("bits", "bias"), [(8, random(8)), (4, None)])
 def test_a_quantized_layer(bits, bias):
-    weight, x = random(8, 64), random(3, 64)
+    weight, x = random(8, 64), random(5, 64)  # Fewer rows would be rounded to 16 bits.
     layer = nn.QuantizedLinear(weight, bias, bits)
     held = layer.weight().numpy()
     assert 0 < np.abs(held - weight).max() < np.abs(weight).max() * 2.0 ** (2 - bits)

@@ -12,11 +12,10 @@ struct ChatOptions {
 };
 
 /// A conversation with a model whose chat template is ChatML, as SmolLM2's and Qwen2's are. Earlier
-/// turns are not read again. The model must outlive it.
+/// turns are not read again.
 class Chat {
  public:
   explicit Chat(const LanguageModel& model, const ChatOptions& options = {});
-  explicit Chat(const LanguageModel&& model, const ChatOptions& options = {}) = delete;
 
   /// The message is only words: it cannot spell a special token.
   std::string reply(std::string_view message, const GenerateOptions& options = {});

@@ -20,14 +20,16 @@ struct GenerateOptions {
   std::optional<std::uint64_t> seed = std::nullopt;
   /// Gets the text as it is made, in whole characters.
   std::function<void(std::string_view)> on_text = nullptr;
+  /// Is asked before each token, and can end the call early. The text so far is kept.
+  std::function<bool()> should_stop = nullptr;
 };
 
-/// Writes text with a model, which must outlive it, and with the tokenizer in that model's folder.
-/// Each call returns only the new text. One that throws, as when the context is full, adds nothing.
+/// Writes text with a model, whose weights it shares, and with the tokenizer in that model's
+/// folder. Each call returns only the new text. One that throws, as when the context is full, adds
+/// nothing.
 class TextGenerator {
  public:
   explicit TextGenerator(const LanguageModel& model, const SequenceOptions& options = {});
-  explicit TextGenerator(const LanguageModel&& model, const SequenceOptions& options = {}) = delete;
 
   /// Starts a new text.
   std::string generate(std::string_view prompt, const GenerateOptions& options = {});
@@ -42,12 +44,13 @@ class TextGenerator {
 
  private:
   std::string write(const GenerateOptions& options);
+  TextStream stream_after_tokens() const;
   Tensor next_logits();
   void keep_first(std::size_t count);
 
-  const LanguageModel* model_;
-  Tokenizer tokenizer_;
   Sequence sequence_;
+  std::vector<std::int64_t> end_tokens_;
+  Tokenizer tokenizer_;
   std::vector<std::int64_t> tokens_;
 };
 

@@ -15,11 +15,10 @@ struct SequenceOptions {
 };
 
 /// The tokens that a language model has read, as a cache of keys and values. Whatever it is fed, it
-/// makes four plans at most. The model must outlive it, and may serve other sequences meanwhile.
+/// makes four plans at most. It shares the model's weights, as other sequences may too.
 class Sequence {
  public:
   explicit Sequence(const LanguageModel& model, const SequenceOptions& options = {});
-  explicit Sequence(const LanguageModel&& model, const SequenceOptions& options = {}) = delete;
   Sequence(Sequence&&) noexcept;
   Sequence& operator=(Sequence&&) noexcept;
   ~Sequence();
