@@ -1,5 +1,5 @@
 // A few rows by a matrix of weights, as in generating text. The time goes to reading the weights,
-// so each task reads its own in one stream, where they lie.
+// so each task reads its own where they lie.
 
 #include <bit>
 
@@ -16,11 +16,13 @@ HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 namespace {
 
-/// The processor's own prefetching stops at the end of each page.
-constexpr int kBytesAhead = 2048;
+/// One stream of floats cannot keep enough reads in flight: four were a half faster on Zen 3.
+/// Blocks, which take more arithmetic, were slower that way.
+constexpr int kStreams = 4;
 
+template <int kBytes>
 HWY_INLINE void fetch_ahead(const void* weights) {
-  __builtin_prefetch(static_cast<const std::byte*>(weights) + kBytesAhead);
+  __builtin_prefetch(static_cast<const std::byte*>(weights) + kBytes);
 }
 
 /// Each way to store weights has `arrange`, which writes a row in the form that `multiply` reads.
@@ -33,8 +35,6 @@ struct Weights {
 /// Each column lies along its depth, in words of one f32 or two bf16.
 template <int kInAWord>
 struct Columns {
-  static int64_t column_bytes(int64_t /*depth*/, int64_t stride) { return stride * 4 / kInAWord; }
-
   /// With two in a word, a vector of the first of each pair is followed by one of the second.
   static void arrange(const float* row, int64_t depth, float* x) {
     constexpr int kStep = kInAWord * kLanes;
@@ -56,38 +56,48 @@ struct Columns {
     arrange_run(last, k);
   }
 
-  static HWY_INLINE void add(Vec& sum, Vec& other, const float* x, Vec words) {
+  static HWY_INLINE void add(Vec (&sums)[2], int turn, const float* x, Vec words) {
     if constexpr (kInAWord == 1) {
-      sum = hn::MulAdd(load(x), words, sum);
+      sums[turn] = hn::MulAdd(load(x), words, sums[turn]);
     } else {
-      sum = hn::MulAdd(load(x), first_bf16(words), sum);
-      other = hn::MulAdd(load(x + kLanes), second_bf16(words), other);
+      sums[0] = hn::MulAdd(load(x), first_bf16(words), sums[0]);
+      sums[1] = hn::MulAdd(load(x + kLanes), second_bf16(words), sums[1]);
     }
   }
 
-  static HWY_INLINE float dot(const float* x, const float* words, int64_t count) {
-    constexpr int kChains = 4, kStep = kChains * kLanes;
-    Vec sums[kChains] = {zero(), zero(), zero(), zero()};
+  static HWY_INLINE void sum_columns(const float* x, const float* const (&words)[kStreams],
+                                     int64_t count, Vec (&sums)[kStreams][2]) {
     int64_t k = 0;
-    for (; k + kStep <= count; k += kStep) {
-      WEFT_UNROLL for (int i = 0; i < kStep; i += kLine) fetch_ahead(words + k + i);
-      WEFT_UNROLL for (int i = 0; i < kChains; ++i) {
-        const int64_t at = k + (i * kLanes);
-        add(sums[i], sums[(i + 2) % kChains], x + (kInAWord * at), load(words + at));
+    for (; k + (2 * kLanes) <= count; k += 2 * kLanes) {
+      WEFT_UNROLL for (int s = 0; s < kStreams; ++s) {
+        WEFT_UNROLL for (int turn = 0; turn < 2; ++turn) {
+          const int64_t at = k + (turn * kLanes);
+          // Much further ahead, it would get in the way of the processor's own prefetching.
+          if (turn * kLanes % kLine == 0) fetch_ahead<384>(words[s] + at);
+          add(sums[s], turn, x + (kInAWord * at), load(words[s] + at));
+        }
       }
     }
     for_each_vector(count - k, [&](int64_t i, auto lanes) HWY_ATTR {
-      fetch_ahead(words + k + i);
-      add(sums[0], sums[1], x + (kInAWord * (k + i)), lanes.load(words + k + i));
+      WEFT_UNROLL for (int s = 0; s < kStreams; ++s)
+          add(sums[s], 0, x + (kInAWord * (k + i)), lanes.load(words[s] + k + i));
     });
-    return sum_of_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
   }
 
-  static void multiply(const float* x, const Weights& weights, Range columns, float* sums) {
-    const auto* const words = reinterpret_cast<const float*>(weights.blocks.codes);
-    for (int64_t column = columns.begin; column < columns.end; ++column) {
-      *sums++ = dot(x, words + (column * weights.column_stride / kInAWord),
-                    weights.blocks.depth / kInAWord);
+  static void multiply(const float* x, const Weights& weights, Range columns, float* results) {
+    const auto* const first = reinterpret_cast<const float*>(weights.blocks.codes);
+    const int64_t share = ceil_div(columns.size(), kStreams);
+    for (int64_t i = 0; i < share; ++i) {
+      const auto column_of = [&](int s) { return std::min(i + (s * share), columns.size() - 1); };
+      const float* words[kStreams];
+      Vec sums[kStreams][2];
+      WEFT_UNROLL for (int s = 0; s < kStreams; ++s) {
+        words[s] = first + ((columns.begin + column_of(s)) * weights.column_stride / kInAWord);
+        sums[s][0] = sums[s][1] = zero();
+      }
+      sum_columns(x, words, weights.blocks.depth / kInAWord, sums);
+      WEFT_UNROLL for (int s = 0; s < kStreams; ++s) results[column_of(s)] =
+          sum_of_lanes(sums[s][0] + sums[s][1]);
     }
   }
 };
@@ -105,8 +115,6 @@ struct Blocks {
     /// What the codes' offset adds up to.
     std::int32_t start;
   };
-
-  static int64_t column_bytes(int64_t depth, int64_t /*stride*/) { return depth * kBits / 8; }
 
   static HWY_INLINE Rounding round_block(const float* row, float* x) {
     constexpr float kLargest = 32767, kNegligible = 0x1p-100F;
@@ -150,7 +158,7 @@ struct Blocks {
       sums[1][v] = zero();
     }
     WEFT_UNROLL for (int word = 0; word < Cursor::kWords; ++word) {
-      fetch_ahead(at.codes + (word * kBlockPanel));
+      fetch_ahead<1536>(at.codes + (word * kBlockPanel));
       WEFT_UNROLL for (int field = 0; field < kInAHalf; ++field) {
         const int place = field % kInAByte;
         const Ints mask = splat<std::int32_t>(0x10001 * ((1 << kBits) - 1) << (place * kBits));
@@ -195,7 +203,6 @@ class FewRows {
         depth_(kernel.inputs[0].shape()[1]),
         a_stride_(kernel.inputs[0].layout.strides[0]),
         b_stride_(kernel.inputs[1].layout.strides[1]),
-        column_bytes_(Form::column_bytes(depth_, b_stride_)),
         pitch_(round_up(depth_ + (2 * depth_ / kBlock) + kLine, 2 * kLine)),
         columns_(kernel.outputs[0].shape()[1], wanted_tasks(kernel), kBlockPanel) {
     for (int64_t row = 0; row < rows_; ++row)
@@ -207,8 +214,6 @@ class FewRows {
 
   void operator()(const Task& task) const {
     const Range own = columns_[task.index];
-    for (int i = 0; i < kBytesAhead && !task.follows; i += os::kCacheLine)
-      __builtin_prefetch(task.operands[1] + (own.begin * column_bytes_) + i);
     auto* const x = reinterpret_cast<float*>(task.scratch);
     for (int64_t row = 0; row < rows_ && !task.follows; ++row)
       arrange_(task.operand<float>(0) + (row * a_stride_), depth_, x + (row * pitch_));
@@ -231,7 +236,7 @@ class FewRows {
 
  private:
   /// Rows after the first find these columns in the cache.
-  static constexpr int64_t kAtOnce = 32;
+  static constexpr int64_t kAtOnce = 64;
 
   /// A stream takes a while to come up to speed.
   static int64_t wanted_tasks(const Kernel& kernel) {
@@ -245,7 +250,7 @@ class FewRows {
   FinishSums finish_sums_ = finish_sums();
   Finisher finisher_;
   std::size_t output_;
-  int64_t rows_, depth_, a_stride_, b_stride_, column_bytes_;
+  int64_t rows_, depth_, a_stride_, b_stride_;
   /// Of the arranged rows.
   int64_t pitch_;
   Split columns_;
