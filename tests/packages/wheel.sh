@@ -15,7 +15,7 @@ unset PYTHONPATH
   "git+file://$root@$(git -C "$root" rev-parse HEAD)"
 PATH=$tools:$PATH auditwheel repair --wheel-dir repaired built/*.whl 2>repair.log ||
   { cat repair.log >&2 && exit 1; }
-"$tools/python" "$root/python/add_licenses.py" repaired/*.whl
+"$tools/python" "$root/python/tools/add_licenses.py" repaired/*.whl
 mkdir -p "$root/out"
 cp repaired/*.whl "$root/out"
 
