@@ -29,8 +29,9 @@ struct QuantizedBlocks {
 QuantizedBlocks quantize_blocks(const Tensor& weight, int bits);
 /// The f32 weight that it stands for.
 Tensor dequantize_blocks(const QuantizedBlocks& weight);
-/// `linear` and `embedding` with that weight, which they do not make. They give f32.
+/// `linear` with that weight, which it does not make. It gives f32.
 Tensor block_linear(const Tensor& x, const QuantizedBlocks& weight, const Tensor& bias = {});
+/// `embedding`, likewise.
 Tensor block_embedding(const QuantizedBlocks& table, const Tensor& indices);
 
 }  // namespace weft

@@ -55,7 +55,7 @@ bool is_depthwise(const Kernel& kernel);
 bool suits_sliding_window(const Kernel& kernel);
 /// Whether a plain f32 convolution has few filters, and row-major images that fill a vector.
 bool suits_planar_conv(const Kernel& kernel);
-/// Whether a matmul has a few f32 rows, and weights that it can read in one stream where they lie.
+/// Whether a matmul has a few f32 rows, and weights that it can read where they lie.
 bool has_few_rows(const Kernel& kernel);
 /// Whether it is a max pool that halves row-major f32 images.
 bool suits_planar_pool(const Kernel& kernel);
