@@ -3,6 +3,7 @@
 // The shared library exports what the public headers declare. Each of its source files reads them
 // here first, so that they need no annotations, and everything else stays hidden. GCC passes over
 // a function that is declared only as a friend, so each of those is declared outside its class too.
+// It also hides a function template that only a source file defines.
 
 // The public headers only name these.
 #pragma GCC visibility push(hidden)

@@ -112,12 +112,10 @@ Tensor full_like(const Tensor& x, Scalar value) {
   return full(x.shape(), value, x.dtype());
 }
 
-template <std::same_as<Dim> Count>
-Tensor arange(const Count& count, DType dtype) {
+Tensor detail::count_up_to(const Dim& count, DType dtype) {
   const Blame op("arange");
   return cast(ir::emit(ir::Iota{{count.factor() < 0 ? Dim(0) : count}}), dtype);
 }
-template Tensor arange(const Dim&, DType);
 
 Tensor arange(Scalar stop, std::optional<DType> dtype) {
   const Blame op("arange");

@@ -87,9 +87,15 @@ Tensor ones_like(const Tensor& x);
 /// One value in x's shape and dtype.
 Tensor full_like(const Tensor& x, Scalar value);
 
+namespace detail {
+Tensor count_up_to(const Dim& count, DType dtype);
+}  // namespace detail
+
 /// 0, 1, ..., count - 1, for a count that may be a named size.
 template <std::same_as<Dim> Count>
-Tensor arange(const Count& count, DType dtype = DType::i64);
+Tensor arange(const Count& count, DType dtype = DType::i64) {
+  return detail::count_up_to(count, dtype);
+}
 /// 0, 1, ... up to but not including `stop`: i64 for an integer, else f32.
 Tensor arange(Scalar stop, std::optional<DType> dtype = {});
 /// From `start` by `step`, up to but not including `stop`; empty if the step leads away.
