@@ -70,6 +70,12 @@ def run_weft(
     return dict(json.loads(output.splitlines()[-1]))
 
 
+def find_workload(name: str) -> Json:
+    described = run_weft("bench_train", Settings(), "--list", patience=30)["workloads"]
+    by_name = {workload["name"]: dict(workload) for workload in described}
+    return by_name.get(name) or sys.exit(f"name one of these workloads: {' '.join(by_name)}")
+
+
 def export_workload(name: str, folder: Path) -> Path:
     """The file of weft's first weights and its batches, which the peers start from."""
     path = folder / f"{name}.safetensors"

@@ -88,9 +88,9 @@ class OnCpu {
 
 }  // namespace
 
-Job::Job(const Workload& workload, bool compiled) : compiled_(compiled) {
+Job::Job(const Workload& workload, const JobOptions& options) : compiled_(options.compiled) {
   // Another device might round the random numbers differently, and would build kernels for them.
-  const OnCpu on_cpu;
+  std::optional<OnCpu> on_cpu(std::in_place);
   manual_seed(0);
   network_ = make_network(workload);
   if (workload.trains()) {
@@ -106,9 +106,19 @@ Job::Job(const Workload& workload, bool compiled) : compiled_(compiled) {
   train_ = [this](const Tensor& inputs, const Tensor& labels) {
     return optimizer_->minimize([&] { return cross_entropy(network_.forward(inputs), labels); });
   };
-  if (compiled) {
-    infer_ = compile(infer_);
-    train_ = compile(train_);
+  on_cpu.reset();
+  if (options.memory_share)
+    compile_options_.memory_budget =
+        *options.memory_share * static_cast<double>(plan().memory_bytes);
+  if (compiled_) {
+    infer_ = compile(infer_, compile_options_);
+    train_ = compile(train_, compile_options_);
+  }
+}
+
+void Job::keep_part(int part, int parts) {
+  for (std::vector<Tensor>* list : {&inputs_, &labels_}) {
+    for (Tensor& batch : *list) eval(batch = chunk(batch, parts)[part]);
   }
 }
 
@@ -123,10 +133,10 @@ void Job::save(const std::string& path) const {
   save_tensors(path, tensors);
 }
 
-std::string Job::plan() const {
+PlanSummary Job::plan() const {
   const Graph graph = optimizer_ ? trace(train_, {inputs_[0].type(), labels_[0].type()})
                                  : trace(infer_, {inputs_[0].type()});
-  return graph.plan().text;
+  return graph.plan({}, compile_options_);
 }
 
 void Job::upload_batches() const {

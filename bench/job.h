@@ -1,10 +1,12 @@
 #pragma once
 
+#include <weft/graph.h>
 #include <weft/optim.h>
 #include <weft/tensor.h>
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,16 +14,26 @@
 
 namespace bench {
 
+struct JobOptions {
+  bool compiled = true;
+  /// A memory budget, as a share of what a step would take without one.
+  std::optional<double> memory_share = std::nullopt;
+};
+
 /// A workload with its weights and batches, which are the same in every process and on any device.
 class Job {
  public:
-  Job(const Workload& workload, bool compiled);
+  Job(const Workload& workload, const JobOptions& options);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
   /// Saves the weights as they are now and the batches as safetensors, for the peers.
   void save(const std::string& path) const;
-  std::string plan() const;
+  weft::PlanSummary plan() const;
+  const std::vector<weft::NamedVariable>& variables() const { return network_.variables; }
+  weft::optim::Optimizer& optimizer() const { return *optimizer_; }
+  /// Cuts each batch into equal parts along its first axis, and keeps one.
+  void keep_part(int part, int parts);
   /// Puts the batches on the default device, so that no call has to.
   void upload_batches() const;
 
@@ -33,6 +45,7 @@ class Job {
 
  private:
   bool compiled_;
+  weft::CompileOptions compile_options_;
   Network network_;
   /// Call i takes entry i of each list, cyclically. Inference has no labels.
   std::vector<weft::Tensor> inputs_, labels_;

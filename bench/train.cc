@@ -5,6 +5,7 @@
 #include <weft/device.h>
 #include <weft/profile.h>
 
+#include <fstream>
 #include <iostream>
 #include <map>
 
@@ -30,17 +31,9 @@ constexpr int kProfiledCalls = 3;
 struct Options {
   std::vector<std::string> names;
   std::string export_path;
-  bool list = false, serve = false, uncompiled = false, plan = false, profile = false;
+  bool list = false, serve = false, plan = false, profile = false;
+  JobOptions job;
 };
-
-Workload find_workload(const std::string& name) {
-  std::string names;
-  for (const Workload& workload : workloads()) {
-    if (workload.name == name) return workload;
-    names += " " + workload.name;
-  }
-  throw std::runtime_error("name one of these workloads:" + names);
-}
 
 Json list_choices() {
   Json devices = Json::object();
@@ -72,7 +65,7 @@ void print_profile(Job& job, const std::string& name) {
 }
 
 Json time_workload(const Workload& workload, const Options& options, double seconds) {
-  Job job(workload, !options.uncompiled);
+  Job job(workload, options.job);
   const Start start = make_first_calls(job, workload);
   Json result = {{"name", workload.name},
                  {"median_ms", median_ms([&] { job.call(); }, seconds)},
@@ -80,9 +73,16 @@ Json time_workload(const Workload& workload, const Options& options, double seco
                  {"steps", job.calls()}};
   if (workload.trains()) result.update({{"losses", start.results}, {"last_loss", job.result()[0]}});
   // These come last, or they would do some of the first call's work.
-  if (options.plan) std::cout << job.plan() << '\n';
+  if (options.plan) std::cout << job.plan().text << '\n';
   if (options.profile) print_profile(job, workload.name);
   return result;
+}
+
+/// Returns what is resident now. Memory that is merely pooled would hide some of the growth.
+std::int64_t restart_peak_bytes() {
+  weft::release_caches();
+  std::ofstream("/proc/self/clear_refs") << "5";
+  return weft::peak_resident_bytes();
 }
 
 /// Answers a race as peer.py does: prepares workloads, and times any that it has prepared.
@@ -91,13 +91,18 @@ void serve(const Options& options) {
   for (std::string line; std::getline(std::cin, line);) {
     const Json request = Json::parse(line);
     const Workload workload = find_workload(request.at("name"));
-    Job& job = jobs.try_emplace(workload.name, workload, !options.uncompiled).first->second;
+    Job& job = jobs.try_emplace(workload.name, workload, options.job).first->second;
     Json reply;
     if (request.contains("seconds")) {
       reply = {{"median_ms", median_ms([&] { job.call(); }, request["seconds"])}};
     } else {
+      const bool measures_memory = request.value("memory", false);
+      const std::int64_t before = measures_memory ? restart_peak_bytes() : 0;
       const Start start = make_first_calls(job, workload);
       reply = {{"first_ms", start.first_ms}, {"results", Json::array({start.results})}};
+      if (measures_memory)
+        reply.update({{"grown_bytes", weft::peak_resident_bytes() - before},
+                      {"planned_bytes", job.plan().memory_bytes}});
     }
     std::cout << reply << '\n' << std::flush;
   }
@@ -113,7 +118,7 @@ Json measure(const Options& options, double seconds) {
   const Workload last = find_workload(options.names.empty() ? "" : options.names.back());
   if (!options.export_path.empty()) {
     if (options.names.size() > 1) throw std::runtime_error("--export takes one workload");
-    Job(last, false).save(options.export_path);
+    Job(last, {}).save(options.export_path);
     return {{"name", last.name}};
   }
   for (std::size_t i = 0; i + 1 < options.names.size(); ++i) {
@@ -132,7 +137,9 @@ int main(int argc, char** argv) {
     app.add_option("names", options.names, "Workloads, such as lenet5-b100. Each prints a line");
     app.add_flag("--list", options.list, "Describe the workloads and devices, and stop");
     app.add_flag("--serve", options.serve, "Answer a race's requests on standard input");
-    app.add_flag("--uncompiled", options.uncompiled, "Call without `compile`");
+    app.add_flag("--uncompiled{false}", options.job.compiled, "Call without `compile`");
+    app.add_option("--memory-share", options.job.memory_share,
+                   "A budget, as a share of the plan's bytes");
     app.add_flag("--plan", options.plan, "Print the plan");
     app.add_flag("--profile", options.profile, "Print each kernel's time over a few calls");
     app.add_option("--export", options.export_path,

@@ -1,5 +1,6 @@
 #include "workloads.h"
 
+#include <stdexcept>
 #include <utility>
 
 namespace bench {
@@ -129,6 +130,9 @@ std::vector<Workload> workloads() {
       {"tower8x64-b64", {64, 16, 8, 8}, tower(8, 64), sgd, both},
       {"gpt4x128-b16", {16, 64}, gpt(4, 128, 4), adamw, both},
 
+      {"resnet50-b16", {16, 3, 224, 224}, resnet(bottleneck_branch, {3, 4, 6, 3}), sgd, {"memory"}},
+      {"gpt12x384-b16", {16, 256}, gpt(12, 384, 6), adamw, {"memory"}},
+
       {"lenet5-b37", {37, 1, 28, 28}, lenet, sgd, cpu, kUntuned},
       {"convnet-b50", {50, 3, 32, 32}, convnet, sgd, cpu, kUntuned},
       {"mlp-deep-b200", {200, 300}, {.widths = {500, 500, 500, 500, 40}}, adamw, cpu, kUntuned},
@@ -141,7 +145,18 @@ std::vector<Workload> workloads() {
       {"depthwise-b32", {32, 3, 32, 32}, small_mobilenet(), sgd, cpu, kUntuned},
       {"embedding-b256", {256, 32}, bag, adamw, cpu, kUntuned},
       {"policy-b64", {64, 8}, {.widths = {64, 64, 4}}, adamw, cpu, kUntuned},
+      {"mobilenetv2-b12", {12, 3, 160, 160}, mobilenet_v2(), sgd, {"memory"}, kUntuned},
+      {"gpt12x128-b6", {6, 500}, gpt(12, 128, 4), adamw, {"memory"}, kUntuned},
   };
+}
+
+Workload find_workload(const std::string& name) {
+  std::string names;
+  for (const Workload& workload : workloads()) {
+    if (workload.name == name) return workload;
+    names += " " + workload.name;
+  }
+  throw std::runtime_error("name one of these workloads:" + names);
 }
 
 }  // namespace bench

@@ -65,5 +65,6 @@ struct Workload {
 };
 
 std::vector<Workload> workloads();
+Workload find_workload(const std::string& name);
 
 }  // namespace bench

@@ -17,3 +17,9 @@ macro(weft_find_libraries_for_models)
     pkg_check_modules(weft_text QUIET IMPORTED_TARGET libpcre2-8 libutf8proc)
   endif()
 endmacro()
+
+# Likewise for weft::dist, which uses only MPI's C functions.
+macro(weft_find_libraries_for_dist)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI QUIET COMPONENTS CXX)
+endmacro()

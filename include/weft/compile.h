@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/compile_options.h>
 #include <weft/detail/call.h>
 #include <weft/detail/tree.h>
 #include <weft/graph.h>
@@ -45,21 +46,12 @@ auto void_if_empty(Tree tree) {
 
 }  // namespace detail
 
-struct CompileOptions {
-  /// Traces again on each call, and reports an error if a captured C++ value has changed. Slow.
-  bool check = false;
-  /// Keeps a second copy of the weights, laid out for speed. Without it, products read the weights
-  /// where they lie, which for a single row is as fast.
-  bool prepares_weights = true;
-};
-
 /// What `compile` returns. Any number of threads may call it; copies share their plans.
 template <class Fn>
 class Compiled {
  public:
   Compiled(Fn fn, const CompileOptions& options)
-      : fn_(std::make_shared<Fn>(std::move(fn))),
-        plans_(detail::make_plan_cache(options.check, options.prepares_weights)) {}
+      : fn_(std::make_shared<Fn>(std::move(fn))), plans_(detail::make_plan_cache(options)) {}
 
   template <class... Args>
   auto operator()(const Args&... arguments) const {
@@ -124,15 +116,17 @@ Compiled<Fn> compile(Fn fn, const CompileOptions& options = {}) {
 
 /// Traces `fn` now, for N tensors whose sizes may be named, and keeps no reference to it.
 template <class Fn, std::size_t N>
-auto compile(Fn&& fn, const TensorType (&signature)[N]) {
+auto compile(Fn&& fn, const TensorType (&signature)[N], const CompileOptions& options = {}) {
   std::optional<decltype(detail::call_with<N>(fn, {}))> result;
   Graph graph({signature, signature + N}, [&](std::span<const Tensor> inputs) {
     return detail::take_tensors(result.emplace(detail::call_with<N>(fn, inputs)));
   });
-  return compile([graph, mould = std::move(result).value()](const auto&... inputs) {
-    static_assert(sizeof...(inputs) == N, "weft: the call does not match the signature");
-    return detail::with_tensors(mould, graph({inputs...}));
-  });
+  return compile(
+      [graph, mould = std::move(result).value()](const auto&... inputs) {
+        static_assert(sizeof...(inputs) == N, "weft: the call does not match the signature");
+        return detail::with_tensors(mould, graph({inputs...}));
+      },
+      options);
 }
 
 }  // namespace weft

@@ -4,10 +4,12 @@
 #include <weft/detail/tree.h>
 #include <weft/module.h>
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -54,7 +56,12 @@ struct Gradients {
   auto begin() const { return entries.begin(); }
   auto end() const { return entries.end(); }
 
+  /// In data-parallel training: whose rows they come from, and whether the rank's weight is in
+  /// them.
+  enum class Coverage : std::uint8_t { this_rank, this_rank_weighted, all_ranks };
+
   std::vector<Entry> entries;
+  Coverage coverage = Coverage::this_rank;
   WEFT_FIELDS(entries)
 };
 
@@ -165,7 +172,22 @@ using Backward = std::function<std::vector<Tensor>(std::span<const Tensor> input
                                                    const Tensor& result, const Tensor& gradient)>;
 Tensor with_backward(const Tensor& result, const std::vector<Tensor>& inputs, Backward backward);
 
+void run_as_checkpoint(FunctionRef<void()> body);
+
 }  // namespace detail
+
+/// A function like `fn`, whose intermediate values are not kept for the gradient, but computed
+/// again when it needs them. The results have the same bits. A temporary is kept; any other `fn`,
+/// such as a module, must outlive the function.
+template <class Fn>
+auto checkpoint(Fn&& fn) {
+  // The tuple holds a reference if it is given one.
+  return [held = std::tuple<Fn>(std::forward<Fn>(fn))](const auto&... arguments) {
+    std::optional<std::decay_t<decltype(std::get<0>(held)(arguments...))>> result;
+    detail::run_as_checkpoint([&] { result.emplace(std::get<0>(held)(arguments...)); });
+    return std::move(result).value();
+  };
+}
 
 /// A function that gives the pair of `fn`'s result and its gradient for the first argument.
 /// For tensors, or trees of them, the gradient has the argument's form; for a variable or a module

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/compile_options.h>
 #include <weft/detail/function_ref.h>
 #include <weft/detail/tree.h>
 #include <weft/tensor.h>
@@ -31,6 +32,8 @@ struct PlanSummary {
   std::string text;
   /// The same, for programs and for Graphviz.
   std::string json, dot;
+  /// What a memory budget limits: the arena, and the memory of the threads and of loops' bodies.
+  std::uint64_t memory_bytes = 0;
 };
 
 /// A traced function, to inspect, optimize or call. It refers to the variables that it uses.
@@ -52,7 +55,8 @@ class Graph {
   /// The graph as the passes leave it, to inspect. Calling it is calling this one.
   Graph optimized() const;
   /// The plan for inputs of these shapes; by default the traced ones, which may not be named then.
-  PlanSummary plan(const std::vector<Shape>& input_shapes = {}) const;
+  PlanSummary plan(const std::vector<Shape>& input_shapes = {},
+                   const CompileOptions& options = {}) const;
 
   /// The operations as JSON, and for Graphviz. `<<` prints them as text.
   std::string json() const;

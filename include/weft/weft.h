@@ -2,6 +2,7 @@
 
 #include <weft/compile.h>
 #include <weft/data.h>
+#include <weft/detail/team.h>
 #include <weft/device.h>
 #include <weft/error.h>
 #include <weft/grad.h>

@@ -148,8 +148,8 @@ class Arguments {
 /// The plans of one function. Python holds the function, where the garbage collector can see it.
 class Plans {
  public:
-  Plans(bool check, bool prepares_weights)
-      : cache_(detail::make_plan_cache(check, prepares_weights)) {}
+  Plans(bool check, bool prepares_weights, std::optional<std::uint64_t> memory_budget)
+      : cache_(detail::make_plan_cache({check, prepares_weights, memory_budget})) {}
 
   nb::object call(nb::handle fn, const nb::tuple& args, const nb::dict& kwargs) const {
     // Inside another transform the function is inlined, so that gradients and fusion see into it.
@@ -211,9 +211,15 @@ class Plans {
 
 void bind_compile(nb::module_& internals) {
   nb::class_<Plans>(internals, "Plans", collectable())
-      .def(nb::init<bool, bool>(), "check"_a, "prepares_weights"_a)
+      .def(nb::init<bool, bool, std::optional<std::uint64_t>>(), "check"_a, "prepares_weights"_a,
+           "memory_budget"_a.none())
       .def("call", &Plans::call)
       .def("call_into", &Plans::call_into);
+  internals.def("run_as_checkpoint", [](const nb::callable& body) {
+    nb::object result;
+    detail::run_as_checkpoint([&] { result = body(); });
+    return result;
+  });
   nb::class_<Result, Tensor>(internals, "Result");
 }
 

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from types import MethodType
 from typing import Any, Generic, TypeVar, cast
 
-from weft._core import Plans, Recording, record, with_backward
+from weft._core import Plans, Recording, record, run_as_checkpoint, with_backward
 from weft._core.tensors import Tensor, stop_gradient
 from weft._readers import tracing
 
 __all__ = [
     "Compiled",
+    "checkpoint",
     "compile",
     "custom_vjp",
     "grad",
@@ -29,9 +30,15 @@ Function = Callable[..., Any]
 class Compiled(Generic[Result]):
     """What `compile` returns. Any number of threads may call it."""
 
-    def __init__(self, fn: Callable[..., Result], check: bool, prepares_weights: bool) -> None:
+    def __init__(
+        self,
+        fn: Callable[..., Result],
+        check: bool,
+        prepares_weights: bool,
+        memory_budget: int | None,
+    ) -> None:
         functools.update_wrapper(self, fn, updated=())
-        self._fn, self._options = fn, (check, prepares_weights)
+        self._fn, self._options = fn, (check, prepares_weights, memory_budget)
         self._forget_plans()
 
     def _forget_plans(self) -> None:
@@ -54,15 +61,29 @@ class Compiled(Generic[Result]):
 
 
 def compile(
-    fn: Callable[..., Result], *, check: bool = False, prepares_weights: bool = True
+    fn: Callable[..., Result],
+    *,
+    check: bool = False,
+    prepares_weights: bool = True,
+    memory_budget: int | None = None,
 ) -> Compiled[Result]:
     """Traces `fn` once for each signature of its arguments, and then only replays the plan.
 
     Variables are read afresh on each call, and captured Python values are frozen. With `check`, it
     traces on every call, and raises if one of those has changed. Without `prepares_weights`,
-    it keeps no second copy of the weights, laid out for speed.
+    it keeps no second copy of the weights, laid out for speed. `memory_budget` limits the bytes of a
+    call's intermediate values, some of which are then computed again in place of being kept.
     """
-    return Compiled(fn, check, prepares_weights)
+    if memory_budget is not None and not (isinstance(memory_budget, int) and memory_budget >= 0):
+        raise ValueError(
+            f"compile: memory_budget is a whole number of bytes, not {memory_budget!r}"
+        )
+    return Compiled(fn, check, prepares_weights, memory_budget)
+
+
+def checkpoint(fn: Callable[..., Result]) -> Callable[..., Result]:
+    """A function like `fn`, whose intermediate values are computed again for the gradient."""
+    return lambda *args, **kwargs: cast(Result, run_as_checkpoint(lambda: fn(*args, **kwargs)))
 
 
 def _record(fn: Function, x: object, /, *args: object, **kwargs: object) -> Recording:

@@ -16,6 +16,8 @@ Loop without_effects(Loop loop) {
   if (std::exchange(loop.effects, -1) < 0) return loop;
   loop.body = std::make_shared<Function>(rewrite(*loop.body, [](const Node& node, ops::Inputs in) {
     if (is<Callback>(node.op)) return Tensors{in[1]};
+    if (is<Collective>(node.op))
+      fail("scan", "a body with a collective, such as {}, has no gradient", name_of(node.op));
     const auto* inner = std::get_if<Loop>(&node.op);
     return inner != nullptr ? emit_all(without_effects(*inner), {in.begin(), in.end()}) : Tensors();
   }));

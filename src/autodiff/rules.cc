@@ -182,6 +182,23 @@ struct Rules {
     return where(last == numbers, picked(g), zeros_like(x()));
   }
 
+  /// Each rank's gradient is that of the sum of all ranks' results.
+  Tensor operator()(const Collective& op) const {
+    using Exchange = detail::Exchange;
+    const auto across = [&](Exchange::Kind kind, const Tensor& part) {
+      return collective(*op.transport, {kind, op.exchange.user}, part);
+    };
+    if (op.exchange.kind == Exchange::all_gather) return across(Exchange::reduce_scatter, g);
+    if (op.exchange.kind == Exchange::reduce_scatter) return across(Exchange::all_gather, g);
+    Tensor total = across(Exchange::sum, g);
+    if (op.exchange.kind == Exchange::sum) return total;
+    // Not zeros_like, since a second derivative must take the same path on every rank.
+    if (op.exchange.kind == Exchange::broadcast)
+      return where(full({}, op.transport->rank() == op.exchange.root, DType::boolean), total, 0);
+    const Tensor wins = cast(x() == y, g.dtype());
+    return wins * total / across(Exchange::sum, wins);
+  }
+
   Tensor operator()(const Fused& op) const {
     const auto total = [&](const Tensor& t) { return sum(t, op.axis, ops::kKeepDims); };
     // clang-format off

@@ -40,6 +40,7 @@ struct Tape::Steps {
   /// Whether a first result that depends on no stand-in is a mistake. It is not when the function
   /// takes gradients itself, or is part of one that does: a second derivative may well be zero.
   bool must_depend = false;
+  bool has_collective = false;
 
   bool carries_gradient(const Tensor& x) const {
     return is_floating(x.dtype()) && on_path.contains(&Node::of(x));
@@ -62,6 +63,7 @@ struct Tape::Steps {
       if (std::ranges::none_of(node->inputs, [&](const Tensor& x) { return carries_gradient(x); }))
         continue;
       on_path.insert(node);
+      has_collective = has_collective || ir::is<ir::Collective>(node->op);
       autodiff::Step& step = path.emplace_back(autodiff::Step{node->output(0), node->inputs, {}});
       if (auto fused =
               forms == Forms::recognized ? ops::recognize(step.result, first_serial) : std::nullopt;
@@ -128,6 +130,7 @@ Tape::Tape(const std::vector<Tensor>& arguments, Gradients& variables, Body body
 }
 
 std::vector<Tensor> Tape::pull_back(const std::vector<Tensor>& cotangents) const {
+  const ir::InPhase phase(ir::kBackwardPhase);
   std::unordered_map<const Node*, std::vector<Tensor>> gradients;
   const auto add = [&](const Tensor& x, const Tensor& gradient) {
     std::vector<Tensor>& totals = gradients[&Node::of(x)];
@@ -152,7 +155,11 @@ std::vector<Tensor> Tape::pull_back(const std::vector<Tensor>& cotangents) const
     if (found.empty()) continue;
     const std::vector<Tensor> shares = input_gradients(step, found.mapped());
     for (std::size_t i = 0; i < shares.size(); ++i) {
-      if (step.wanted[i] && shares[i].defined()) add(step.inputs[i], shares[i]);
+      const Tensor& x = step.inputs[i];
+      if (step.wanted[i] && shares[i].defined()) add(x, shares[i]);
+      // A rank with no rows must still come to the collectives that the others come to.
+      if (steps_->has_collective && !step.wanted[i] && steps_->carries_gradient(x))
+        add(x, zeros_like(x));
     }
   }
   return map_each(steps_->stand_ins, [&](const Tensor& x) {

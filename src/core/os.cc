@@ -104,10 +104,10 @@ std::int64_t peak_resident_bytes() {
   return static_cast<std::int64_t>(counters.PeakWorkingSetSize);
 }
 
-int available_processors() {
+ProcessorSet available_processors() {
   DWORD_PTR allowed = 0, all = 0;
   GetProcessAffinityMask(GetCurrentProcess(), &allowed, &all);
-  return std::max(std::popcount(allowed), 1);
+  return allowed != 0 ? allowed : 1;
 }
 
 std::FILE* open_to_read(const std::string& path) { return open_file(path, _O_RDONLY, "rb"); }
@@ -220,12 +220,16 @@ std::int64_t peak_resident_bytes() {
 #endif
 }
 
-int available_processors() {
+ProcessorSet available_processors() {
+  ProcessorSet set;
 #if defined(__linux__)
   cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+    for (std::size_t i = 0; i < set.size(); ++i) set[i] = CPU_ISSET(i, &allowed);
+    return set;
+  }
 #endif
-  return std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
+  return ~(~set << std::max(std::thread::hardware_concurrency(), 1U));
 }
 
 std::FILE* open_to_read(const std::string& path) { return std::fopen(path.c_str(), "rbe"); }

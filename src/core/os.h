@@ -2,6 +2,7 @@
 
 // Everything that depends on the operating system or the processor, outside the kernels.
 
+#include <bitset>
 #include <cfenv>
 #include <cstddef>
 #include <cstdint>
@@ -26,8 +27,9 @@ void trim_heap();
 /// The most memory that the process has had resident, or 0 if the system does not say.
 std::int64_t peak_resident_bytes();
 
+using ProcessorSet = std::bitset<1024>;
 /// The processors that this process may run on.
-int available_processors();
+ProcessorSet available_processors();
 /// One core's second-level cache.
 std::int64_t l2_bytes();
 

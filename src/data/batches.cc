@@ -1,7 +1,9 @@
 #include <weft/compile.h>
 #include <weft/data/batches.h>
+#include <weft/detail/team.h>
 #include <weft/ops/create.h>
 #include <weft/ops/index.h>
+#include <weft/ops/views.h>
 
 #include <deque>
 #include <future>
@@ -54,6 +56,35 @@ Tensors read_examples(const Examples& examples, Rows rows, std::uint64_t seed) {
   return batch;
 }
 
+/// This rank's part of a batch. The first ranks get the rows that are left over.
+Rows part_of(Rows batch, const Team* team) {
+  if (team == nullptr) return batch;
+  const auto start_of = [&](int64_t rank) {
+    return ceil_div(std::ssize(batch) * rank, team->transport().ranks());
+  };
+  const int rank = team->transport().rank();
+  return batch.subspan(start_of(rank), start_of(rank + 1) - start_of(rank));
+}
+
+/// Tells optimizers how much of the current batch is this rank's. At the end it puts the earlier
+/// weight back, since a pass may run inside another, as for validation.
+class Weighing {
+ public:
+  explicit Weighing(const Team& team) : team_(team), earlier_(team.weight()) {}
+  Weighing(const Weighing&) = delete;
+  Weighing& operator=(const Weighing&) = delete;
+  ~Weighing() { team_.weight().assign(earlier_); }
+
+  void set(int64_t own_rows, int64_t all_rows) {
+    const auto scaled = static_cast<double>(own_rows * team_.transport().ranks());
+    team_.weight().assign(full({}, scaled / static_cast<double>(all_rows), DType::f64));
+  }
+
+ private:
+  const Team& team_;
+  Tensor earlier_;
+};
+
 /// What a checkpoint holds, as i64 in this order.
 struct Position {
   int64_t passes, rows_given, seed, rows;
@@ -104,6 +135,16 @@ class Batcher {
     return at;
   }
 
+  /// Null unless the batches are sharded.
+  const Team* team() const { return replica_of(variable).team.get(); }
+
+  Tensors read_own_part(Rows batch, std::uint64_t seed) const {
+    const Rows own = part_of(batch, team());
+    if (!own.empty()) return read(own, seed);
+    // Only an example can tell the types.
+    return map_each(read(batch.first(1), seed), [](const Tensor& x) { return narrow(x, 0, 0, 0); });
+  }
+
   const int64_t rows;
   const Read read;
   const data::BatchOptions options;
@@ -126,6 +167,10 @@ class Pass {
  public:
   explicit Pass(std::shared_ptr<Batcher> batcher)
       : batcher_(std::move(batcher)), at_(batcher_->start()), rows_asked_(at_.rows_given) {
+    if (const Team* team = batcher_->team()) {
+      at_.seed = team->start_pass(at_.rows, batcher_->options.batch_size, at_.seed);
+      weighing_.emplace(*team);
+    }
     draw_order();
     advance();
   }
@@ -140,7 +185,9 @@ class Pass {
     std::future<Tensors> next = std::move(reading_.front());
     reading_.pop_front();
     batch = next.get();
-    at_.rows_given += batch[0].size(0);
+    const int64_t all_rows = std::min(batcher_->options.batch_size, at_.rows - at_.rows_given);
+    if (weighing_) weighing_->set(batch[0].size(0), all_rows);
+    at_.rows_given += all_rows;
     batcher_->store(at_);
     while (std::ssize(reading_) < batcher_->options.workers && ask_for_batch()) {
     }
@@ -166,9 +213,10 @@ class Pass {
     const int64_t count = std::min(options.batch_size, at_.rows - rows_asked_);
     if (count == 0 || (options.drop_last && count < options.batch_size)) return false;
     const bool on_a_worker = kHasThreads && options.workers > 0;
-    reading_.push_back(std::async(
-        on_a_worker ? std::launch::async : std::launch::deferred, std::cref(batcher_->read),
-        Rows(order_).subspan(rows_asked_, count), static_cast<std::uint64_t>(at_.seed)));
+    reading_.push_back(std::async(on_a_worker ? std::launch::async : std::launch::deferred,
+                                  &Batcher::read_own_part, batcher_.get(),
+                                  Rows(order_).subspan(rows_asked_, count),
+                                  static_cast<std::uint64_t>(at_.seed)));
     rows_asked_ += count;
     return true;
   }
@@ -177,6 +225,7 @@ class Pass {
   Position at_;
   std::vector<int64_t> order_;
   int64_t rows_asked_;
+  std::optional<Weighing> weighing_;
   /// Last, because its destructor waits for the threads that use the others.
   std::deque<std::future<Tensors>> reading_;
 };

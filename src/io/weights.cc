@@ -1,5 +1,6 @@
 // Saves and loads modules and checkpoints, by matching their variables to a file's tensors.
 
+#include <weft/detail/team.h>
 #include <weft/io.h>
 #include <weft/ops/create.h>
 #include <weft/ops/elementwise.h>
@@ -89,21 +90,7 @@ void add_default_generator(std::vector<NamedVariable>& variables) {
   variables.push_back({"weft.random_state", default_generator().state.share()});
 }
 
-}  // namespace
-
-void save_variables(const std::string& path, const std::vector<NamedVariable>& variables) {
-  const std::string where = io::locate("save", path);
-  io::write_tensors(where, path, values_by_name(where, variables));
-}
-
-void load_variables(const std::string& path, std::vector<NamedVariable> variables) {
-  const std::string where = io::locate("load", path);
-  const TensorMap stored = io::read_tensors(where, path);
-  if (stored.contains(kVersionName)) fail(where, "this is a checkpoint; use load_checkpoint");
-  assign_by_name(where, "the module", variables, stored);
-}
-
-void save_checkpoint(const std::string& path, std::vector<NamedVariable> variables) {
+void write_checkpoint(const std::string& path, std::vector<NamedVariable> variables) {
   const std::string where = io::locate("save_checkpoint", path);
   add_default_generator(variables);
   TensorMap tensors = values_by_name(where, variables);
@@ -113,7 +100,7 @@ void save_checkpoint(const std::string& path, std::vector<NamedVariable> variabl
   drafts.commit();
 }
 
-void load_checkpoint(const std::string& path, std::vector<NamedVariable> variables) {
+void read_checkpoint(const std::string& path, std::vector<NamedVariable> variables) {
   const std::string where = io::locate("load_checkpoint", path);
   TensorMap stored = io::read_tensors(where, path);
   const auto version = stored.extract(kVersionName);
@@ -123,6 +110,45 @@ void load_checkpoint(const std::string& path, std::vector<NamedVariable> variabl
     fail(where, "its format is version {}, but this weft reads {}", number, kCheckpointVersion);
   add_default_generator(variables);
   assign_by_name(where, "these parts, in this order", variables, stored);
+}
+
+void refuse_sharded(std::string_view where, const std::vector<NamedVariable>& variables) {
+  for (const auto& [name, variable] : variables) {
+    if (replica_of(variable).holder != kEveryRank)
+      fail(where, "only one rank keeps \"{}\"; use a checkpoint for sharded state", name);
+  }
+}
+
+}  // namespace
+
+void save_variables(const std::string& path, const std::vector<NamedVariable>& variables) {
+  const std::string where = io::locate("save", path);
+  refuse_sharded(where, variables);
+  io::write_tensors(where, path, values_by_name(where, variables));
+}
+
+void load_variables(const std::string& path, std::vector<NamedVariable> variables) {
+  const std::string where = io::locate("load", path);
+  refuse_sharded(where, variables);
+  const TensorMap stored = io::read_tensors(where, path);
+  if (stored.contains(kVersionName)) fail(where, "this is a checkpoint; use load_checkpoint");
+  assign_by_name(where, "the module", variables, stored);
+}
+
+void save_checkpoint(const std::string& path, std::vector<NamedVariable> variables) {
+  const auto write = [&](std::vector<NamedVariable> whole) {
+    write_checkpoint(path, std::move(whole));
+  };
+  const Team* team = team_of(variables);
+  team != nullptr ? team->save(variables, write) : write(std::move(variables));
+}
+
+void load_checkpoint(const std::string& path, std::vector<NamedVariable> variables) {
+  const auto read = [&](std::vector<NamedVariable> whole) {
+    read_checkpoint(path, std::move(whole));
+  };
+  const Team* team = team_of(variables);
+  team != nullptr ? team->load(variables, read) : read(std::move(variables));
 }
 
 }  // namespace weft::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/detail/team.h>
 #include <weft/variable.h>
 
 #include <atomic>
@@ -26,6 +27,7 @@ struct Cell {
   bool made_frozen = false;
   /// The buffer is the caller's memory. Snapshots copy it, and calls that use it take turns.
   bool borrowed = false;
+  detail::Replica replica;
 
   /// Rises when the program drops, replaces or resets the Variable that made this cell.
   std::atomic<int> generation = 0;
@@ -40,8 +42,8 @@ struct Cell {
 
 using CellPtr = std::shared_ptr<Cell>;
 
-/// Holds the token that callbacks pass along. As a variable, it is threaded through traces and
-/// loops like any other; but it has no value, so no call waits for it.
+/// Holds the token that callbacks and collectives pass along. As a variable, it is threaded through
+/// traces and loops like any other; but it has no value, so no call waits for it.
 const CellPtr& effects_cell();
 
 TensorType type_of(Cell& cell);

@@ -57,8 +57,16 @@ std::vector<Tensor> rebuild(std::span<const Tensor> roots, Replacements replaced
   };
   const std::vector<Node*> nodes = sorted_nodes(roots, is_replaced);
   replaced.reserve(replaced.size() + nodes.size());
+  // Two calls of one graph must not share their checkpoints.
+  std::unordered_map<Phase, Phase> checkpoints;
+  const auto copy_of = [&](Phase phase) {
+    return phase > kPlainPhase
+               ? checkpoints.try_emplace(phase, new_checkpoint_phase()).first->second
+               : phase;
+  };
   for (const Node* node : nodes) {
     if (is_replaced(*node)) continue;
+    const InPhase phase(copy_of(node->phase));
     std::vector<Tensor> inputs = replacements_of(node->inputs);
     std::vector<Tensor> outputs = rule(*node, inputs);
     replaced[node] = outputs.empty() ? emit_all(node->op, std::move(inputs)) : std::move(outputs);

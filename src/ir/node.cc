@@ -24,6 +24,7 @@ Device device_of(const Node& node) {
   if (const auto* identity = std::get_if<Identity>(&node.op))
     return identity->device != nullptr ? identity->device : Node::of(node.inputs[0]).device;
   if (is<Callback>(node.op)) return nullptr;
+  if (is<Collective>(node.op)) return Node::of(node.inputs[0]).device;
   Device device = nullptr;
   for (const Tensor& x : node.inputs) {
     const Device own = Node::of(x).device;
@@ -36,7 +37,7 @@ Device device_of(const Node& node) {
 
 std::shared_ptr<Node> make_node(Primitive&& op, std::vector<Tensor>&& inputs) {
   auto node = std::make_shared<Node>(std::move(op), std::move(inputs));
-  if (is<Identity>(node->op) && made_by<Loop>(node->inputs[0]))
+  if (is<Identity>(node->op) && has_handles(Node::of(node->inputs[0]).op))
     Node::of(node->inputs[0]).handles.push_back(node);
   log(*node);
   return node;
@@ -101,6 +102,11 @@ void Node::set_value(Buffer buffer) {
 }
 
 std::uint64_t next_serial() { return serials.load(std::memory_order_relaxed); }
+
+Phase new_checkpoint_phase() {
+  static std::atomic<Phase> last = kPlainPhase;
+  return ++last;
+}
 
 std::vector<Tensor> emit_all(Primitive op, std::vector<Tensor> inputs) {
   return make_node(std::move(op), std::move(inputs))->outputs();

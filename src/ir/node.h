@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/buffer.h"
+#include "ir/phase.h"
 #include "ir/primitives.h"
 
 namespace weft::ir {
@@ -45,11 +46,12 @@ struct Node : std::enable_shared_from_this<Node> {
   /// Depends on an Input or a named size, and so cannot be evaluated.
   const bool symbolic;
   const Device device;
+  const Phase phase = InPhase::current();
   /// While this lives, a gradient may yet be taken through the node, so it must keep its inputs.
   const std::weak_ptr<const void> differentiation;
 
-  /// Only a node with one output is ever evaluated. Users hold a Loop's outputs through Identity
-  /// nodes, which it lists, so that one run of it can serve them all.
+  /// Only a node with one output is ever evaluated. Users hold the outputs of a Loop or a
+  /// Collective through Identity nodes, which it lists, so that one run of it can serve them all.
   std::vector<std::weak_ptr<Node>> handles;
   Buffer value;
   std::atomic<bool> has_value = false;

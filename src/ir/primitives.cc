@@ -63,6 +63,12 @@ const char* Fused::name() const {
       .at(kind);
 }
 
+const char* Collective::name() const {
+  return std::array{"all_reduce", "all_reduce_max", "broadcast_from", "all_gather",
+                    "reduce_scatter"}
+      .at(exchange.kind);
+}
+
 bool Binary::commutes() const {
   return kind == add || kind == mul || (kind >= bitwise_and && kind <= bitwise_xor) ||
          kind == equal || kind == not_equal;
@@ -113,6 +119,9 @@ std::vector<TensorType> result_types(const Primitive& op, std::span<const Tensor
       [&](const Conv& conv) { return of_sums(conv.shape, conv.narrowing); },
       [](const Sort& sort) { return Types{{DType::i64, sort.shape}}; },
       [&](const Callback&) { return Types{inputs[1].type()}; },
+      [&](const Collective& collective) {
+        return Types{{inputs[0].dtype(), collective.shape}, inputs[1].type()};
+      },
       [&](const Fused& fused) {
         if (fused.kind != Fused::argmax && fused.kind != Fused::argmin) return shaped(fused.shape);
         // Checked here, since a named size may turn out to be 0.

@@ -3,6 +3,7 @@
 // The closed set of operations that everything else is written in. Each is a small struct with a
 // name and its `fields()`, from which printing and structural keys are derived.
 
+#include <weft/detail/transport.h>
 #include <weft/tensor.h>
 
 #include <cstdint>
@@ -422,6 +423,18 @@ struct Callback {
   auto fields() const { return std::tie(fn); }
 };
 
+/// (x, token) to (the result, the next token). The token gives every rank the same order, however
+/// their plans differ.
+struct Collective {
+  detail::Transport* transport;
+  detail::Exchange exchange;
+  Shape shape;
+  const char* name() const;
+  auto fields() const {
+    return std::tie(transport, exchange.kind, exchange.user, exchange.root, exchange.tag, shape);
+  }
+};
+
 /// (y, inputs...): y, with the user's own rule for the gradients of the inputs.
 struct Custom {
   std::shared_ptr<const std::function<std::vector<Tensor>(std::span<const Tensor> inputs,
@@ -435,13 +448,14 @@ struct Custom {
 using Primitive = std::variant<Input, Data, Constant, Size, Iota, Identity, Unary, Binary, Select,
                                Cast, Reshape, Permute, Broadcast, Slice, Pad, Concat, Reduce,
                                Cumulate, Sort, Matmul, Unfold, Fold, Conv, MaxPool, Unpool, Gather,
-                               Scatter, Check, Fused, Loop, Callback, Custom>;
+                               Scatter, Check, Fused, Loop, Callback, Collective, Custom>;
 
 template <class... Ops, class Variant>
 bool is(const Variant& op) {
   return (std::holds_alternative<Ops>(op) || ...);
 }
 inline bool is_elementwise(const Primitive& op) { return is<Unary, Binary, Select, Cast>(op); }
+inline bool has_handles(const Primitive& op) { return is<Loop, Collective>(op); }
 inline bool is_view(const Primitive& op) {
   return is<Identity, Reshape, Permute, Broadcast, Slice, Unfold>(op);
 }

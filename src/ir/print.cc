@@ -58,6 +58,10 @@ std::string settings_text(const Primitive& op) {
       [](const Size& size) { return fmt::format(" {}", size.shape); },
       [](const Identity& identity) { return field_text(identity.device); },
       [](const Fused& fused) { return field_text(fused.axis); },
+      [](const Collective& collective) {
+        const detail::Exchange& exchange = collective.exchange;
+        return exchange.kind == detail::Exchange::broadcast ? field_text(exchange.root) : "";
+      },
       [](const Loop& loop) {
         return fmt::format("{} {{\n{}}}", loop.reverse ? " reversed" : "", to_string(*loop.body));
       },

@@ -124,7 +124,7 @@ class GraphWriter {
 
   // Each of these takes the node's inputs and its result, and returns the result's name.
 
-  Name write(const OneOf<Input, Data, Unfold, Fold, Unpool, Loop, Callback> auto& op,
+  Name write(const OneOf<Input, Data, Unfold, Fold, Unpool, Loop, Callback, Collective> auto& op,
              const Tensors& /*in*/, X /*y*/) {
     refuse(op.name());
   }

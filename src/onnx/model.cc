@@ -60,7 +60,7 @@ struct Imported {
       if (std::ranges::any_of(is_key, std::identity())) {
         keyed.emplace(is_key);
       } else {
-        plans = detail::make_plan_cache(false);
+        plans = detail::make_plan_cache();
       }
     }
     model.imported_ = std::make_shared<Imported>(Imported{

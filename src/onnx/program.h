@@ -69,7 +69,7 @@ class KeyedPlans {
 
  private:
   std::vector<bool> is_key_;
-  std::shared_ptr<detail::PlanCache> plans_ = detail::make_plan_cache(false);
+  std::shared_ptr<detail::PlanCache> plans_ = detail::make_plan_cache();
 };
 
 /// Consecutive nodes, in which no shape or branch depends on what the segment itself computes.

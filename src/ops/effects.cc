@@ -25,6 +25,11 @@ Tensor stop_gradient(const Tensor& x) {
   return ir::emit(ir::Identity{true}, {x});
 }
 
+void detail::run_as_checkpoint(FunctionRef<void()> body) {
+  const ir::InPhase phase(ir::new_checkpoint_phase());
+  body();
+}
+
 Tensor detail::with_backward(const Tensor& result, const std::vector<Tensor>& inputs,
                              Backward backward) {
   std::vector<Tensor> operands{result};

@@ -1,3 +1,5 @@
+#include <weft/detail/team.h>
+
 #include <array>
 #include <limits>
 
@@ -86,6 +88,46 @@ void blend_into(const Variable& running, const Tensor& latest, const Tensor& cou
   running.share().assign(where(count > 1, cast(blended, running.dtype()), running));
 }
 
+/// A training batch after its norm, and the statistics that gave it.
+struct Normalized {
+  Tensor result, mean, variance, count;
+};
+
+Normalized by_own_rows(const Fused& norm, const std::vector<Tensor>& in) {
+  const Shape samples = with_size(norm.shape, 1, 1);
+  if (samples.numel() == 1)
+    fail("batch_norm", "training needs more than one value in each channel, but the input is {}",
+         norm.shape);
+  const ops::Standardized parts(norm, in);
+  return {ir::emit(norm, in), parts.mean, parts.variance, ops::count_of(samples, in[0].dtype())};
+}
+
+/// Each rank takes its sums about its own mean, which keeps them accurate, and they meet in f64.
+/// The formulas hold for any centre, so no gradient need pass through that.
+Normalized by_rows_of_all_ranks(const Fused& norm, const std::vector<Tensor>& in,
+                                detail::Transport& transport) {
+  const Tensor &x = in[0], &eps = in[1], &weight = in[2], &bias = in[3];
+  const std::vector<int> axes = axes_of(norm);
+  const auto wide = [](const Tensor& t) { return cast(t, DType::f64); };
+  const auto narrow = [&](const Tensor& t) { return cast(t, x.dtype()); };
+  const auto total = [&](const Tensor& t) { return wide(sum(t, axes, kKeepDims)); };
+  const Tensor count = ops::count_of(with_size(norm.shape, 1, 1), DType::f64);
+  const Tensor first = where(count > 0, first_along(x, axes), 0);
+  const Tensor own_sum = total(x - first) + wide(first) * count;
+  const Tensor centre = stop_gradient(narrow(own_sum / maximum(count, 1))), deviation = x - centre;
+  const Tensor own_squares =
+      total(square(deviation)) + wide(centre) * (2 * own_sum - wide(centre) * count);
+
+  const Tensor sums =
+      collective(transport, {detail::Exchange::sum, "batch_norm"},
+                 stack({broadcast_to(count, own_sum.shape()), own_sum, own_squares}));
+  const Tensor all = stop_gradient(sums[0]), mean = sums[1] / all;
+  const Tensor variance = relu(sums[2] / all - square(mean));
+  const Tensor scale = narrow(rsqrt(variance + wide(eps))) * weight;
+  const Tensor shift = bias - narrow(mean - wide(centre)) * scale;
+  return {deviation * scale + shift, narrow(mean), narrow(variance), narrow(flatten(all)[0])};
+}
+
 }  // namespace
 
 Fused ops::norm_op(Fused::Kind kind, const Shape& shape, int first_axis) {
@@ -160,19 +202,23 @@ Tensor batch_norm(const Tensor& x, const Variable& running_mean, const Variable&
   if (mode == nn::eval)
     return cast((v - mean) * (weight * rsqrt(variance + options.eps)) + bias, x.dtype());
 
-  const Shape samples = with_size(x.shape(), 1, 1);
-  if (samples.numel() == 1)
-    op.fail("training needs more than one value in each channel, but the input is {}", x.shape());
   const Fused fused = ops::norm_op(Fused::batch_norm, x.shape(), 1);
   const std::vector inputs{v, ops::number(options.eps, v.dtype()), weight, bias};
-  const ops::Standardized parts(fused, inputs);
-  const Tensor count = ops::count_of(samples, v.dtype());
+  const detail::Team* team = detail::replica_of(running_mean).team.get();
+  const bool is_synchronized = team != nullptr && team->synchronizes_batch_norm();
+  const Normalized batch = is_synchronized ? by_rows_of_all_ranks(fused, inputs, team->transport())
+                                           : by_own_rows(fused, inputs);
+  if (team != nullptr && !is_synchronized) {
+    for (const Variable* running : {&running_mean, &running_var})
+      detail::replica_of(*running).is_local_statistic = true;
+  }
   transaction([&] {
-    blend_into(running_mean, parts.mean, count, options.momentum);
-    blend_into(running_var, parts.variance * count / (count - 1), count, options.momentum);
+    blend_into(running_mean, batch.mean, batch.count, options.momentum);
+    blend_into(running_var, batch.variance * batch.count / (batch.count - 1), batch.count,
+               options.momentum);
     return std::vector<Tensor>();
   });
-  return cast(ir::emit(fused, inputs), x.dtype());
+  return cast(batch.result, x.dtype());
 }
 
 }  // namespace weft

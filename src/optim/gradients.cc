@@ -9,6 +9,7 @@ namespace weft::optim {
 
 Tensor clip_grad_norm(Gradients& gradients, double max_norm) {
   if (!(max_norm >= 0)) fail("clip_grad_norm", "the limit must be at least 0, but is {}", max_norm);
+  detail::combine_ranks(gradients);
   Tensor squares = zeros({});
   for (const Gradients::Entry& entry : gradients)
     squares = squares + sum(square(widened(entry.gradient)));
@@ -23,6 +24,7 @@ Tensor clip_grad_norm(Gradients& gradients, double max_norm) {
 
 void clip_grad_value(Gradients& gradients, double limit) {
   if (!(limit >= 0)) fail("clip_grad_value", "the limit must be at least 0, but is {}", limit);
+  detail::combine_ranks(gradients);
   for (Gradients::Entry& entry : gradients) entry.gradient = clamp(entry.gradient, -limit, limit);
 }
 
@@ -66,7 +68,7 @@ Gradients Accumulator::take() {
       variable.assign(zeros_like(variable));
     return all;
   });
-  Gradients gradients;
+  Gradients gradients{.entries = {}, .coverage = Gradients::Coverage::this_rank_weighted};
   for (std::size_t i = 0; i < parameters_.size(); ++i) {
     const auto& [name, variable] = parameters_[i];
     if (variable.frozen()) continue;

@@ -20,6 +20,25 @@ Tensor chosen(const Tensor& condition, const Tensor& next, const Tensor& earlier
   return condition.defined() ? where(condition, next, earlier) : next;
 }
 
+bool is_this_rank(int rank, const Variable& variable) {
+  return rank == detail::kEveryRank ||
+         rank == detail::replica_of(variable).team->transport().rank();
+}
+
+void leave_to(int holder, Variable& state) {
+  detail::replica_of(state).holder = holder;
+  detail::replica_of(state).type_at_holder = state.type();
+  if (!is_this_rank(holder, state)) state.reset(zeros({0}, state.dtype()));
+}
+
+std::vector<NamedVariable> local_statistics(const std::vector<NamedVariable>& variables) {
+  std::vector<NamedVariable> found;
+  for (const auto& [name, variable] : variables) {
+    if (detail::replica_of(variable).is_local_statistic) found.push_back({name, variable.share()});
+  }
+  return found;
+}
+
 }  // namespace
 
 Selection::Test Selection::among(const std::vector<NamedVariable>& variables) {
@@ -94,7 +113,7 @@ Gradients Optimizer::select(const Gradients& gradients) const {
   };
   if (!gradients.entries.empty() && std::ranges::none_of(gradients, is_ours))
     fail("update", "none of these gradients is for a variable of this optimizer");
-  Gradients selected;
+  Gradients selected{.entries = {}, .coverage = gradients.coverage};
   for (const Gradients::Entry& entry : gradients) {
     if (!is_ours(entry) || !entry.used || entry.variable.frozen()) continue;
     if (entry.gradient.type() != entry.variable.type())
@@ -108,10 +127,41 @@ Gradients Optimizer::select(const Gradients& gradients) const {
   return selected;
 }
 
+void Optimizer::join(const std::shared_ptr<const detail::Team>& team) {
+  if (detail::team_of(state_) != nullptr) fail("data_parallel", "the optimizer is wrapped already");
+  team->admit(parameters_);
+  team->admit(state_);
+  for (const auto* variables : {&parameters_, &state_}) {
+    for (const NamedVariable& named : *variables) detail::enlist(named.variable, team);
+  }
+  const std::vector<int> updaters = team->updaters_of(parameters_);
+  for (std::size_t i = 0; i < updaters.size(); ++i) {
+    settings_[i].updater = updaters[i];
+    for (const std::size_t place : settings_[i].state)
+      leave_to(updaters[i], state_[place].variable);
+  }
+}
+
+Gradients Optimizer::select_across_ranks(const Gradients& gradients) const {
+  Gradients selected = select(gradients);
+  if (const detail::Team* team = detail::training_team(parameters_))
+    team->spread(local_statistics(parameters_), 0);
+  detail::combine_ranks(selected);
+  return selected;
+}
+
+void Optimizer::descend(const Gradients& gradients, Tensor& loss) {
+  if (const detail::Team* team = detail::team_of(parameters_)) loss = team->mean(loss);
+  Gradients selected = select_across_ranks(gradients);
+  const Tensor is_finite = loss_scale_.unscale(selected);
+  update_if(is_finite, std::move(selected));
+}
+
 void Optimizer::update(const Gradients& gradients) {
   const Blame op("update");
   transaction([&] {
-    const Gradients selected = select(gradients);
+    if (const detail::Team* team = detail::team_of(parameters_)) team->start_step();
+    const Gradients selected = select_across_ranks(gradients);
     update_if(detail::LossScale::is_needed() ? detail::all_finite(selected) : Tensor(), selected);
     return std::vector<Tensor>();
   });
@@ -121,7 +171,15 @@ void Optimizer::update_if(const Tensor& condition, Gradients selected) {
   const Blame op("update");
   if (max_grad_norm_) clip_grad_norm(selected, *max_grad_norm_);
   const Tensor rate = current_lr();
-  for (Gradients::Entry& entry : selected) update_one_if(condition, entry, rate);
+  std::map<int, std::vector<NamedVariable>> updated_by;
+  for (Gradients::Entry& entry : selected) {
+    const int updater = settings_[positions_.at(entry.variable.id())].updater;
+    if (is_this_rank(updater, entry.variable)) update_one_if(condition, entry, rate);
+    if (updater != detail::kEveryRank)
+      updated_by[updater].push_back({entry.name, entry.variable.share()});
+  }
+  for (const auto& [rank, variables] : updated_by)
+    detail::team_of(variables)->spread(variables, rank);
   updates_.assign(chosen(condition, updates_ + 1, updates_));
 }
 
@@ -143,6 +201,7 @@ void Optimizer::update_one_if(const Tensor& condition, Gradients::Entry& entry,
 
 Gradients Optimizer::unscale(Gradients gradients) {
   const Blame op("unscale");
+  detail::combine_ranks(gradients);
   loss_scale_.unscale(gradients);
   return gradients;
 }

@@ -9,6 +9,7 @@ namespace {
 void add_op(ir::Key& key, const auto& variant) {
   const Overloaded add_fields{
       [](const OneOf<Map, Pack, Product> auto&) {},
+      [&](const Exchange& op) { key.add(op.collective); },
       [&](const Winograd& op) {
         key.add(std::array<std::int64_t, 3>{op.stage, op.padding[0], op.padding[1]});
       },

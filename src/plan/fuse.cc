@@ -55,6 +55,7 @@ std::optional<Kernel> concatenate(Kernel first, const Kernel& second) {
     first.program.results.push_back(renumbered[second.program.results[i]]);
   }
   if (first.is_map()) first.op = second.op;
+  first.phase = second.phase;
   return first;
 }
 
@@ -99,6 +100,7 @@ class Fusion {
     for (const Kernel& kernel : draft.kernels) {
       count_reads(kernel, 1);
       for (const View& output : kernel.outputs) ++uses_[output.storage].writes;
+      products_before_.push_back(products_before_.back() + (kernel.is_product() ? 1 : 0));
     }
   }
 
@@ -134,6 +136,7 @@ class Fusion {
       if (!writer || stays_[*writer] || uses_[input.storage].writes > 1) continue;
       Kernel& producer = draft_.kernels[*writer];
       if (!pairing.suits(producer, consumer)) continue;
+      if (would_hold_memory(*writer, index)) continue;
       if (pairing.needs_sole_reader && !is_read_only_by(consumer, input.storage)) continue;
       std::optional<Kernel> merged = merge(producer, consumer, input);
       if (!merged) continue;
@@ -145,6 +148,18 @@ class Fusion {
       return true;
     }
     return false;
+  }
+
+  /// A weight's gradient is far smaller than the activations that it is made from, which would have
+  /// to stay until the update if the two were one kernel.
+  bool would_hold_memory(int from, int to) const {
+    constexpr int kMostProductsPassed = 4;
+    const Kernel& product = draft_.kernels[from];
+    if (!product.is_product() || product.phase != ir::kBackwardPhase ||
+        product.inputs[0].bytes() + product.inputs[1].bytes() <= product.outputs[0].bytes())
+      return false;
+    return draft_.kernels[to].phase != ir::kBackwardPhase ||
+           products_before_[to] - products_before_[from] > kMostProductsPassed;
   }
 
   std::optional<Kernel> merge(Kernel producer, Kernel consumer, const View& read) const {
@@ -182,6 +197,7 @@ class Fusion {
   std::vector<Use> uses_;
   /// Whether a later kernel has used the kernel's outputs, so that it cannot move past that one.
   std::vector<bool> stays_;
+  std::vector<int> products_before_{0};
 };
 
 }  // namespace

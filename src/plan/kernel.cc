@@ -7,19 +7,30 @@
 
 namespace weft::plan {
 
+namespace {
+
+bool any_kernel_of(const Loop& loop, bool (Kernel::*test)() const) {
+  return std::ranges::any_of(
+      loop.body->steps, [&](const Step& step) { return std::ranges::any_of(step.kernels, test); });
+}
+
+}  // namespace
+
+bool Kernel::has_effects() const {
+  const auto* loop = std::get_if<Loop>(&op);
+  return loop != nullptr ? any_kernel_of(*loop, &Kernel::has_effects)
+                         : ir::is<ir::Callback, Exchange>(op);
+}
+
 bool Kernel::can_fail() const {
   const Overloaded checks{
-      [](const OneOf<ir::Check, ir::Callback> auto&) { return true; },
+      [](const OneOf<ir::Check, ir::Callback, Exchange> auto&) { return true; },
       [](const OneOf<ir::Gather, ir::Scatter> auto& any) { return any.indexing.user != nullptr; },
       [](const ir::Fused& fused) {
         return fused.kind == ir::Fused::cross_entropy ||
                fused.kind == ir::Fused::cross_entropy_grad;
       },
-      [](const Loop& loop) {
-        return std::ranges::any_of(loop.body->steps, [](const Step& step) {
-          return std::ranges::any_of(step.kernels, &Kernel::can_fail);
-        });
-      },
+      [](const Loop& loop) { return any_kernel_of(loop, &Kernel::can_fail); },
       [](const auto&) { return false; },
   };
   return std::visit(checks, op);

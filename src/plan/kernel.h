@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/layout.h"
+#include "ir/phase.h"
 #include "ir/primitives.h"
 
 namespace weft::plan {
@@ -114,6 +115,14 @@ struct Pack {
   const char* name() const { return "pack"; }
 };
 
+/// Half of a collective. The start takes (x, token) to (an i64 ticket, the next token), and the
+/// finish takes that ticket to the result.
+struct Exchange {
+  enum Half : bool { start, finish } half;
+  ir::Collective collective;
+  const char* name() const { return half == start ? collective.name() : "await"; }
+};
+
 struct Plan;
 
 /// Like ir::Loop, over row-major operands. The body's plan may write each carry over its last
@@ -128,9 +137,10 @@ struct Loop {
 
 using KernelOp = std::variant<Map, ir::Reduce, ir::Cumulate, ir::Sort, ir::Matmul, ir::Conv,
                               ir::MaxPool, ir::Unpool, ir::Gather, ir::Scatter, ir::Check, ir::Iota,
-                              ir::Fused, ir::Callback, Winograd, Pack, Loop>;
+                              ir::Fused, ir::Callback, Exchange, Winograd, Pack, Loop>;
 
-/// Shapes come from the views, never from `op`, and no output but a Loop's is empty.
+/// Shapes come from the views, never from `op`, and no output but a Loop's or an Exchange's is
+/// empty.
 ///
 /// A Map runs its program over views of one shape. An output may be the memory of an input that is
 /// walked alike, so an element must be read from all inputs before it is written to any output.
@@ -145,12 +155,17 @@ struct Kernel {
   std::vector<View> outputs;
   Program program = {};
   Packing packing = {};
+  ir::Phase phase = ir::kPlainPhase;
+  /// Its place in the program, which the schedule may depart from.
+  int position = 0;
 
   bool is_map() const { return ir::is<Map>(op); }
   bool is_copy() const { return is_map() && program.code.size() == 1 && inputs.size() == 1; }
   bool is_product() const { return ir::is<ir::Matmul, ir::Conv>(op); }
   ir::Narrowing narrowing() const { return ir::narrowing_of(op); }
-  /// Whether it checks indices or labels, or runs the user's code.
+  /// Whether it runs the user's code or talks to other ranks, and so must run just once.
+  bool has_effects() const;
+  /// Whether it has effects, or checks indices or labels.
   bool can_fail() const;
   /// A rough time, in units of one multiply-add of a matrix product: about 0.01 ns.
   double cost() const;

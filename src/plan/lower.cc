@@ -35,7 +35,9 @@ class Lowering : public Builder {
                             [](const TensorType& type) { return type.shape.numel() == 0; })) {
       for (const TensorType& type : node.types) outputs.push_back(constant(type, 0));
     } else {
+      const std::size_t first = draft.kernels.size();
       outputs = std::visit([&](const auto& op) { return lower(op, inputs, node.types); }, node.op);
+      for (Kernel& kernel : std::span(draft.kernels).subspan(first)) kernel.phase = node.phase;
     }
     const bool is_steady = std::ranges::all_of(inputs, &Value::is_steady);
     for (Value& output : outputs) output.is_steady = is_steady;
@@ -194,6 +196,13 @@ class Lowering : public Builder {
   Values lower(const OneOf<ir::Check, ir::Callback> auto& op, const Values& in,
                const Types& types) {
     return add_row_major_kernel(op, in, types);
+  }
+
+  Values lower(const ir::Collective& op, const Values& in, const Types& types) {
+    const Values started =
+        add_row_major_kernel(Exchange{Exchange::start, op}, in, {{DType::i64, {}}, types[1]});
+    return {add_row_major_kernel(Exchange{Exchange::finish, op}, {started[0]}, {types[0]})[0],
+            started[1]};
   }
 
   Values add_row_major_kernel(KernelOp op, const Values& in, const Types& types) {

@@ -2,6 +2,7 @@
 // reader of the old value, and after every kernel that can fail.
 
 #include <algorithm>
+#include <ranges>
 
 #include "plan/planner.h"
 
@@ -46,9 +47,31 @@ Kernel write_through_temporary(Draft& draft, const View& output) {
                      {static_cast<int>(draft.storages.size()) - 1, output.dtype, flat});
 }
 
+/// A small write, such as a running statistic's, may share its kernel with a value that the rest of
+/// the network needs. That kernel cannot move last, so it writes through a temporary.
+std::vector<Kernel> detach_small_writes(Draft& draft) {
+  constexpr std::int64_t kSmall = 64 << 10;
+  std::vector<Kernel> copies;
+  std::vector<bool> leads_to_a_product(draft.storages.size());
+  for (const Kernel& kernel : std::views::reverse(draft.kernels)) {
+    const auto is_needed = [&](const View& output) {
+      return !draft.storages[output.storage].is_external() && leads_to_a_product[output.storage];
+    };
+    if (!kernel.is_product() && std::ranges::none_of(kernel.outputs, is_needed)) continue;
+    for (const View& input : kernel.inputs) leads_to_a_product[input.storage] = true;
+    for (const View& output : kernel.outputs) {
+      const Storage& storage = draft.storages[output.storage];
+      if (kernel.is_map() && storage.donor != kNoStorage && storage.bytes <= kSmall)
+        copies.push_back(write_through_temporary(draft, output));
+    }
+  }
+  return copies;
+}
+
 }  // namespace
 
 std::size_t order_writes(Draft& draft) {
+  std::ranges::move(detach_small_writes(draft), std::back_inserter(draft.kernels));
   move_writes_last(draft);
   std::vector<bool> read_later(draft.storages.size());
   bool may_yet_fail = false;

@@ -34,15 +34,15 @@ Draft draft_of(const ir::Function& function, const Interface& interface, const B
 
 }  // namespace
 
-Plan plan_of(Draft draft, const Backend& backend) {
+Plan plan_of(Draft draft, const Backend& backend, std::optional<std::uint64_t> memory_budget) {
+  overlap_exchanges(draft);
   const std::size_t before_writes = order_writes(draft);
   Plan plan;
   plan.steps = schedule(draft, before_writes, backend.cache_bytes());
   plan.inputs = std::move(draft.inputs);
   plan.outputs = std::move(draft.outputs);
   plan.storages = std::move(draft.storages);
-  lay_out_memory(plan);
-  return plan;
+  return fit_in_memory(std::move(plan), memory_budget);
 }
 
 View Draft::add_temporary(DType dtype, Layout dense_layout) {
@@ -52,7 +52,7 @@ View Draft::add_temporary(DType dtype, Layout dense_layout) {
 }
 
 Plan make_plan(const ir::Function& function, const Interface& interface, const Backend& backend) {
-  return plan_of(draft_of(function, interface, backend), backend);
+  return plan_of(draft_of(function, interface, backend), backend, interface.memory_budget);
 }
 
 SplitPlan make_split_plan(const ir::Function& function, const Interface& interface,
@@ -60,7 +60,7 @@ SplitPlan make_split_plan(const ir::Function& function, const Interface& interfa
   Draft draft = draft_of(function, interface, backend);
   // A GPU compiles one plan's kernels side by side.
   std::vector<Preparation> preparations = hoist(draft, interface, !backend.is_on_host());
-  return {plan_of(std::move(draft), backend), std::move(preparations)};
+  return {plan_of(std::move(draft), backend, interface.memory_budget), std::move(preparations)};
 }
 
 }  // namespace weft::plan

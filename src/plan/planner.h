@@ -22,6 +22,8 @@ struct Interface {
   /// Inputs that seldom change from call to call: weights, and constants. Each has an address that
   /// stands for it in every function that reads it.
   std::map<int, const void*> steady_inputs = {};
+  /// A limit on `memory_bytes`.
+  std::optional<std::uint64_t> memory_budget = std::nullopt;
 };
 
 /// Runs the passes and plans the result. No size may be named.
@@ -37,7 +39,10 @@ struct Draft {
   View add_temporary(DType dtype, Layout dense_layout);
 };
 
-Plan plan_of(Draft draft, const Backend& backend);
+Plan plan_of(Draft draft, const Backend& backend,
+             std::optional<std::uint64_t> memory_budget = std::nullopt);
+/// The arena, and the memory of the threads that there are now, and of loops' bodies.
+std::int64_t memory_bytes(const Plan& plan);
 
 /// Kernels that depend only on steady inputs.
 struct Preparation {
@@ -68,14 +73,21 @@ void use_winograd(Draft& draft, const Backend& backend);
 /// Moves the kernels that depend only on steady inputs to drafts of their own: all to one, or else
 /// to as many as can be, so that other plans can share them.
 std::vector<Preparation> hoist(Draft& draft, const Interface& interface, bool as_one);
+/// Moves each exchange's start, with what it needs, to the front, and its finish back.
+void overlap_exchanges(Draft& draft);
 /// Makes it safe for outputs to share their donors' memory. Returns the number of kernels that
 /// come before the first write to such an output.
 std::size_t order_writes(Draft& draft);
 /// Groups the first `count` kernels into regions where that pays, and all others into waves.
 std::vector<Step> schedule(Draft& draft, std::size_t count, std::int64_t cache_bytes);
-/// Adds waves for these kernels after the steps so far.
+inline constexpr std::int64_t kMostBytesInAWave = 2 << 20;
+/// Adds waves for these kernels after the steps so far. Several share one only up to `most_bytes`
+/// of results.
 void append_waves(std::vector<Step>& steps, std::vector<Kernel> kernels,
-                  const std::vector<Storage>& storages);
+                  const std::vector<Storage>& storages,
+                  std::int64_t most_bytes = kMostBytesInAWave);
+/// Repeats kernels where checkpoints or the budget call for that, and lays out the memory.
+Plan fit_in_memory(Plan scheduled, std::optional<std::uint64_t> budget);
 /// Gives each temporary its place and position.
 void lay_out_memory(Plan& plan);
 

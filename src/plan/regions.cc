@@ -82,6 +82,7 @@ class Scheduler {
   Scheduler(Draft& draft, std::size_t count, std::int64_t cache_bytes)
       : draft_(draft), cache_bytes_(cache_bytes), count_(count), pending_(count) {
     std::iota(pending_.begin(), pending_.end(), 0);
+    for (int position = 0; Kernel & kernel : draft.kernels) kernel.position = position++;
   }
 
   std::vector<Step> run() {
@@ -193,7 +194,10 @@ class Scheduler {
     return {ir::Reduce{reduce != nullptr ? reduce->kind : ir::Reduce::sum, {0}},
             {partials},
             {total},
-            load_only(total.dtype)};
+            load_only(total.dtype),
+            {},
+            kernel.phase,
+            kernel.position};
   }
 
   void add_loose_kernels() {

@@ -42,7 +42,7 @@ std::optional<Kernel> cut_along_batch(Kernel kernel, std::int64_t cache_bytes) {
   };
   const Overloaded can_cut{
       [](const OneOf<Map, ir::Iota, ir::MaxPool, ir::Unpool> auto&) { return true; },
-      [](const OneOf<ir::Scatter, ir::Check, ir::Callback, Winograd, Pack, Loop> auto&) {
+      [](const OneOf<ir::Scatter, ir::Check, ir::Callback, Exchange, Winograd, Pack, Loop> auto&) {
         return false;
       },
       [](const OneOf<ir::Cumulate, ir::Sort> auto& op) { return op.axis != 0; },

@@ -6,9 +6,8 @@
 namespace weft::plan {
 namespace {
 
-// A kernel that runs early holds its memory for longer, and these bound how much that can cost.
+/// A kernel that runs early holds its memory for longer, so it moves by this many waves at most.
 constexpr int kLookBack = 4;
-constexpr std::int64_t kMostBytesInAWave = 2 << 20;
 
 /// The first wave in which a storage may be read, and written.
 struct Ready {
@@ -19,13 +18,16 @@ struct Ready {
 }  // namespace
 
 void append_waves(std::vector<Step>& steps, std::vector<Kernel> kernels,
-                  const std::vector<Storage>& storages) {
+                  const std::vector<Storage>& storages, std::int64_t most_bytes) {
   const std::size_t first_step = steps.size();
   std::vector<std::int64_t> wave_bytes;
   std::unordered_map<int, Ready> ready;
   int after_all_checks = 0;
   for (Kernel& kernel : kernels) {
     int wave = std::max(static_cast<int>(wave_bytes.size()) - kLookBack, 0);
+    // Waiting for other ranks any sooner would leave the processor idle.
+    if (ir::is<Exchange>(kernel.op) && std::get<Exchange>(kernel.op).half == Exchange::finish)
+      wave = static_cast<int>(wave_bytes.size());
     std::int64_t bytes = 0;
     for (const View& input : kernel.inputs) wave = std::max(wave, ready[input.storage].to_read);
     for (const View& output : kernel.outputs) {
@@ -35,8 +37,7 @@ void append_waves(std::vector<Step>& steps, std::vector<Kernel> kernels,
         wave = std::max({wave, ready[storage.donor].to_write, after_all_checks});
       if (!storage.is_external()) bytes += storage.bytes;
     }
-    while (wave < std::ssize(wave_bytes) && bytes > 0 &&
-           wave_bytes[wave] + bytes > kMostBytesInAWave)
+    while (wave < std::ssize(wave_bytes) && bytes > 0 && wave_bytes[wave] + bytes > most_bytes)
       ++wave;
     if (wave == std::ssize(wave_bytes)) {
       wave_bytes.push_back(0);

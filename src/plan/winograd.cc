@@ -38,12 +38,15 @@ void add_stages(Draft& draft, Kernel results) {
   factor.layout = factor.layout.with_axes({0, 2, 1});
 
   const auto padding = std::get<Winograd>(results.op).padding;
-  draft.kernels.push_back({Winograd{Winograd::weights}, {w}, {weights}});
-  draft.kernels.push_back({Winograd{Winograd::patches, padding}, {x}, {patches}});
-  draft.kernels.push_back({ir::Matmul{},
-                           {as_matrices(patches), factor},
-                           {as_matrices(products)},
-                           {{{Product{}, DType::f32}}, {0}}});
+  const auto add = [&](Kernel stage) {
+    draft.kernels.emplace_back(std::move(stage)).phase = results.phase;
+  };
+  add({Winograd{Winograd::weights}, {w}, {weights}});
+  add({Winograd{Winograd::patches, padding}, {x}, {patches}});
+  add({ir::Matmul{},
+       {as_matrices(patches), factor},
+       {as_matrices(products)},
+       {{{Product{}, DType::f32}}, {0}}});
   results.inputs.push_back(products);
   draft.kernels.push_back(std::move(results));
 }

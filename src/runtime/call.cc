@@ -61,14 +61,13 @@ std::string fingerprint(const ir::Trace& trace) {
 struct Specialization {
   Specialization(std::span<const Argument> arguments,
                  std::optional<std::span<const MemoryView>> outputs, Body body,
-                 bool prepares_weights) {
+                 const CompileOptions& options) {
     trace = trace_for(arguments, body, mould);
     for (const Tensor& output : trace.function.outputs) {
       if (output.shape().is_named())
         fail("compile", "the result {} has a named size that no argument gives", output.type());
     }
-    plan::Interface interface{.donations = runtime::donations_of(trace)};
-    if (prepares_weights) interface.steady_inputs = runtime::steady_inputs_of(trace);
+    plan::Interface interface = runtime::interface_of(trace, options);
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       if (arguments[i].view != nullptr)
         runtime::note_layout(interface.input_layouts, i, *arguments[i].view);
@@ -223,8 +222,7 @@ struct Call::Frame {
 
 class PlanCache {
  public:
-  PlanCache(bool checks, bool prepares_weights)
-      : checks_(checks), prepares_weights_(prepares_weights) {}
+  explicit PlanCache(const CompileOptions& options) : options_(options) {}
 
   std::unique_ptr<Call::Frame> take_frame() {
     const std::scoped_lock lock(mutex_);
@@ -244,14 +242,14 @@ class PlanCache {
 
   SpecializationPtr find_or_trace(const Call::Frame& frame, Body body) {
     if (SpecializationPtr found = find(frame.signature)) {
-      if (checks_) check_unchanged(*found, frame, body);
+      if (options_.check) check_unchanged(*found, frame, body);
       return found;
     }
     // The user's function runs on one thread at a time, and once for each signature.
     const std::scoped_lock tracing(tracing_mutex_);
     if (SpecializationPtr found = find(frame.signature)) return found;
-    auto traced = std::make_shared<const Specialization>(frame.arguments, frame.outputs, body,
-                                                         prepares_weights_);
+    auto traced =
+        std::make_shared<const Specialization>(frame.arguments, frame.outputs, body, options_);
     const std::scoped_lock lock(mutex_);
     std::vector<SpecializationPtr>& variants = known_[frame.signature.bytes()];
     std::erase_if(variants, [](const SpecializationPtr& variant) { return variant->is_stale(); });
@@ -296,15 +294,15 @@ class PlanCache {
     return found == variants.end() ? nullptr : *found;
   }
 
-  bool checks_, prepares_weights_;
+  CompileOptions options_;
   std::mutex mutex_, tracing_mutex_;
   runtime::LruCache<std::vector<SpecializationPtr>> known_;
   std::vector<std::unique_ptr<Call::Frame>> frames_;
   std::size_t frame_count_ = 0;
 };
 
-std::shared_ptr<PlanCache> make_plan_cache(bool checks, bool prepares_weights) {
-  return std::make_shared<PlanCache>(checks, prepares_weights);
+std::shared_ptr<PlanCache> make_plan_cache(const CompileOptions& options) {
+  return std::make_shared<PlanCache>(options);
 }
 
 bool is_recording() { return ir::Scope::any_open(); }

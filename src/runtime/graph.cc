@@ -78,12 +78,12 @@ Graph Graph::optimized() const {
   return graph;
 }
 
-PlanSummary Graph::plan(const std::vector<Shape>& input_shapes) const {
+PlanSummary Graph::plan(const std::vector<Shape>& input_shapes,
+                        const CompileOptions& options) const {
   std::vector<TensorType> types = input_types();
   if (!input_shapes.empty()) types.resize(input_shapes.size());
   for (std::size_t i = 0; i < input_shapes.size(); ++i) types[i].shape = input_shapes[i];
-  const plan::Interface interface{.donations = runtime::donations_of(*trace_),
-                                  .steady_inputs = runtime::steady_inputs_of(*trace_)};
+  const plan::Interface interface = runtime::interface_of(*trace_, options);
   const plan::Plan plan = plan::make_split_plan(runtime::with_arguments(*trace_, types), interface,
                                                 runtime::default_backend())
                               .plan;
@@ -96,6 +96,7 @@ PlanSummary Graph::plan(const std::vector<Shape>& input_shapes) const {
   }
   summary.arena_bytes = plan.arena_bytes;
   summary.thread_bytes = plan.thread_bytes;
+  summary.memory_bytes = plan::memory_bytes(plan);
   summary.text = plan::to_string(plan);
   summary.json = plan::to_json(plan);
   summary.dot = plan::to_dot(plan);

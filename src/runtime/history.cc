@@ -25,7 +25,7 @@ std::mutex& history_mutex() {
 
 History::History(std::span<const Tensor> roots, detail::FunctionRef<bool(const Node&)> stays_apart)
     : nodes_(ir::sorted_nodes(roots, &is_leaf)), outputs_(roots.begin(), roots.end()) {
-  add_other_results_of_loops();
+  add_other_handles();
   serials_ = map_each(nodes_, [](const Node* node) { return node->serial; });
   add_values_worth_keeping();
   describe_nodes(stays_apart);
@@ -40,7 +40,7 @@ std::uint32_t History::position_of(const Tensor& x) const {
   return first;
 }
 
-void History::add_other_results_of_loops() {
+void History::add_other_handles() {
   const std::size_t root_count = outputs_.size();
   for (const Node* node : nodes_) {
     for (const std::weak_ptr<Node>& weak : node->handles) {
@@ -68,9 +68,9 @@ void History::add_values_worth_keeping() {
     for (const Tensor& x : node.inputs) {
       const std::uint32_t input = position_of(x);
       ++known_holders[input];
-      const bool from_loop = ir::is<ir::Loop>(nodes_[input]->op);
+      const bool is_handle = ir::has_handles(nodes_[input]->op);
       costly_elements[i] =
-          std::max(costly_elements[i], from_loop ? x.numel() : costly_elements[input]);
+          std::max(costly_elements[i], is_handle ? x.numel() : costly_elements[input]);
     }
     const bool is_repeated = node.computed_before && !ir::is_view(node.op);
     if (is_costly || is_repeated) costly_elements[i] = node.types[0].shape.numel().value();
@@ -94,9 +94,13 @@ void History::describe_nodes(detail::FunctionRef<bool(const Node&)> stays_apart)
     key_.add(position_of(x));
     key_.add(static_cast<std::uint8_t>(Node::output_of(x)));
   };
+  // A checkpoint has a new number on each call, so the key has only where the phase changes.
+  ir::Phase phase = ir::kPlainPhase;
   for (Node* node : nodes_) {
     key_.add(is_leaf(*node));
     if (!is_leaf(*node)) {
+      const bool changes = std::exchange(phase, node->phase) != node->phase;
+      key_.add(static_cast<std::int8_t>(changes ? std::min<ir::Phase>(phase, 1) : 2));
       key_.add(node->op);
       for (const Tensor& x : node->inputs) add_reference(x);
       continue;

@@ -34,7 +34,7 @@ class History {
 
  private:
   std::uint32_t position_of(const Tensor& x) const;
-  void add_other_results_of_loops();
+  void add_other_handles();
   void describe_nodes(detail::FunctionRef<bool(const ir::Node&)> stays_apart);
   void add_values_worth_keeping();
 

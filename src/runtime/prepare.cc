@@ -50,6 +50,7 @@ class Parts final : public plan::Executable {
  public:
   Parts(const ir::Function& function, const plan::Interface& interface)
       : input_layouts_(interface.input_layouts),
+        memory_budget_(interface.memory_budget),
         externals_(function.inputs.size() + function.outputs.size()) {
     for (int i = 0; i < std::ssize(function.inputs); ++i) slots_[ir::id_of(function.inputs[i])] = i;
     const std::vector<Node*> nodes = computed_nodes(function);
@@ -124,10 +125,11 @@ class Parts final : public plan::Executable {
                 const plan::Backend& backend) {
     Part& part = parts_.emplace_back(Part{&backend, true});
     ir::Function function;
-    plan::Interface interface;
+    plan::Interface interface{.memory_budget = memory_budget_};
     std::map<ir::ValueId, Tensor> known;
     std::vector<int> outputs;
     for (Node* node : nodes) {
+      const ir::InPhase phase(node->phase);
       std::vector<Tensor> inputs = map_each(node->inputs, [&](const Tensor& x) {
         return take_in(x, known, function, interface, part);
       });
@@ -164,6 +166,7 @@ class Parts final : public plan::Executable {
   }
 
   std::map<int, Layout> input_layouts_;
+  std::optional<std::uint64_t> memory_budget_;
   std::size_t externals_;
   std::map<ir::ValueId, int> slots_;
   std::vector<Part> parts_;

@@ -89,6 +89,13 @@ std::map<int, const void*> steady_inputs_of(const ir::Trace& trace) {
   return steady;
 }
 
+plan::Interface interface_of(const ir::Trace& trace, const CompileOptions& options) {
+  plan::Interface interface{.donations = donations_of(trace),
+                            .memory_budget = options.memory_budget};
+  if (options.prepares_weights) interface.steady_inputs = steady_inputs_of(trace);
+  return interface;
+}
+
 ir::Function with_arguments(const ir::Trace& trace, const std::vector<TensorType>& types) {
   const ir::Unlogged unlogged;
   if (types.size() != trace.argument_count())

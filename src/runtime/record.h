@@ -18,6 +18,7 @@ std::vector<plan::Donation> writes_of(const ir::Trace& trace);
 std::vector<plan::Donation> donations_of(const ir::Trace& trace);
 /// The inputs that are variables which the trace only reads, or data that it has captured.
 std::map<int, const void*> steady_inputs_of(const ir::Trace& trace);
+plan::Interface interface_of(const ir::Trace& trace, const CompileOptions& options);
 /// The trace's function for arguments of these types, which give any named sizes their numbers.
 ir::Function with_arguments(const ir::Trace& trace, const std::vector<TensorType>& types);
 /// Says how a view lies, unless that is row-major.

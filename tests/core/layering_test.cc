@@ -80,7 +80,7 @@ TEST(Layering, TheRuleRefusesIncludesThatPointBackwards) {
 }
 
 TEST(Layering, PublicHeadersIncludeOnlyTheStandardLibraryAndEachOther) {
-  for (const char* folder : {"include", "models/include"}) {
+  for (const char* folder : {"include", "models/include", "dist/include"}) {
     const std::vector<Include> includes = includes_under(fs::path(WEFT_SOURCE_DIR) / folder);
     ASSERT_FALSE(includes.empty());
     for (const auto& [file, header] : includes) {
@@ -100,15 +100,16 @@ TEST(Layering, ModelsSeeOnlyThePublicApiAndTheCoreDoesNotSeeThem) {
   }
   for (const char* folder : {"include", "src"}) {
     for (const auto& [file, header] : includes_under(root / folder))
-      EXPECT_FALSE(header.starts_with("weft/models")) << file << " includes " << header;
+      EXPECT_FALSE(header.starts_with("weft/models") || header == "weft/dist.h")
+          << file << " includes " << header;
   }
 }
 
 /// The standard's headers have no ending, so this is one that ends in .h and is no library's.
 bool is_of_the_system(const std::string& header) {
-  constexpr std::array<std::string_view, 12> kLibraries{
-      "weft/", "fmt/",   "hwy/", "vulkan/", "glslang/", "stb_",
-      "zip.h", "zlib.h", "cu",   "nvrtc.h", "pcre2.h",  "utf8proc.h"};
+  constexpr std::array<std::string_view, 14> kLibraries{
+      "weft/",  "fmt/", "hwy/",    "vulkan/", "glslang/",   "stb_",   "zip.h",
+      "zlib.h", "cu",   "nvrtc.h", "pcre2.h", "utf8proc.h", "nccl.h", "mpi.h"};
   return header.ends_with(".h") && std::ranges::none_of(kLibraries, [&](std::string_view start) {
            return header.starts_with(start);
          });
@@ -116,7 +117,7 @@ bool is_of_the_system(const std::string& header) {
 
 TEST(Layering, OneFileIncludesTheHeadersOfTheOperatingSystem) {
   std::set<fs::path> files;
-  for (const char* name : {"src", "cli", "models"}) {
+  for (const char* name : {"src", "cli", "models", "dist"}) {
     const fs::path folder = fs::path(WEFT_SOURCE_DIR) / name;
     for (const auto& [file, header] : includes_under(folder)) {
       const bool is_ours = fs::exists(folder / header) || fs::exists(folder / "src" / header) ||

@@ -24,13 +24,15 @@ check_names_no_build_folder() {
   fi
 }
 
-check_models() {
+check_companion() {
   local -a flags
-  found/use_models || fail "the program that links weft::models did not run"
-  read -ra flags < <(pkg-config --libs weft-models)
-  "${CXX:-c++}" -o use_models found/CMakeFiles/use_models.dir/use_models.cc.o "${flags[@]}" \
+  local program=use_$1
+  [[ -e $PKG_CONFIG_PATH/weft-$1.pc ]] || return 0
+  "found/$program" || fail "the program that links weft::$1 did not run"
+  read -ra flags < <(pkg-config --libs "weft-$1")
+  "${CXX:-c++}" -o "$program" "found/CMakeFiles/$program.dir/$program.cc.o" "${flags[@]}" \
     "-Wl,-rpath,$libraries"
-  ./use_models || fail "the program that pkg-config linked with weft-models did not run"
+  "./$program" || fail "the program that pkg-config linked with weft-$1 did not run"
 }
 
 check_command() {
@@ -109,7 +111,8 @@ check_command
 check_find_package
 check_library
 check_pkg_config
-if [[ -e $PKG_CONFIG_PATH/weft-models.pc ]]; then check_models; fi
+check_companion models
+check_companion dist
 is_shared || check_size
 if has_vulkan; then check_finds_the_module; fi
 

@@ -111,9 +111,10 @@ Tensors run_uncompiled(const RandomGraph& graph, DType dtype,
 }
 
 /// The first call leaves other numbers behind in the arena and in prepared weights.
-Tensors replay_compiled(const RandomGraph& graph) {
+Tensors replay_compiled(const RandomGraph& graph, const CompileOptions& options = {}) {
   Program program(graph, DType::f32);
-  const auto compiled = compile([&](const Tensors& arguments) { return program(arguments); });
+  const auto compiled =
+      compile([&](const Tensors& arguments) { return program(arguments); }, options);
   program.observe(compiled, kDataSeed + 1);
   return program.observe(compiled, kDataSeed);
 }
@@ -200,7 +201,12 @@ void expect_agreement(RandomGraph (*generate)(std::uint64_t), std::uint64_t coun
       Oracle oracle(graph);
       const ScopedDevice scope(device);
       EXPECT_TRUE(oracle.accepts(run_uncompiled(graph, DType::f32))) << graph;
-      EXPECT_TRUE(oracle.accepts(replay_compiled(graph))) << graph;
+      const Tensors replayed = replay_compiled(graph);
+      EXPECT_TRUE(oracle.accepts(replayed)) << graph;
+      if (is_gpu(device.name)) continue;  // The rest tries only the planner.
+      const std::uint64_t least =
+          least_budget([&] { replay_compiled(graph, {.memory_budget = 0}); });
+      EXPECT_TRUE(same_bits(replay_compiled(graph, {.memory_budget = least}), replayed)) << graph;
     } catch (const std::exception& error) {
       ADD_FAILURE() << error.what() << '\n' << graph;  // Here, while the seed is still in scope.
     }

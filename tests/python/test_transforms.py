@@ -162,3 +162,27 @@ def test_a_module_that_holds_its_own_compiled_method_is_freed():
     del net
     gc.collect()
     assert watcher() is None
+
+
+def test_a_budget_and_checkpoints_change_no_bits():
+    layers = [nn.Linear(16, 16) for _ in range(12)]
+    x = random(256, 16)
+
+    def slope(mark):
+        def loss(x):
+            for layer in layers:
+                x = mark(lambda y, *, by: weft.sin(by(weft.sin(y))))(x, by=layer)
+            return weft.sum(x)
+
+        return weft.grad(loss)
+
+    plain = slope(lambda fn: fn)
+    want = np.asarray(weft.compile(plain)(x))
+    with pytest.raises(weft.Error, match="the least that would do") as error:
+        weft.compile(plain, memory_budget=0)(x)
+    least = int(str(error.value).split()[-1])
+    assert least < 12 * x.nbytes
+    np.testing.assert_array_equal(weft.compile(plain, memory_budget=least)(x), want)
+    np.testing.assert_array_equal(weft.compile(slope(weft.checkpoint))(x), want)
+    with pytest.raises(ValueError, match="whole number of bytes"):
+        weft.compile(plain, memory_budget=1e9)

@@ -90,6 +90,17 @@ AssertionResult fails(detail::FunctionRef<void()> action,
   return AssertionFailure() << "nothing was thrown";
 }
 
+std::uint64_t least_budget(detail::FunctionRef<void()> action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    const std::string message = error.what();
+    if (message.find("the least that would do") == std::string::npos) throw;
+    return std::stoull(message.substr(message.rfind(' ')));
+  }
+  return 0;
+}
+
 const void* address_of(const Tensor& x) { return x.bytes().data(); }
 
 double largest_magnitude(const std::vector<double>& values) {

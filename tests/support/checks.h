@@ -36,6 +36,9 @@ testing::AssertionResult same_bits(const Tensors& got, const Tensors& want);
 testing::AssertionResult fails(detail::FunctionRef<void()> action,
                                const std::vector<std::string>& mentions);
 
+/// The figure in the error that `action` throws for a memory budget that is too small; 0 if none.
+std::uint64_t least_budget(detail::FunctionRef<void()> action);
+
 /// Where a tensor's elements lie. Given a variable, it leaves no snapshot behind.
 const void* address_of(const Tensor& x);
 

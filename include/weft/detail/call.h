@@ -2,6 +2,7 @@
 
 // The part of `compile` that does not depend on the function's type.
 
+#include <weft/compile_options.h>
 #include <weft/detail/function_ref.h>
 #include <weft/detail/tree.h>
 #include <weft/variable.h>
@@ -14,7 +15,7 @@ namespace weft::detail {
 
 /// The plans of one compiled function.
 class PlanCache;
-std::shared_ptr<PlanCache> make_plan_cache(bool checks, bool prepares_weights = true);
+std::shared_ptr<PlanCache> make_plan_cache(const CompileOptions& options = {});
 
 /// Whether this thread is inside `compile`, `trace`, `grad` or `transaction`.
 bool is_recording();

@@ -27,8 +27,9 @@ class Accumulator {
   /// own, and an overflow makes the next `take` NaN, so that `update` skips it.
   template <class Fn>
   auto add(const Fn& loss) {
-    const auto use = [&](Gradients all) { gather(std::move(all)); };
-    return detail::use_gradients(loss, parameters_, use, &loss_scale_);
+    const auto use = [&](Gradients all, Tensor&) { gather(std::move(all)); };
+    return detail::use_gradients(loss, parameters_, use, detail::training_team(parameters_),
+                                 &loss_scale_);
   }
 
   /// The mean of those added since the last time; zeros if there are none. Inside `compile`, a

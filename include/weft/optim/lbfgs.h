@@ -34,7 +34,8 @@ class Lbfgs {
   template <class Fn>
   Tensor minimize(const Fn& loss) {
     const auto evaluate = compile([&] {
-      return detail::use_gradients(loss, parameters_, [&](const Gradients& all) { keep(all); });
+      return detail::use_gradients(loss, parameters_,
+                                   [&](const Gradients& all, Tensor&) { keep(all); });
     });
     return run([&] { return evaluate(); });
   }

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -62,11 +63,9 @@ class Optimizer {
   /// Under Precision::f16 it scales the loss, and skips a step whose gradients overflow.
   template <class Fn>
   auto minimize(const Fn& loss) {
-    const auto use = [&](Gradients all) {
-      const Tensor is_finite = loss_scale_.unscale(all);
-      update_if(is_finite, select(all));
-    };
-    return detail::use_gradients(loss, parameters_, use, &loss_scale_);
+    const auto use = [&](const Gradients& all, Tensor& value) { descend(all, value); };
+    return detail::use_gradients(loss, parameters_, use, detail::training_team(parameters_),
+                                 &loss_scale_);
   }
 
   /// Updates each variable that has a gradient here and is not frozen, all or none. Under
@@ -87,6 +86,9 @@ class Optimizer {
   void set_lr(double lr);
   /// The one that the next update will take.
   double scheduled_lr() const;
+
+  /// For `dist::data_parallel`.
+  void join(const std::shared_ptr<const detail::Team>& team);
 
   WEFT_FIELDS(state_)
   static constexpr bool kNamesItsVariables = true;
@@ -116,6 +118,8 @@ class Optimizer {
     DType dtype;
     /// Where in `state_` this parameter's state is.
     std::vector<std::size_t> state = {};
+    /// The rank that keeps that state.
+    int updater = detail::kEveryRank;
   };
 
   void apply(const Group& group, std::size_t number);
@@ -124,6 +128,10 @@ class Optimizer {
   Tensor current_lr() const;
   /// Those that `update` is to act on.
   Gradients select(const Gradients& gradients) const;
+  /// The rest of `minimize`. The loss becomes that of all ranks.
+  void descend(const Gradients& gradients, Tensor& loss);
+  /// Like `select`, and brings the ranks into agreement if there are several.
+  Gradients select_across_ranks(const Gradients& gradients) const;
   /// With no tensor for a condition, it always does.
   void update_if(const Tensor& condition, Gradients selected);
   void update_one_if(const Tensor& condition, Gradients::Entry& entry, const Tensor& rate);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/detail/team.h>
 #include <weft/grad.h>
 #include <weft/module.h>
 #include <weft/optim/loss_scale.h>
@@ -13,23 +14,33 @@ namespace weft::detail {
 /// The floating ones, and each tied one once.
 std::vector<NamedVariable> distinct_floating(std::vector<NamedVariable> variables);
 
-/// Runs `loss`, and hands its gradients to `use`, as one plan. Returns what `loss` returned.
-/// Given a scale, they are those of the scaled loss.
+/// That of the variables, which must then all have one.
+const Team* training_team(const std::vector<NamedVariable>& variables);
+/// What is differentiated in place of a loss: it times this rank's weight, and the scale.
+Tensor objective(const Tensor& loss, const Team* team, const LossScale* scale);
+/// Marks the objective's gradients. A rank with no rows has a mean of NaN, which must not count.
+Gradients as_weighted(Gradients gradients, const Team* team);
+
+/// Runs `loss`, and calls `use` with the objective's gradients and the loss, as one plan. Returns
+/// what `loss` returned, with any change that `use` has made.
 template <class Fn, class Use>
 auto use_gradients(const Fn& loss, const std::vector<NamedVariable>& variables, const Use& use,
-                   const LossScale* scale = nullptr) {
+                   const Team* team = nullptr, const LossScale* scale = nullptr) {
   static_assert(std::is_invocable_v<const Fn&>,
                 "weft: minimize takes a function that computes the loss, such as a lambda");
   std::optional<std::decay_t<decltype(loss())>> result;
-  const auto scaled_loss = [&] {
+  const auto with_objective = [&] {
     std::vector<Tensor> all = tensors_of(result.emplace(loss()));
-    if (scale != nullptr && !all.empty()) all[0] = scale->scaled(all[0]);
+    if (!all.empty()) all[0] = objective(all[0], team, scale);
     return all;
   };
   const std::vector<Tensor> values = transaction([&] {
-    const auto recording = record_variables(scaled_loss, named_variables(variables));
-    use(recording.derivative(recording.tape.gradient()));
-    return take_tensors(result.value());
+    if (team != nullptr) team->start_step();
+    const auto recording = record_variables(with_objective, named_variables(variables));
+    Gradients gradients = as_weighted(recording.derivative(recording.tape.gradient()), team);
+    std::vector<Tensor> all = take_tensors(result.value());
+    use(std::move(gradients), all[0]);
+    return all;
   });
   return with_tensors(std::move(result).value(), values);
 }

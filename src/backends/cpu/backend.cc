@@ -116,7 +116,7 @@ Runnable prepare_kernel(const Kernel& kernel) {
                                                      : &reference::prepare_kernel;
       },
       // The host runs these itself, and this back end never asks for Winograd's separate stages.
-      [](const OneOf<ir::Check, ir::Callback, plan::Loop, plan::Winograd> auto&) {
+      [](const OneOf<ir::Check, ir::Callback, plan::Exchange, plan::Loop, plan::Winograd> auto&) {
         return Prepare{};
       },
   };

@@ -48,15 +48,16 @@ class Unroller {
       for (std::size_t turn = 0; turn < turns; ++turn) add_turn(frame, wave, turn);
       for (const Job& job : wave) {
         if (job.body) add_loop(frame, job);
-        if (!ir::is<ir::Callback>(job.kernel.op)) continue;
-        const Interruption callback{job.kernel, frame.locate(job, job.kernel.inputs[0])};
-        end_batch(&callback);
+        if (job.body || !job.kernel.has_effects()) continue;
+        const Interruption interruption{job.kernel, frame.locate(job, job.kernel.inputs[0]),
+                                        frame.locate(job, job.kernel.outputs[0])};
+        end_batch(&interruption);
       }
     }
   }
 
-  void end_batch(const Interruption* callback = nullptr) {
-    take_(batch_, callback);
+  void end_batch(const Interruption* interruption = nullptr) {
+    take_(batch_, interruption);
     batch_ = {};
   }
 

@@ -37,16 +37,18 @@ struct Batch {
   std::vector<Relative> library_words;
 };
 
-/// A callback, and where its tensor lies.
+/// A callback or half of an exchange, which the host runs, and where its first input and output
+/// lie.
 struct Interruption {
   const plan::Kernel& kernel;
-  Relative elements;
+  Relative input, output;
 };
 
 /// The most launches in a batch.
 inline constexpr std::int64_t kLongestBatch = 8192;
 
-/// Gives the batches in turn. One ends where it is full, or where a callback is to run after it.
+/// Gives the batches in turn. One ends where it is full, or where the host is to run a kernel after
+/// it.
 void for_each_batch(const Script& script, std::size_t externals,
                     detail::FunctionRef<void(Batch&, const Interruption*)> take);
 

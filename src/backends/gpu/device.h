@@ -4,6 +4,7 @@
 #include <string>
 
 #include "backends/gpu/driver.h"
+#include "backends/gpu/exchanges.h"
 #include "backends/gpu/faults.h"
 #include "backends/gpu/pipelines.h"
 #include "backends/gpu/pool.h"
@@ -20,6 +21,7 @@ struct Device {
   Pool pool{name, *driver};
   Pipelines pipelines{*driver};
   Faults faults{*driver, pool};
+  Exchanges exchanges{*driver, pool, faults};
 };
 
 }  // namespace weft::gpu

@@ -92,6 +92,16 @@ class Recording {
   virtual ~Recording() = default;
 };
 
+/// A vendor's path between the devices of all ranks.
+class Link {
+ public:
+  virtual ~Link() = default;
+  /// The exchange starts once the queue's work so far is done, and runs beside later work. Returns
+  /// the function that makes the queue wait for it.
+  virtual std::function<void()> start(const detail::Exchange& exchange, const TensorType& type,
+                                      Address input, Address output) = 0;
+};
+
 /// An open device with one queue, whose work takes effect in the order given. Any thread may call
 /// any function at any time. Pipelines, calls and recordings may be dropped while the queue still
 /// has work that uses them. A failure is an Error that bears the device's name.
@@ -117,6 +127,8 @@ class Driver {
   virtual std::unique_ptr<LibraryCall> plan_call(const LibraryProduct& /*product*/) {
     return nullptr;
   }
+  /// All ranks call it together, and get a link, or all get null.
+  virtual std::unique_ptr<Link> link(detail::Transport& /*transport*/) { return nullptr; }
 
   /// The source may be reused as soon as this returns. It need not be submitted until a later call.
   virtual void upload(Address to, std::span<const std::byte> from) = 0;

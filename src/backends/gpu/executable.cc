@@ -13,6 +13,8 @@ namespace weft::gpu {
 namespace {
 
 using Slots = std::span<const std::uint64_t>;
+/// They stay on the host, under the address that the plan has for them.
+using Tickets = std::map<Address, Exchanges::Ticket>;
 
 std::size_t table_bytes(const Signature& signature, const Batch& batch) {
   return (signature.input_words + batch.words.size()) * sizeof(std::uint64_t);
@@ -57,7 +59,7 @@ class GpuExecutable final : public plan::Executable {
             plan,
             Script::Target{device.name, device.driver->capabilities(), device.driver.get()})) {
     load_pipelines();
-    if (script_->has_callback || script_->launches > kLongestBatch) return;
+    if (script_->has_effects || script_->launches > kLongestBatch) return;
     for_each_batch(*script_, signature_.parameters.size(),
                    [&](Batch& batch, const Interruption*) { whole_ = std::move(batch); });
     table_ = device.pool.take(table_bytes(signature_, *whole_));
@@ -80,8 +82,9 @@ class GpuExecutable final : public plan::Executable {
     if (whole_ && plan::Timeline::current == nullptr) {
       replay(binding);
     } else {
-      for_each_batch(*script_, externals.size(), [&](Batch& batch, const Interruption* callback) {
-        run_once(binding, batch, callback);
+      Tickets tickets;
+      for_each_batch(*script_, externals.size(), [&](Batch& batch, const Interruption* then) {
+        run_once(binding, batch, then, tickets);
       });
     }
     binding.deliver();
@@ -123,7 +126,8 @@ class GpuExecutable final : public plan::Executable {
     }
   }
 
-  void run_once(Binding& binding, const Batch& batch, const Interruption* callback) const {
+  void run_once(Binding& binding, const Batch& batch, const Interruption* then,
+                Tickets& tickets) const {
     const DeviceBlock table = device_.pool.take(table_bytes(signature_, batch));
     const Slots slots = binding.slots_for(*table);
     const std::vector<Launch> launches =
@@ -133,7 +137,20 @@ class GpuExecutable final : public plan::Executable {
     } else if (!launches.empty()) {
       device_.driver->run(launches);
     }
-    if (callback != nullptr) call_back(callback->kernel, callback->elements.in(slots));
+    if (then != nullptr)
+      run_on_host(then->kernel, then->input.in(slots), then->output.in(slots), tickets);
+  }
+
+  void run_on_host(const plan::Kernel& kernel, Address input, Address output,
+                   Tickets& tickets) const {
+    const auto* exchange = std::get_if<plan::Exchange>(&kernel.op);
+    if (exchange == nullptr) {
+      call_back(kernel, input);
+    } else if (exchange->half == plan::Exchange::start) {
+      tickets[output] = device_.exchanges.start(kernel, input);
+    } else {
+      device_.exchanges.finish(kernel, tickets.at(input), output);
+    }
   }
 
   void report_times(const Batch& batch, const std::vector<Launch>& launches) const {

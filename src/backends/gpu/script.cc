@@ -51,7 +51,7 @@ std::int64_t write_job(Job& job, const std::vector<StorageTraits>& traits,
                        const Script::Target& target) {
   check_dtypes(job.kernel, target);
   Routine routine(target.capabilities, traits);
-  if (ir::is<ir::Callback>(job.kernel.op)) return 0;
+  if (ir::is<ir::Callback, plan::Exchange>(job.kernel.op)) return 0;
   if (ir::is<plan::Loop>(job.kernel.op)) return write_loop(job, routine, target);
   std::optional<Action> call = target.driver != nullptr
                                    ? give_to_library(job.kernel, routine, *target.driver)
@@ -84,8 +84,7 @@ Script::Script(const plan::Plan& plan, const Target& target, std::vector<Storage
       end += round_up(write_job(job, traits, target), kScratchAlignment);
       launches += std::ssize(job.actions) +
                   (job.body ? job.body->launches * std::get<plan::Loop>(kernel.op).steps : 0);
-      has_callback =
-          has_callback || ir::is<ir::Callback>(kernel.op) || (job.body && job.body->has_callback);
+      has_effects = has_effects || kernel.has_effects();
       can_fail = can_fail || kernel.can_fail();
     }
     memory_bytes = std::max(memory_bytes, end);

@@ -55,7 +55,7 @@ struct Script {
   std::int64_t memory_bytes = 0;
   /// With loops unrolled.
   std::int64_t launches = 0;
-  bool has_callback = false, can_fail = false;
+  bool has_effects = false, can_fail = false;
 };
 
 }  // namespace weft::gpu

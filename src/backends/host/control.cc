@@ -87,6 +87,22 @@ Runnable prepare_callback(const plan::Kernel& kernel) {
   }};
 }
 
+Runnable prepare_exchange(const plan::Kernel& kernel) {
+  using Ticket = detail::Transport::Ticket;
+  const auto& op = std::get<plan::Exchange>(kernel.op);
+  if (op.half == plan::Exchange::finish) {
+    return {[transport = op.collective.transport](const Task& task) {
+      transport->finish(*task.operand<Ticket>(0), task.operands[1]);
+    }};
+  }
+  const TensorType type{kernel.inputs[0].dtype, kernel.inputs[0].shape()};
+  return {[collective = op.collective, type](const Task& task) {
+    *task.operand<Ticket>(2) =
+        collective.transport->start(collective.exchange, type, task.operands[0]);
+    *task.operands[3] = {};
+  }};
+}
+
 std::unique_ptr<Routine> prepare_loop(const plan::Kernel& kernel, std::unique_ptr<Routine> body) {
   return std::make_unique<LoopRoutine>(kernel, std::move(body));
 }

@@ -19,6 +19,7 @@ std::int64_t room_for_addresses(std::size_t count);
 
 Runnable prepare_check(const plan::Kernel& kernel);
 Runnable prepare_callback(const plan::Kernel& kernel);
+Runnable prepare_exchange(const plan::Kernel& kernel);
 
 /// A Loop kernel. Its operands are the kernel's inputs and then its outputs.
 std::unique_ptr<Routine> prepare_loop(const plan::Kernel& kernel, std::unique_ptr<Routine> body);

@@ -141,7 +141,9 @@ class PlanRoutine final : public Routine {
       for (const plan::Kernel& kernel : step.kernels) {
         if (ir::is<plan::Loop>(kernel.op)) {
           add_loop(kernel, plan);
-        } else if (ir::is<ir::Callback>(kernel.op)) {
+        } else if (kernel.has_effects()) {
+          if (const auto* exchange = std::get_if<plan::Exchange>(&kernel.op))
+            transport_ = exchange->collective.transport;
           add_stage({&kernel}, step, plan);  // Its one task then runs on the caller's thread.
         } else {
           together.push_back(&kernel);
@@ -168,6 +170,7 @@ class PlanRoutine final : public Routine {
       return Cursor{externals, memory, own, own + thread_bytes_, timeline, thread};
     };
     for (const Stage& stage : stages_) {
+      if (transport_ != nullptr) transport_->poll();
       if (stage.loop) {
         run_loop(stage, cursor(0), threads);
         continue;
@@ -195,9 +198,10 @@ class PlanRoutine final : public Routine {
   /// `rows` is for a region.
   BoundKernel bind(const plan::Kernel& whole, std::int64_t rows, const plan::Plan& plan) {
     const plan::Kernel kernel = with_rows(whole, rows);
-    const PrepareKernel prepare = ir::is<ir::Check>(kernel.op)      ? prepare_check
-                                  : ir::is<ir::Callback>(kernel.op) ? prepare_callback
-                                                                    : prepare_kernel_;
+    const PrepareKernel prepare = ir::is<ir::Check>(kernel.op)        ? prepare_check
+                                  : ir::is<ir::Callback>(kernel.op)   ? prepare_callback
+                                  : ir::is<plan::Exchange>(kernel.op) ? prepare_exchange
+                                                                      : prepare_kernel_;
     BoundKernel bound{prepare(kernel), operands_of(kernel, plan), profile_name(whole)};
     scratch_bytes_ = std::max(scratch_bytes_, round_up(bound.scratch_bytes, os::kCacheLine));
     return bound;
@@ -230,6 +234,8 @@ class PlanRoutine final : public Routine {
   }
 
   PrepareKernel prepare_kernel_;
+  /// Null if there is no exchange. Messages move only while it is called.
+  detail::Transport* transport_ = nullptr;
   std::vector<Stage> stages_;
   std::vector<std::size_t> loop_stages_;
   std::int64_t arena_bytes_;

@@ -1,5 +1,6 @@
 #include "backends/host/thread_pool.h"
 
+#include <weft/detail/transport.h>
 #include <weft/device.h>
 
 #include <array>
@@ -132,10 +133,15 @@ class Pool {
 
 std::atomic<int> chosen_threads = 0;
 
+std::atomic<int>& own_processors() {
+  static std::atomic<int> count = static_cast<int>(os::available_processors().count());
+  return count;
+}
+
+/// 0 if it is not set.
 int threads_from_environment() {
   const char* setting = std::getenv("WEFT_THREADS");
-  if (setting == nullptr || *setting == '\0')
-    return std::min(os::available_processors(), kMaxThreads);
+  if (setting == nullptr || *setting == '\0') return 0;
   const std::string_view text = setting;
   int count = 0;
   const char* const end = setting + text.size();
@@ -164,8 +170,19 @@ void host::parallel_for(std::int64_t count, int threads, TaskFn run_task) {
 
 int num_threads() {
   if (const int count = chosen_threads) return count;
-  static const int by_default = threads_from_environment();
-  return by_default;
+  static const int from_environment = threads_from_environment();
+  return from_environment != 0 ? from_environment : std::min<int>(own_processors(), kMaxThreads);
+}
+
+void detail::share_processors(FunctionRef<void(std::span<int>)> add_up_on_host) {
+  const os::ProcessorSet allowed = os::available_processors();
+  std::vector<int> users(allowed.size());
+  for (std::size_t i = 0; i < users.size(); ++i) users[i] = allowed[i] ? 1 : 0;
+  add_up_on_host(users);
+  // The start keeps rounding from taking 3 thirds for less than 1.
+  double share = 1e-6;
+  for (std::size_t i = 0; i < users.size(); ++i) share += allowed[i] ? 1.0 / users[i] : 0;
+  own_processors() = std::max(static_cast<int>(share), 1);
 }
 
 void set_num_threads(int count) {

@@ -304,8 +304,8 @@ struct Kernels {
     for (int64_t i = 0; i < out[0].count(); ++i) std::memcpy(out[0].at(i), &i, sizeof i);
   }
 
-  void operator()(const OneOf<ir::Fused, ir::Check, ir::Callback, plan::Winograd, plan::Pack,
-                              plan::Loop> auto& op) const {
+  void operator()(const OneOf<ir::Fused, ir::Check, ir::Callback, plan::Exchange, plan::Winograd,
+                              plan::Pack, plan::Loop> auto& op) const {
     fail(op.name(), "is expanded, or run by the host, before it reaches the reference");
   }
 };

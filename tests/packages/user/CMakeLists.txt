@@ -9,7 +9,7 @@ if(WEFT_GIT_URL)
   FetchContent_MakeAvailable(weft)
   unset(CMAKE_COMPILE_WARNING_AS_ERROR)
 else()
-  find_package(weft 0.1 REQUIRED)
+  find_package(weft 0.1 REQUIRED OPTIONAL_COMPONENTS dist)
 endif()
 
 # This one asks for no options, so any that it is compiled with have come from weft.
@@ -20,10 +20,12 @@ add_custom_target(run_train COMMAND train)
 
 add_subdirectory(c)
 
-if(TARGET weft::models)
-  add_executable(use_models use_models.cc)
-  target_link_libraries(use_models PRIVATE weft::models)
-endif()
+foreach(name models dist)
+  if(TARGET weft::${name})
+    add_executable(use_${name} use_${name}.cc)
+    target_link_libraries(use_${name} PRIVATE weft::${name})
+  endif()
+endforeach()
 
 add_library(plugin MODULE plugin.cc)
 target_compile_options(plugin PRIVATE -Wall -Wextra -Wpedantic -Werror)

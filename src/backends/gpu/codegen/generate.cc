@@ -41,8 +41,10 @@ void Routine::generate(const Kernel& kernel) {
         if (op.kind == ir::Fused::attention) return &generate_attention;
         return op.is_recurrent() ? &generate_recurrence : &generate_rows;
       },
-      // The host runs the first two, and a GPU asks for no packing.
-      [](const OneOf<ir::Callback, plan::Loop, plan::Pack> auto&) { return Generate{}; },
+      // The host runs the first three, and a GPU asks for no packing.
+      [](const OneOf<ir::Callback, plan::Exchange, plan::Loop, plan::Pack> auto&) {
+        return Generate{};
+      },
   };
   std::visit(choose, kernel.op)(*this, kernel);
 }

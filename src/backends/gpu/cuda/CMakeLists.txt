@@ -34,3 +34,4 @@ endfunction()
 weft_use_if_found(CUBLASLT cublasLt.h cublaslt.cc)
 # Versions before 9 have no such header.
 weft_use_if_found(CUDNN cudnn_graph.h cudnn.cc)
+weft_use_if_found(NCCL nccl.h nccl.cc)

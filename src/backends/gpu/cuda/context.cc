@@ -47,6 +47,12 @@ CUstream Context::new_stream() const {
   return stream;
 }
 
+Event Context::new_event(CUevent_flags flags) const {
+  CUevent event = nullptr;
+  call(api().cuEventCreate, &event, flags);
+  return Event(event);
+}
+
 Current::Current(const Context& context) noexcept
     : pushed_(api().cuCtxPushCurrent(context.context_) == CUDA_SUCCESS) {}
 

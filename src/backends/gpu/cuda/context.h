@@ -4,6 +4,7 @@
 
 #include <cuda.h>
 
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -13,12 +14,14 @@ namespace weft::gpu::cuda {
 
 struct Api {
   os::SharedLibrary library{"cuda", "libcuda.so.1"};
+  WEFT_ENTRY(cuCtxGetDevice)
   WEFT_ENTRY(cuCtxPopCurrent)
   WEFT_ENTRY(cuCtxPushCurrent)
   WEFT_ENTRY(cuDeviceGet)
   WEFT_ENTRY(cuDeviceGetAttribute)
   WEFT_ENTRY(cuDeviceGetCount)
   WEFT_ENTRY(cuDeviceGetName)
+  WEFT_ENTRY(cuDeviceGetUuid)
   WEFT_ENTRY(cuDevicePrimaryCtxRetain)
   WEFT_ENTRY(cuDeviceTotalMem)
   WEFT_ENTRY(cuDriverGetVersion)
@@ -52,6 +55,7 @@ struct Api {
   WEFT_ENTRY(cuStreamGetCaptureInfo)
   WEFT_ENTRY(cuStreamSynchronize)
   WEFT_ENTRY(cuStreamUpdateCaptureDependencies)
+  WEFT_ENTRY(cuStreamWaitEvent)
 };
 
 /// Opens the library at the first call.
@@ -64,6 +68,11 @@ int attribute_of(CUdevice device, CUdevice_attribute attribute);
 /// 90 stands for 9.0.
 int compute_capability_of(CUdevice device);
 std::size_t memory_of(CUdevice device);
+
+struct DestroyEvent {
+  void operator()(CUevent event) const { api().cuEventDestroy(event); }
+};
+using Event = std::unique_ptr<CUevent_st, DestroyEvent>;
 
 /// A device's primary context, which the application may be using too, and weft's queue in it.
 class Context {
@@ -79,6 +88,7 @@ class Context {
   }
   /// A stream that does not wait for the application's default one.
   CUstream new_stream() const;
+  Event new_event(CUevent_flags flags) const;
 
  private:
   friend class Current;

@@ -70,11 +70,6 @@ constexpr LazyLibrary::Open* kOpenConvolutions = open_cudnn;
 constexpr LazyLibrary::Open* kOpenConvolutions = nullptr;
 #endif
 
-struct DestroyEvent {
-  void operator()(CUevent event) const { api().cuEventDestroy(event); }
-};
-using Event = std::unique_ptr<CUevent_st, DestroyEvent>;
-
 class CudaDriver final : public Driver {
  public:
   CudaDriver(std::string name, CUdevice device)
@@ -135,6 +130,13 @@ class CudaDriver final : public Driver {
     LazyLibrary& library = ir::is<ir::Matmul>(product.kernel.op) ? matmuls_ : convolutions_;
     return library.plan(context_, product);
   }
+
+#ifdef WEFT_HAS_NCCL
+  std::unique_ptr<Link> link(detail::Transport& transport) override {
+    const Current current(context_);
+    return open_nccl(context_, transport);
+  }
+#endif
 
   void upload(Address to, std::span<const std::byte> from) override {
     if (from.empty()) return;
@@ -197,7 +199,7 @@ class CudaDriver final : public Driver {
   std::vector<double> time(std::span<const Launch> launches) override {
     const Current current(context_);
     std::vector<Event> events(launches.size() + 1);
-    for (Event& event : events) event = new_event();
+    for (Event& event : events) event = context_.new_event(CU_EVENT_DEFAULT);
     run_between(events, launches);
     synchronize();
     std::vector<double> seconds;
@@ -223,12 +225,6 @@ class CudaDriver final : public Driver {
     context_.call(api().cuPointerGetAttributes, 1U, &attribute, &answer,
                   reinterpret_cast<CUdeviceptr>(pointer));
     return type == 0;
-  }
-
-  Event new_event() const {
-    CUevent event = nullptr;
-    context_.call(api().cuEventCreate, &event, CU_EVENT_DEFAULT);
-    return Event(event);
   }
 
   void run_between(const std::vector<Event>& events, std::span<const Launch> launches) {

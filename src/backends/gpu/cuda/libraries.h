@@ -1,6 +1,6 @@
 #pragma once
 
-// NVIDIA's libraries of products. The context must be current, but for destructors.
+// NVIDIA's libraries. The context must be current, but for destructors.
 
 #include "backends/gpu/cuda/context.h"
 #include "backends/gpu/driver.h"
@@ -21,5 +21,8 @@ class Library {
 std::unique_ptr<Library> open_cublaslt(const Context& context);
 /// For ir::Conv. Likewise.
 std::unique_ptr<Library> open_cudnn(const Context& context);
+
+/// Null unless every rank has NCCL, and a device to itself. It is built if its header is installed.
+std::unique_ptr<Link> open_nccl(const Context& context, detail::Transport& transport);
 
 }  // namespace weft::gpu::cuda

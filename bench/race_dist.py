@@ -1,0 +1,112 @@
+"""Races two one-thread ranks against one, and against PyTorch's DistributedDataParallel."""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+
+from harness import (
+    HERE,
+    Settings,
+    export_workload,
+    find_workload,
+    peer_command,
+    peer_environment,
+    print_table,
+    results_difference,
+    weft_command,
+)
+from peer import Json
+
+ONE_HOST = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+TWO_HOSTS = [str(HERE.parent / "scripts" / "two-hosts")]
+Runner = Callable[[], Json]
+
+
+def run_job(ranks: int, command: list[str], options: argparse.Namespace) -> Json:
+    """What rank 0 prints."""
+    launcher = TWO_HOSTS if options.two_hosts else ONE_HOST
+    interface = {"GLOO_SOCKET_IFNAME": "wire" if options.two_hosts else "lo"}
+    output = subprocess.check_output(
+        [*launcher, "-n", str(ranks), *command, f"--steps={options.steps}"],
+        text=True,
+        env=peer_environment("best") | interface,
+    )
+    return dict(next(line for line in map(json.loads, output.splitlines()) if line["rank"] == 0))
+
+
+def runners(name: str, folder: Path, options: argparse.Namespace) -> dict[str, Runner]:
+    shared = ["--whole-batches"] if options.whole_batches else []
+    workload, path = json.dumps(find_workload(name)), str(export_workload(name, folder))
+
+    def weft(ranks: int, *flags: str) -> Runner:
+        command = weft_command("bench_dist", Settings(), name, "--threads=1", *shared, *flags)
+        return lambda: run_job(ranks, command, options)
+
+    def torch(ranks: int, *flags: str) -> Runner:
+        def run() -> Json:
+            arguments = [workload, path, str(folder / uuid.uuid4().hex), *shared, *flags]
+            return run_job(ranks, peer_command("peer_ddp.py", *arguments), options)
+
+        return run
+
+    chosen = {
+        "weft, 1 rank": weft(1, "--alone"),
+        "weft, 2 ranks": weft(2),
+        "weft, 2 ranks that exchange nothing": weft(2, "--alone"),
+    }
+    if options.variants:
+        for flag in ("--sync-batch-norm", "--shard-state", "--bucket-bytes=1000000000"):
+            chosen[f"weft, 2 ranks, {flag}"] = weft(2, flag)
+    if not options.no_peer:
+        chosen["PyTorch, 2 ranks"] = torch(2)
+        chosen["PyTorch, 2 ranks, channels-last"] = torch(2, "--channels-last")
+    return chosen
+
+
+def race(name: str, folder: Path, options: argparse.Namespace) -> None:
+    chosen = runners(name, folder, options)
+    rounds = [{title: run() for title, run in chosen.items()} for _ in range(options.rounds)]
+    peers = [reply["losses"] for title, reply in rounds[0].items() if title.startswith("PyTorch")]
+    if difference := results_difference(peers, rounds[0]["weft, 2 ranks"]["losses"]):
+        sys.exit(f"{name}: in PyTorch, {difference}")
+
+    def median(title: str, figure: str = "median_ms") -> float:
+        return float(statistics.median(replies[title][figure] for replies in rounds))
+
+    def throughput(title: str) -> float:
+        batches = 2 if options.whole_batches and "2 ranks" in title else 1
+        ratios = (each["weft, 1 rank"]["median_ms"] / each[title]["median_ms"] for each in rounds)
+        return float(batches * statistics.median(ratios))
+
+    rows = ([title, f"{median(title):.1f}", f"{throughput(title):.2f}"] for title in chosen)
+    print_table([name, "Step, ms", "Throughput against 1 rank"], rows)
+    size, latency, whole = (
+        median("weft, 2 ranks", x) for x in ("gradient_bytes", "latency_ms", "all_reduce_ms")
+    )
+    print(f"An all-reduce takes {latency:.3f} ms for a number,", end=" ")
+    print(f"and {whole:.2f} ms for the {size / 1e6:.2f} MB of gradients.\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench dist", description=__doc__)
+    parser.add_argument("names", nargs="*", default=["tower8x64-b64"], metavar="NAME")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--steps", type=int, default=20, help="for each runner in a round")
+    parser.add_argument("--whole-batches", action="store_true", help="a batch for each rank")
+    parser.add_argument("--two-hosts", action="store_true", help="over TCP; see scripts/two-hosts")
+    parser.add_argument("--variants", action="store_true", help="weft's other options too")
+    parser.add_argument("--no-peer", action="store_true")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        for name in options.names:
+            race(name, Path(folder), options)
+
+
+if __name__ == "__main__":
+    main()

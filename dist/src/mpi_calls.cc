@@ -1,0 +1,123 @@
+#include "mpi_calls.h"
+
+#include <limits>
+#include <span>
+
+#include "fail.h"
+#include "hash.h"
+
+namespace weft::dist {
+namespace {
+
+using detail::Exchange;
+
+/// Elements that are only moved pass as integers of their size.
+MPI_Datatype mpi_type(DType dtype) {
+  if (dtype == DType::f32) return MPI_FLOAT;
+  if (dtype == DType::f64) return MPI_DOUBLE;
+  const std::size_t size = size_of(dtype);
+  return size == 1 ? MPI_INT8_T : size == 2 ? MPI_INT16_T : size == 4 ? MPI_INT32_T : MPI_INT64_T;
+}
+
+std::size_t bytes_of(const Shape& shape, DType dtype) {
+  return static_cast<std::size_t>(shape.numel().value()) * size_of(dtype);
+}
+
+/// Of equal claims, the lowest rank's is kept, so the order of merging does not matter.
+// NOLINTNEXTLINE(readability-non-const-parameter): MPI sets the signature.
+void merge_claims(void* from, void* into, int* count, MPI_Datatype* /*type*/) {
+  const auto* other = static_cast<const Claims*>(from);
+  for (Claims& own : std::span(static_cast<Claims*>(into), *count)) {
+    own.lowest = std::ranges::min(own.lowest, other->lowest, {}, [](const Claim& claim) {
+      return std::pair(claim.hash, claim.rank);
+    });
+    own.highest = std::ranges::max(own.highest, other->highest, {}, [](const Claim& claim) {
+      return std::pair(claim.hash, -claim.rank);
+    });
+    ++other;
+  }
+}
+
+struct ClaimMerging {
+  ClaimMerging() {
+    check("dist", MPI_Type_contiguous(sizeof(Claims), MPI_BYTE, &type));
+    check("dist", MPI_Type_commit(&type));
+    check("dist", MPI_Op_create(merge_claims, /*commute=*/1, &op));
+  }
+
+  MPI_Datatype type{};
+  MPI_Op op{};
+};
+
+std::string describe(const Exchange& exchange, const TensorType& type) {
+  if (type == TensorType{DType::u8, {0}}) return exchange.user;
+  const std::string root =
+      exchange.kind == Exchange::broadcast ? fmt::format(" from rank {}", exchange.root) : "";
+  return fmt::format("{}, with {}{}", exchange.user, to_string(type), root);
+}
+
+}  // namespace
+
+void check(std::string_view where, int result) {
+  if (result == MPI_SUCCESS) return;
+  std::array<char, MPI_MAX_ERROR_STRING> text{};
+  int length = 0;
+  MPI_Error_string(result, text.data(), &length);
+  fail(where, "MPI failed, perhaps because another rank has ended: {}", text.data());
+}
+
+Payload::Payload(const Exchange& what, const TensorType& type, int rank, int ranks)
+    : exchange(what),
+      dtype(type.dtype),
+      input_bytes(bytes_of(type.shape, dtype)),
+      result_bytes(bytes_of(what.result_shape(type.shape, ranks), dtype)),
+      input_offset(what.kind == Exchange::all_gather ? rank * input_bytes : 0) {
+  constexpr std::size_t kMostElements = std::numeric_limits<int>::max();
+  if (buffer_bytes() / size_of(dtype) > kMostElements)
+    fail(what.user, "{} is too large: MPI takes {} elements at most", to_string(type),
+         kMostElements);
+}
+
+void Payload::send(std::byte* buffer, MPI_Comm communicator, MPI_Request& request) const {
+  const auto count = static_cast<int>(std::min(input_bytes, result_bytes) / size_of(dtype));
+  MPI_Datatype type = mpi_type(dtype);
+  const auto submit = [&](auto function, auto... arguments) {
+    check(exchange.user, function(arguments..., communicator, &request));
+  };
+  // clang-format off
+  switch (exchange.kind) {
+    case Exchange::sum: return submit(MPI_Iallreduce, MPI_IN_PLACE, buffer, count, type, MPI_SUM);
+    case Exchange::amax: return submit(MPI_Iallreduce, MPI_IN_PLACE, buffer, count, type, MPI_MAX);
+    case Exchange::broadcast: return submit(MPI_Ibcast, buffer, count, type, exchange.root);
+    case Exchange::all_gather: return submit(MPI_Iallgather, MPI_IN_PLACE, count, type, buffer, count, type);
+    case Exchange::reduce_scatter: return submit(MPI_Ireduce_scatter_block, MPI_IN_PLACE, buffer, count, type, MPI_SUM);
+  }
+  // clang-format on
+}
+
+Claims::Claims(const Exchange& exchange, const TensorType& type, int rank) {
+  const std::string text = describe(exchange, type);
+  lowest.hash =
+      hash_of(fmt::format("{} {} {}", text, static_cast<int>(exchange.kind), exchange.tag));
+  lowest.rank = rank;
+  text.copy(lowest.text.data(), lowest.text.size() - 1);
+  highest = lowest;
+}
+
+void Claims::compare(MPI_Comm communicator, MPI_Request& request) {
+  static const ClaimMerging merging;
+  check("dist",
+        MPI_Iallreduce(MPI_IN_PLACE, this, 1, merging.type, merging.op, communicator, &request));
+}
+
+std::string Claims::disagreement() const {
+  if (lowest.hash == highest.hash) return "";
+  const auto [a, b] = std::ranges::minmax(lowest, highest, {}, &Claim::rank);
+  if (a.text == b.text)
+    return fmt::format("ranks {} and {} are both at {}, but not for the same variables", a.rank,
+                       b.rank, a.text.data());
+  return fmt::format("rank {} is at {}, but rank {} is at {}", a.rank, a.text.data(), b.rank,
+                     b.text.data());
+}
+
+}  // namespace weft::dist

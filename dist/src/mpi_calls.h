@@ -1,0 +1,51 @@
+#pragma once
+
+// Exchanges as calls of MPI. None of them waits.
+
+#include <mpi.h>
+#include <weft/detail/transport.h>
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <string_view>
+
+namespace weft::dist {
+
+/// Unless an MPI function succeeded, throws an Error that bears the name `where`.
+void check(std::string_view where, int result);
+
+/// One exchange in place, in a buffer that has room for the larger of its input and its result.
+struct Payload {
+  Payload(const detail::Exchange& what, const TensorType& type, int rank, int ranks);
+
+  std::size_t buffer_bytes() const { return std::max(input_bytes, result_bytes); }
+  void send(std::byte* buffer, MPI_Comm communicator, MPI_Request& request) const;
+
+  detail::Exchange exchange;
+  DType dtype;
+  /// The result lies at the start of the buffer.
+  std::size_t input_bytes, result_bytes, input_offset;
+};
+
+/// What a rank is about to do. MPI pairs collectives by their order alone, and would mix up two
+/// that differ, or hang, so ranks compare their claims first.
+struct Claim {
+  std::uint64_t hash;
+  std::int32_t rank;
+  std::array<char, 116> text;
+};
+
+/// The claims with the lowest and the highest hash.
+struct Claims {
+  Claims(const detail::Exchange& exchange, const TensorType& type, int rank);
+
+  /// Starts to replace this rank's own with those of all ranks.
+  void compare(MPI_Comm communicator, MPI_Request& request);
+  /// Empty if they agree.
+  std::string disagreement() const;
+
+  Claim lowest{}, highest{};
+};
+
+}  // namespace weft::dist

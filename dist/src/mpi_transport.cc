@@ -1,0 +1,127 @@
+#include "mpi_transport.h"
+
+#include <thread>
+
+#include "fail.h"
+
+namespace weft::dist {
+namespace {
+
+MPI_Comm new_communicator() {
+  MPI_Comm communicator{};
+  check("dist", MPI_Comm_dup(MPI_COMM_WORLD, &communicator));
+  check("dist", MPI_Comm_set_errhandler(communicator, MPI_ERRORS_RETURN));
+  return communicator;
+}
+
+}  // namespace
+
+MpiTransport::MpiTransport(Seconds patience)
+    : for_claims_(new_communicator()), for_payloads_(new_communicator()), patience_(patience) {
+  check("dist", MPI_Comm_rank(for_claims_, &rank_));
+  check("dist", MPI_Comm_size(for_claims_, &ranks_));
+}
+
+MpiTransport::Ticket MpiTransport::start(const detail::Exchange& exchange, const TensorType& type,
+                                         const std::byte* input) {
+  const Payload payload(exchange, type, rank_, ranks_);
+  Ticket ticket = 0;
+  guarded([&] {
+    ticket = next_ticket_++;
+    Message& message =
+        messages_.emplace(ticket, Message{{exchange, type, rank_}, payload, {}}).first->second;
+    message.claims.compare(for_claims_, message.request);
+    if (input != nullptr && payload.input_bytes > 0) {
+      message.buffer = take_buffer(payload.buffer_bytes());
+      if (exchange.kind != detail::Exchange::broadcast || exchange.root == rank_)
+        std::copy_n(input, payload.input_bytes, &message.buffer[payload.input_offset]);
+    }
+    advance();
+  });
+  return ticket;
+}
+
+void MpiTransport::finish(Ticket ticket, std::byte* output) {
+  guarded([&] {
+    Message& message = messages_.at(ticket);
+    wait_for(message);
+    if (!message.buffer.empty()) {
+      std::copy_n(message.buffer.data(), message.payload.result_bytes, output);
+      const std::size_t size = message.buffer.size();
+      spare_buffers_.emplace(size, std::move(message.buffer));
+    }
+    messages_.erase(ticket);
+  });
+}
+
+// A plan polls between its writes too, where nothing may fail. The next start or finish reports it.
+void MpiTransport::poll() {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock || failure_) return;
+  try {
+    advance();
+  } catch (const Error& error) {
+    failure_ = error.what();
+  }
+}
+
+void MpiTransport::guarded(detail::FunctionRef<void()> work) {
+  const std::scoped_lock lock(mutex_);
+  if (failure_) throw Error(*failure_);
+  try {
+    work();
+  } catch (const std::exception& error) {
+    failure_ = error.what();
+    throw;
+  }
+}
+
+void MpiTransport::advance() {
+  for (auto& [ticket, message] : messages_) {
+    advance(message);
+    // Payloads must set out in the order of their tickets.
+    if (message.stage == Message::Stage::comparing) break;
+  }
+}
+
+void MpiTransport::advance(Message& message) {
+  const char* const user = message.payload.exchange.user;
+  while (message.stage != Message::Stage::done) {
+    int has_arrived = 0;
+    check(user, MPI_Test(&message.request, &has_arrived, MPI_STATUS_IGNORE));
+    if (has_arrived == 0) return;
+    if (const std::string problem = message.claims.disagreement(); !problem.empty())
+      fail(user, "the ranks are out of step: {}. Every rank must make the same calls", problem);
+    const bool sends = message.stage == Message::Stage::comparing && !message.buffer.empty();
+    if (sends) message.payload.send(message.buffer.data(), for_payloads_, message.request);
+    message.stage = sends ? Message::Stage::sending : Message::Stage::done;
+  }
+}
+
+void MpiTransport::wait_for(const Message& message) {
+  using namespace std::chrono_literals;
+  const auto start = std::chrono::steady_clock::now();
+  for (advance(); message.stage != Message::Stage::done; advance()) {
+    const Seconds waited = std::chrono::steady_clock::now() - start;
+    if (waited > patience_)
+      fail(message.payload.exchange.user,
+           "rank {} has waited {} s for the others, so one has stopped or cannot be reached. "
+           "WEFT_DIST_TIMEOUT sets that time",
+           rank_, patience_.count());
+    // Elements move only while MPI is called, but a long wait for a rank should leave the core
+    // free.
+    if (message.stage == Message::Stage::comparing && waited > 100ms)
+      std::this_thread::sleep_for(200us);
+    std::this_thread::yield();
+  }
+}
+
+std::vector<std::byte> MpiTransport::take_buffer(std::size_t bytes) {
+  if (const auto spare = spare_buffers_.lower_bound(bytes); spare != spare_buffers_.end())
+    return std::move(spare_buffers_.extract(spare).mapped());
+  // This way there are never more buffers than were once in use together.
+  if (!spare_buffers_.empty()) spare_buffers_.erase(spare_buffers_.begin());
+  return std::vector<std::byte>(bytes);
+}
+
+}  // namespace weft::dist
