@@ -8,11 +8,6 @@
 namespace weft::plan {
 namespace {
 
-bool is_exchange(const Kernel& kernel, Exchange::Half half) {
-  const auto* exchange = std::get_if<Exchange>(&kernel.op);
-  return exchange != nullptr && exchange->half == half;
-}
-
 /// For each kernel, the last earlier writer of each storage that it uses.
 std::vector<std::vector<int>> predecessors_in(const Draft& draft) {
   std::vector<std::optional<int>> last_writers(draft.storages.size());
@@ -30,6 +25,11 @@ std::vector<std::vector<int>> predecessors_in(const Draft& draft) {
 }
 
 }  // namespace
+
+bool is_exchange(const Kernel& kernel, Exchange::Half half) {
+  const auto* exchange = std::get_if<Exchange>(&kernel.op);
+  return exchange != nullptr && exchange->half == half;
+}
 
 void overlap_exchanges(Draft& draft) {
   const auto starts = [](const Kernel& kernel) { return is_exchange(kernel, Exchange::start); };

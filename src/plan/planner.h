@@ -73,6 +73,7 @@ void use_winograd(Draft& draft, const Backend& backend);
 /// Moves the kernels that depend only on steady inputs to drafts of their own: all to one, or else
 /// to as many as can be, so that other plans can share them.
 std::vector<Preparation> hoist(Draft& draft, const Interface& interface, bool as_one);
+bool is_exchange(const Kernel& kernel, Exchange::Half half);
 /// Moves each exchange's start, with what it needs, to the front, and its finish back.
 void overlap_exchanges(Draft& draft);
 /// Makes it safe for outputs to share their donors' memory. Returns the number of kernels that

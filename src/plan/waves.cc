@@ -22,12 +22,12 @@ void append_waves(std::vector<Step>& steps, std::vector<Kernel> kernels,
   const std::size_t first_step = steps.size();
   std::vector<std::int64_t> wave_bytes;
   std::unordered_map<int, Ready> ready;
-  int after_all_checks = 0;
+  int after_all_checks = 0, last_exchange = 0;
   for (Kernel& kernel : kernels) {
-    int wave = std::max(static_cast<int>(wave_bytes.size()) - kLookBack, 0);
-    // Waiting for other ranks any sooner would leave the processor idle.
-    if (ir::is<Exchange>(kernel.op) && std::get<Exchange>(kernel.op).half == Exchange::finish)
-      wave = static_cast<int>(wave_bytes.size());
+    // Work stays between an exchange's start and its finish, so that the two overlap.
+    const auto end = static_cast<int>(wave_bytes.size());
+    int wave =
+        is_exchange(kernel, Exchange::finish) ? end : std::max(end - kLookBack, last_exchange);
     std::int64_t bytes = 0;
     for (const View& input : kernel.inputs) wave = std::max(wave, ready[input.storage].to_read);
     for (const View& output : kernel.outputs) {
@@ -49,6 +49,7 @@ void append_waves(std::vector<Step>& steps, std::vector<Kernel> kernels,
       ready[view.storage].to_write = std::max(ready[view.storage].to_write, wave + 1);
     });
     for (const View& output : kernel.outputs) ready[output.storage].to_read = wave + 1;
+    if (is_exchange(kernel, Exchange::start)) last_exchange = wave;
     if (kernel.can_fail()) after_all_checks = std::max(after_all_checks, wave + 1);
     steps[first_step + wave].kernels.push_back(std::move(kernel));
   }
