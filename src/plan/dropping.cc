@@ -161,20 +161,26 @@ Sequence drop_checkpoints(Sequence sequence) {
   return repeats.bytes_in_use(dropping) ? repeats.apply(dropping) : sequence;
 }
 
-// A program may have several peaks, as one that trains two networks in turn does.
+// A program may have several peaks, as one that trains two networks in turn does. Repeats make
+// peaks of their own too, so a goal that is out of reach at once may be reached by way of a higher
+// one.
 std::optional<Sequence> drop_to_fit(Sequence sequence, std::int64_t most_bytes, Thrift thrift) {
   constexpr std::size_t kMostGrowth = 4;
+  constexpr int kMostDetours = 3;
   const std::size_t most_entries = kMostGrowth * sequence.entries.size();
-  while (sequence.entries.size() <= most_entries) {
+  for (int detours = 0; detours <= kMostDetours && sequence.entries.size() <= most_entries;) {
     const Repeats repeats(sequence);
     const Bytes in_use = repeats.bytes_in_use();
     const auto peak = static_cast<int>(std::ranges::max_element(in_use) - in_use.begin());
     if (in_use[peak] <= most_bytes) return sequence;
-    const Relief relief(sequence, repeats, peak, most_bytes);
-    const Relief::Outcome outcome =
-        thrift == Thrift::saves_time ? relief.with_fewest() : relief.with_any();
-    if (outcome.in_use[peak] > most_bytes) break;
-    sequence = repeats.apply(outcome.dropping);
+    std::int64_t goal = most_bytes;
+    const auto relief = [&] { return Relief(sequence, repeats, peak, goal); };
+    while (goal < in_use[peak] && relief().with_any().in_use[peak] > goal)
+      goal += std::max(goal / 8, in_use[peak] / 64) + 1;
+    if (goal >= in_use[peak]) break;
+    if (goal > most_bytes) ++detours;
+    sequence = repeats.apply(
+        (thrift == Thrift::saves_time ? relief().with_fewest() : relief().with_any()).dropping);
   }
   return std::nullopt;
 }

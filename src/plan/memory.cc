@@ -1,69 +1,16 @@
 #include <algorithm>
-#include <map>
-#include <set>
 #include <span>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "core/os.h"
 #include "core/util.h"
+#include "plan/lifetimes.h"
 #include "plan/planner.h"
 
 namespace weft::plan {
 namespace {
 
 using Place = Storage::Place;
-
-/// Hands out positions in a block that grows as needed, best fit first.
-class Allocator {
- public:
-  std::int64_t take(std::int64_t bytes) {
-    bytes = round_up(bytes, os::kCacheLine);
-    std::int64_t position = size_;
-    if (const auto fit = gaps_by_size_.lower_bound({bytes, 0}); fit != gaps_by_size_.end()) {
-      position = fit->second;
-    } else if (const auto last = gaps_.rbegin();
-               last != gaps_.rend() && last->first + last->second == size_) {
-      position = last->first;
-    }
-    const std::int64_t available = remove_gap(position);
-    if (available > bytes) add_gap(position + bytes, available - bytes);
-    size_ = std::max(size_, position + bytes);
-    return position;
-  }
-
-  void give_back(std::int64_t position, std::int64_t bytes) {
-    bytes = round_up(bytes, os::kCacheLine);
-    bytes += remove_gap(position + bytes);
-    if (auto before = gaps_.lower_bound(position); before != gaps_.begin()) {
-      if (--before; before->first + before->second == position) {
-        position = before->first;
-        bytes += remove_gap(position);
-      }
-    }
-    add_gap(position, bytes);
-  }
-
-  std::int64_t size() const { return size_; }
-
- private:
-  void add_gap(std::int64_t position, std::int64_t bytes) {
-    gaps_[position] = bytes;
-    gaps_by_size_.emplace(bytes, position);
-  }
-
-  /// Returns its size, or 0 if no gap starts there.
-  std::int64_t remove_gap(std::int64_t position) {
-    const auto gap = gaps_.extract(position);
-    if (gap.empty()) return 0;
-    gaps_by_size_.erase({gap.mapped(), position});
-    return gap.mapped();
-  }
-
-  std::map<std::int64_t, std::int64_t> gaps_;
-  std::set<std::pair<std::int64_t, std::int64_t>> gaps_by_size_;
-  std::int64_t size_ = 0;
-};
 
 /// Kernels that may run at the same time.
 struct Moment {
@@ -76,30 +23,53 @@ class Packer {
  public:
   Packer(std::vector<Storage>& storages, Place place) : storages_(storages), place_(place) {}
 
-  std::int64_t pack(const std::vector<Moment>& moments) {
-    for (const Moment& moment : moments)
-      for_each_view(moment, [&](const View& view) { ++uses_left_[view.storage]; });
-    for (const Moment& moment : moments) {
-      for (const Kernel& kernel : moment.kernels) {
-        for (const View& output : kernel.outputs) {
-          if (storages_[output.storage].place != place_ || !live_.insert(output.storage).second)
-            continue;
-          const View* dying = moment.allows_overwriting ? dying_input(kernel, output) : nullptr;
-          if (dying != nullptr) live_.erase(dying->storage);
-          storages_[output.storage].position =
-              dying != nullptr ? storages_[dying->storage].position
-                               : allocator_.take(storages_[output.storage].bytes);
-        }
+  std::int64_t pack(const std::vector<Moment>& moments, Tightness tightness) {
+    // No cache holds this much, so there is no point in reusing what was freed last.
+    constexpr std::int64_t kBeyondCaches = 64 << 20;
+    find_lifetimes(moments);
+    std::int64_t bytes = pack_in_order(lifetimes_);
+    if (tightness == Tightness::utmost || bytes > kBeyondCaches) {
+      std::vector<Lifetime> other = lifetimes_;
+      if (const std::int64_t fewer = pack_largest_first(other); fewer < bytes) {
+        bytes = fewer;
+        lifetimes_ = std::move(other);
       }
-      for_each_view(moment, [&](const View& view) {
-        if (--uses_left_[view.storage] > 0 || live_.erase(view.storage) == 0) return;
-        allocator_.give_back(storages_[view.storage].position, storages_[view.storage].bytes);
-      });
     }
-    return allocator_.size();
+    for (const auto& [storage, lifetime] : lifetime_of_)
+      storages_[storage].position = lifetimes_[lifetime].position;
+    return bytes;
   }
 
  private:
+  /// A map's output goes on with the lifetime of an input that it can overwrite.
+  void find_lifetimes(const std::vector<Moment>& moments) {
+    for (const Moment& moment : moments)
+      for_each_view(moment, [&](const View& view) { ++uses_left_[view.storage]; });
+    for (int now = 0; const Moment& moment : moments) {
+      for (const Kernel& kernel : moment.kernels) {
+        for (const View& output : kernel.outputs) {
+          if (storages_[output.storage].place != place_ || lifetime_of_.contains(output.storage))
+            continue;
+          const View* dying = moment.allows_overwriting ? dying_input(kernel, output) : nullptr;
+          if (dying != nullptr) {
+            uses_left_[dying->storage] = 0;  // So that no other output takes it too.
+          } else {
+            lifetimes_.push_back(
+                {round_up(storages_[output.storage].bytes, os::kCacheLine), now, now});
+          }
+          lifetime_of_.emplace(output.storage, dying != nullptr ? lifetime_of_.at(dying->storage)
+                                                                : lifetimes_.size() - 1);
+        }
+      }
+      for_each_view(moment, [&](const View& view) {
+        --uses_left_[view.storage];
+        if (const auto found = lifetime_of_.find(view.storage); found != lifetime_of_.end())
+          lifetimes_[found->second].last = now;
+      });
+      ++now;
+    }
+  }
+
   void for_each_view(const Moment& moment, const auto& visit) const {
     for (const Kernel& kernel : moment.kernels) {
       kernel.for_each_view([&](const View& view) {
@@ -112,7 +82,7 @@ class Packer {
   const View* dying_input(const Kernel& kernel, const View& output) {
     if (!kernel.is_map()) return nullptr;
     const auto found = std::ranges::find_if(kernel.inputs, [&](const View& input) {
-      return live_.contains(input.storage) && uses_left_[input.storage] == 1 &&
+      return lifetime_of_.contains(input.storage) && uses_left_[input.storage] == 1 &&
              storages_[input.storage].bytes == storages_[output.storage].bytes &&
              size_of(input.dtype) == size_of(output.dtype) && input.layout.same_walk(output.layout);
     });
@@ -121,9 +91,9 @@ class Packer {
 
   std::vector<Storage>& storages_;
   Place place_;
-  Allocator allocator_;
   std::unordered_map<int, int> uses_left_;
-  std::unordered_set<int> live_;
+  std::vector<Lifetime> lifetimes_;
+  std::unordered_map<int, std::size_t> lifetime_of_;
 };
 
 /// A temporary that never leaves its region needs room for one slice only.
@@ -150,7 +120,7 @@ void move_to_threads(Plan& plan) {
 
 }  // namespace
 
-void lay_out_memory(Plan& plan) {
+void lay_out_memory(Plan& plan, Tightness tightness) {
   move_to_threads(plan);
   std::vector<Moment> steps, sliced_kernels;
   for (const Step& step : plan.steps) {
@@ -158,8 +128,8 @@ void lay_out_memory(Plan& plan) {
     if (!step.is_region()) continue;
     for (const Kernel& kernel : step.kernels) sliced_kernels.push_back({{&kernel, 1}});
   }
-  plan.arena_bytes = Packer(plan.storages, Place::arena).pack(steps);
-  plan.thread_bytes = Packer(plan.storages, Place::thread).pack(sliced_kernels);
+  plan.arena_bytes = Packer(plan.storages, Place::arena).pack(steps, tightness);
+  plan.thread_bytes = Packer(plan.storages, Place::thread).pack(sliced_kernels, tightness);
 }
 
 }  // namespace weft::plan

@@ -48,20 +48,32 @@ Kernel write_through_temporary(Draft& draft, const View& output) {
 }
 
 /// A small write, such as a running statistic's, may share its kernel with a value that the rest of
-/// the network needs. That kernel cannot move last, so it writes through a temporary.
+/// the network needs, or read a corner of a large one. Such a kernel stays where it is, and writes
+/// through a temporary.
 std::vector<Kernel> detach_small_writes(Draft& draft) {
   constexpr std::int64_t kSmall = 64 << 10;
   std::vector<Kernel> copies;
   std::vector<bool> leads_to_a_product(draft.storages.size());
+  const auto is_temporary = [&](const View& view) {
+    return !draft.storages[view.storage].is_external();
+  };
+  const auto is_needed = [&](const View& view) {
+    return is_temporary(view) && leads_to_a_product[view.storage];
+  };
+  const auto is_corner = [&](const View& view) {
+    return is_temporary(view) && draft.storages[view.storage].bytes > view.bytes() + kSmall &&
+           leads_to_a_product[view.storage];
+  };
   for (const Kernel& kernel : std::views::reverse(draft.kernels)) {
-    const auto is_needed = [&](const View& output) {
-      return !draft.storages[output.storage].is_external() && leads_to_a_product[output.storage];
-    };
-    if (!kernel.is_product() && std::ranges::none_of(kernel.outputs, is_needed)) continue;
-    for (const View& input : kernel.inputs) leads_to_a_product[input.storage] = true;
+    const bool has_needed_output = std::ranges::any_of(kernel.outputs, is_needed);
+    if (kernel.is_product() || has_needed_output) {
+      for (const View& input : kernel.inputs) leads_to_a_product[input.storage] = true;
+    }
+    if (!kernel.is_map() || !(has_needed_output || std::ranges::any_of(kernel.inputs, is_corner)))
+      continue;
     for (const View& output : kernel.outputs) {
       const Storage& storage = draft.storages[output.storage];
-      if (kernel.is_map() && storage.donor != kNoStorage && storage.bytes <= kSmall)
+      if (storage.donor != kNoStorage && storage.bytes <= kSmall)
         copies.push_back(write_through_temporary(draft, output));
     }
   }

@@ -89,8 +89,9 @@ void append_waves(std::vector<Step>& steps, std::vector<Kernel> kernels,
                   std::int64_t most_bytes = kMostBytesInAWave);
 /// Repeats kernels where checkpoints or the budget call for that, and lays out the memory.
 Plan fit_in_memory(Plan scheduled, std::optional<std::uint64_t> budget);
+enum class Tightness : bool { usual, utmost };
 /// Gives each temporary its place and position.
-void lay_out_memory(Plan& plan);
+void lay_out_memory(Plan& plan, Tightness tightness = Tightness::usual);
 
 /// An input gradient of stride 1 is a convolution too, with the weights transposed and turned
 /// upside down. If this one can be said so, it gives that convolution and changes the weights'

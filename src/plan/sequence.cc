@@ -53,7 +53,7 @@ Plan regroup(Sequence sequence, const std::vector<std::int64_t>& bytes_in_use,
     (region != nullptr ? plan.steps.back().kernels : loose).push_back(std::move(kernel));
   }
   add_waves();
-  lay_out_memory(plan);
+  lay_out_memory(plan, Tightness::utmost);
   return plan;
 }
 
