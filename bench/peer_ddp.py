@@ -74,9 +74,11 @@ def main() -> None:
     losses = torch.stack([step() for _ in range(FIRST_CALLS)]) / RANKS
     distributed.all_reduce(losses)
     median = statistics.median(seconds_for(step) for _ in range(options.steps))
-    distributed.destroy_process_group()
     if RANK == 0:
-        print(json.dumps({"rank": RANK, "losses": losses.tolist(), "median_ms": 1000 * median}))
+        reply = {"rank": RANK, "losses": losses.tolist(), "median_ms": 1000 * median}
+        print(json.dumps(reply), flush=True)
+    distributed.barrier()
+    os._exit(0)  # Destroying gloo's process group can deadlock on the interpreter's lock.
 
 
 if __name__ == "__main__":

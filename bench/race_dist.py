@@ -25,6 +25,7 @@ from peer import Json
 
 ONE_HOST = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
 TWO_HOSTS = [str(HERE.parent / "scripts" / "two-hosts")]
+PATIENCE_SECONDS = 120
 Runner = Callable[[], Json]
 
 
@@ -33,7 +34,15 @@ def run_job(ranks: int, command: list[str], options: argparse.Namespace) -> Json
     launcher = TWO_HOSTS if options.two_hosts else ONE_HOST
     interface = {"GLOO_SOCKET_IFNAME": "wire" if options.two_hosts else "lo"}
     output = subprocess.check_output(
-        [*launcher, "-n", str(ranks), *command, f"--steps={options.steps}"],
+        [
+            *launcher,
+            "--timeout",
+            str(PATIENCE_SECONDS),
+            "-n",
+            str(ranks),
+            *command,
+            f"--steps={options.steps}",
+        ],
         text=True,
         env=peer_environment("best") | interface,
     )
