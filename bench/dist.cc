@@ -19,17 +19,20 @@ struct Options {
   dist::DataParallelOptions parallel;
 };
 
-/// The ranks must make the same number of calls, so it cannot go by the clock.
-double median_of(int calls, const std::function<void()>& work) {
-  std::vector<double> times;
-  for (int i = 0; i < calls; ++i) times.push_back(time_ms(work));
-  return median(times);
+/// The ranks must make the same number of calls, so it cannot go by the clock. A median would hide
+/// the waits for a slow rank.
+double mean_ms(int calls, const std::function<void()>& work) {
+  work();
+  return time_ms([&] {
+           for (int i = 0; i < calls; ++i) work();
+         }) /
+         calls;
 }
 
 double all_reduce_ms(std::int64_t bytes, int calls) {
   const auto reduce = compile([](const Tensor& x) { return dist::all_reduce(x); });
   const Tensor x = ones({bytes / 4});
-  return median_of(calls, [&] { reduce(x); });
+  return mean_ms(calls, [&] { reduce(x); });
 }
 
 std::int64_t trained_bytes(const Job& job) {
@@ -50,10 +53,10 @@ Json measure(const Options& options) {
     losses.push_back(job.result()[0]);
   }
   dist::barrier();
-  const double step_ms = median_of(options.steps, [&] { job.call(); });
+  const double step_ms = mean_ms(options.steps, [&] { job.call(); });
   return {{"rank", dist::rank()},
           {"losses", losses},
-          {"median_ms", dist::all_reduce(full({}, step_ms), dist::Reduction::amax).item<double>()},
+          {"step_ms", dist::all_reduce(full({}, step_ms), dist::Reduction::amax).item<double>()},
           {"gradient_bytes", trained_bytes(job)},
           {"latency_ms", all_reduce_ms(4, 200)},
           {"all_reduce_ms", all_reduce_ms(trained_bytes(job), options.steps)}};

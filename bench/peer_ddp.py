@@ -73,9 +73,9 @@ def main() -> None:
     step = make_step(options)
     losses = torch.stack([step() for _ in range(FIRST_CALLS)]) / RANKS
     distributed.all_reduce(losses)
-    median = statistics.median(seconds_for(step) for _ in range(options.steps))
+    mean = statistics.fmean(seconds_for(step) for _ in range(options.steps))
     if RANK == 0:
-        reply = {"rank": RANK, "losses": losses.tolist(), "median_ms": 1000 * median}
+        reply = {"rank": RANK, "losses": losses.tolist(), "step_ms": 1000 * mean}
         print(json.dumps(reply), flush=True)
     distributed.barrier()
     os._exit(0)  # Destroying gloo's process group can deadlock on the interpreter's lock.

@@ -73,24 +73,25 @@ def runners(name: str, folder: Path, options: argparse.Namespace) -> dict[str, R
         for flag in ("--sync-batch-norm", "--shard-state", "--bucket-bytes=1000000000"):
             chosen[f"weft, 2 ranks, {flag}"] = weft(2, flag)
     if not options.no_peer:
-        chosen["PyTorch, 2 ranks"] = torch(2)
-        chosen["PyTorch, 2 ranks, channels-last"] = torch(2, "--channels-last")
+        chosen["PyTorch eager, 1 rank, channels-last"] = torch(1, "--channels-last")
+        chosen["PyTorch eager, 2 ranks"] = torch(2)
+        chosen["PyTorch eager, 2 ranks, channels-last"] = torch(2, "--channels-last")
     return chosen
 
 
 def race(name: str, folder: Path, options: argparse.Namespace) -> None:
     chosen = runners(name, folder, options)
     rounds = [{title: run() for title, run in chosen.items()} for _ in range(options.rounds)]
-    peers = [reply["losses"] for title, reply in rounds[0].items() if title.startswith("PyTorch")]
+    peers = [reply["losses"] for title, reply in rounds[0].items() if "eager, 2" in title]
     if difference := results_difference(peers, rounds[0]["weft, 2 ranks"]["losses"]):
         sys.exit(f"{name}: in PyTorch, {difference}")
 
-    def median(title: str, figure: str = "median_ms") -> float:
+    def median(title: str, figure: str = "step_ms") -> float:
         return float(statistics.median(replies[title][figure] for replies in rounds))
 
     def throughput(title: str) -> float:
         batches = 2 if options.whole_batches and "2 ranks" in title else 1
-        ratios = (each["weft, 1 rank"]["median_ms"] / each[title]["median_ms"] for each in rounds)
+        ratios = (each["weft, 1 rank"]["step_ms"] / each[title]["step_ms"] for each in rounds)
         return float(batches * statistics.median(ratios))
 
     rows = ([title, f"{median(title):.1f}", f"{throughput(title):.2f}"] for title in chosen)

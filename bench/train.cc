@@ -81,7 +81,8 @@ Json time_workload(const Workload& workload, const Options& options, double seco
 /// Returns what is resident now. Memory that is merely pooled would hide some of the growth.
 std::int64_t restart_peak_bytes() {
   weft::release_caches();
-  std::ofstream("/proc/self/clear_refs") << "5";
+  if (!(std::ofstream("/proc/self/clear_refs") << "5" << std::flush))
+    throw std::runtime_error("cannot reset the peak of resident memory");
   return weft::peak_resident_bytes();
 }
 

@@ -1,3 +1,5 @@
+#include "collectives.h"
+
 #include <weft/detail/call.h>
 #include <weft/dist.h>
 #include <weft/ops.h>
@@ -82,9 +84,11 @@ Tensor reduce_scatter(const Tensor& x) {
   return across({Exchange::reduce_scatter, "reduce_scatter"}, as_terms(x));
 }
 
-Tensor batch_mean(const Tensor& x) {
+Tensor batch_mean(const Tensor& x) { return weighted_mean("batch_mean", x); }
+
+Tensor weighted_mean(const char* user, const Tensor& x) {
   const Tensor weight = job().weight;
-  const Tensor mean = mean_across("batch_mean", where(weight > 0, cast(x, DType::f64), 0) * weight);
+  const Tensor mean = mean_across(user, where(weight > 0, cast(x, DType::f64), 0) * weight);
   return cast(mean, is_floating(x.dtype()) ? x.dtype() : DType::f32);
 }
 

@@ -1,5 +1,7 @@
 #include "mpi_calls.h"
 
+#include <weft/detail/team.h>
+
 #include <limits>
 #include <span>
 
@@ -50,10 +52,13 @@ struct ClaimMerging {
 };
 
 std::string describe(const Exchange& exchange, const TensorType& type) {
-  if (type == TensorType{DType::u8, {0}}) return exchange.user;
-  const std::string root =
-      exchange.kind == Exchange::broadcast ? fmt::format(" from rank {}", exchange.root) : "";
-  return fmt::format("{}, with {}{}", exchange.user, to_string(type), root);
+  std::string text = exchange.user;
+  if (type != TensorType{DType::u8, {0}}) text += ", with " + to_string(type);
+  if (exchange.root != 0) text += fmt::format(" from rank {}", exchange.root);
+  // A rank that has skipped a step would otherwise pair its batches with the wrong ones.
+  if (const std::int64_t row = detail::OpenBatch::first_row(); row != detail::OpenBatch::kNone)
+    text += fmt::format(", in the batch from row {}", row);
+  return text;
 }
 
 }  // namespace

@@ -3,9 +3,10 @@
 #include "replicas.h"
 
 #include <weft/dist.h>
-#include <weft/ops/create.h>
+#include <weft/ops.h>
 #include <weft/random.h>
 
+#include <algorithm>
 #include <sstream>
 
 #include "fail.h"
@@ -60,6 +61,28 @@ void share_generator(const char* user) {
   state.assign(value_at(0, state, user));
 }
 
+/// Sums of magnitudes are enough to show it, and let rounding pass.
+void refuse_drift(const Variables& variables) {
+  constexpr double kTolerance = 1e-5;
+  std::vector<std::string> names;
+  std::vector<Tensor> sizes;
+  for (const auto& [name, variable] : variables) {
+    if (!replica_of(variable).team || variable.frozen() || !is_floating(variable.dtype())) continue;
+    names.push_back(name);
+    sizes.push_back(sum(abs(cast(variable, DType::f64))).to("cpu"));
+  }
+  if (names.empty()) return;
+  const Tensor own = stack(sizes), first = value_at(0, own, "save_checkpoint");
+  const auto differs = (abs(own - first) > first * kTolerance).to_vector<bool>();
+  fail_together("save_checkpoint", [&] {
+    if (const auto found = std::ranges::find(differs, true); found != differs.end())
+      fail("save_checkpoint",
+           "rank 0's values are saved, but \"{}\" differs on rank {}. Weights or a learning rate "
+           "have been changed on some ranks only",
+           names[found - differs.begin()], rank());
+  });
+}
+
 }  // namespace
 
 void admit(const Variables& variables) {
@@ -77,6 +100,7 @@ void save(const Variables& variables, detail::FunctionRef<void(Variables)> write
   for (const auto& [name, variable] : variables) {
     Variable copy = whole(variable);
     const int holder = replica_of(variable).holder;
+    if (replica_of(variable).is_local_sum) copy.assign(all_reduce(copy, Reduction::mean));
     if (holder > 0) copy.assign(value_at(holder, copy, user));
     if (rank() == 0) gathered.push_back({name, std::move(copy)});
   }
@@ -84,6 +108,7 @@ void save(const Variables& variables, detail::FunctionRef<void(Variables)> write
     if (rank() == 0) write(std::move(gathered));
   });
   share_generator(user);
+  refuse_drift(variables);
 }
 
 void load(const Variables& variables, detail::FunctionRef<void(Variables)> read) {

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "buckets.h"
+#include "collectives.h"
 #include "fail.h"
 #include "job.h"
 #include "replicas.h"
@@ -15,6 +16,8 @@ namespace weft::dist {
 namespace {
 
 using detail::Exchange;
+
+constexpr const char* kStep = "an optimizer's step";
 
 /// The largest first, each to the rank with the fewest elements so far. Frozen ones come last,
 /// since they are no work.
@@ -59,7 +62,9 @@ class DataParallel final : public detail::Team {
                       expected = text_from(0, own, user);
     fail_together(user, [&] {
       if (own != expected)
-        fail("shard", "every rank must have all of the data, but rank 0 has {}, and rank {} has {}",
+        fail("shard",
+             "rank 0 has {}, and rank {} has {}. Every rank must have all of the data, and start "
+             "the same loops",
              expected, rank(), own);
     });
     return std::stoll(text_from(0, std::to_string(seed), user));
@@ -73,7 +78,7 @@ class DataParallel final : public detail::Team {
     state.assign(state + leap_);
   }
 
-  Tensor mean(const Tensor& x) const override { return batch_mean(x); }
+  Tensor mean(const Tensor& x) const override { return weighted_mean(kStep, x); }
 
   // The backward pass comes to the last layers first.
   void combine(Gradients& gradients) const override {
@@ -84,7 +89,7 @@ class DataParallel final : public detail::Team {
     for (const Gradients::Entry& entry : used)
       shares.push_back({entry.name, share_of(entry.gradient, is_weighted)});
     const std::vector<Tensor> sums =
-        exchange_in_buckets({Exchange::sum, "an optimizer's step"}, shares, options_.bucket_bytes);
+        exchange_in_buckets({Exchange::sum, kStep}, shares, options_.bucket_bytes);
     auto sum = sums.begin();
     for (Gradients::Entry& entry : used) entry.gradient = cast(*sum++, entry.gradient.dtype());
     gradients.coverage = Gradients::Coverage::all_ranks;
@@ -93,8 +98,8 @@ class DataParallel final : public detail::Team {
   void spread(const Variables& variables, int root) const override {
     std::vector<NamedTensor> own;
     for (const auto& [name, variable] : variables) own.push_back({name, variable});
-    const std::vector<Tensor> values = exchange_in_buckets(
-        {Exchange::broadcast, "an optimizer's step", root}, own, options_.bucket_bytes);
+    const std::vector<Tensor> values =
+        exchange_in_buckets({Exchange::broadcast, kStep, root}, own, options_.bucket_bytes);
     for (std::size_t i = 0; i < values.size(); ++i) variables[i].variable.share().assign(values[i]);
   }
 

@@ -172,7 +172,8 @@ using Backward = std::function<std::vector<Tensor>(std::span<const Tensor> input
                                                    const Tensor& result, const Tensor& gradient)>;
 Tensor with_backward(const Tensor& result, const std::vector<Tensor>& inputs, Backward backward);
 
-void run_as_checkpoint(FunctionRef<void()> body);
+/// This thread is inside a checkpoint until the result is dropped.
+std::shared_ptr<void> open_checkpoint();
 
 }  // namespace detail
 
@@ -182,10 +183,9 @@ void run_as_checkpoint(FunctionRef<void()> body);
 template <class Fn>
 auto checkpoint(Fn&& fn) {
   // The tuple holds a reference if it is given one.
-  return [held = std::tuple<Fn>(std::forward<Fn>(fn))](const auto&... arguments) {
-    std::optional<std::decay_t<decltype(std::get<0>(held)(arguments...))>> result;
-    detail::run_as_checkpoint([&] { result.emplace(std::get<0>(held)(arguments...)); });
-    return std::move(result).value();
+  return [held = std::make_shared<std::tuple<Fn>>(std::forward<Fn>(fn))](auto&&... arguments) {
+    const std::shared_ptr<void> open = detail::open_checkpoint();
+    return std::get<0>(*held)(std::forward<decltype(arguments)>(arguments)...);
   };
 }
 

@@ -215,11 +215,8 @@ void bind_compile(nb::module_& internals) {
            "memory_budget"_a.none())
       .def("call", &Plans::call)
       .def("call_into", &Plans::call_into);
-  internals.def("run_as_checkpoint", [](const nb::callable& body) {
-    nb::object result;
-    detail::run_as_checkpoint([&] { result = body(); });
-    return result;
-  });
+  internals.def("run_as_checkpoint",
+                [](const nb::callable& body) -> nb::object { return checkpoint(body)(); });
   nb::class_<Result, Tensor>(internals, "Result");
 }
 

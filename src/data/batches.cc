@@ -56,7 +56,7 @@ Tensors read_examples(const Examples& examples, Rows rows, std::uint64_t seed) {
   return batch;
 }
 
-/// This rank's part of a batch. The first ranks get the rows that are left over.
+/// This rank's part of a batch. Rank 0 always has a row.
 Rows part_of(Rows batch, const Team* team) {
   if (team == nullptr) return batch;
   const auto start_of = [&](int64_t rank) {
@@ -65,25 +65,6 @@ Rows part_of(Rows batch, const Team* team) {
   const int rank = team->transport().rank();
   return batch.subspan(start_of(rank), start_of(rank + 1) - start_of(rank));
 }
-
-/// Tells optimizers how much of the current batch is this rank's. At the end it puts the earlier
-/// weight back, since a pass may run inside another, as for validation.
-class Weighing {
- public:
-  explicit Weighing(const Team& team) : team_(team), earlier_(team.weight()) {}
-  Weighing(const Weighing&) = delete;
-  Weighing& operator=(const Weighing&) = delete;
-  ~Weighing() { team_.weight().assign(earlier_); }
-
-  void set(int64_t own_rows, int64_t all_rows) {
-    const auto scaled = static_cast<double>(own_rows * team_.transport().ranks());
-    team_.weight().assign(full({}, scaled / static_cast<double>(all_rows), DType::f64));
-  }
-
- private:
-  const Team& team_;
-  Tensor earlier_;
-};
 
 /// What a checkpoint holds, as i64 in this order.
 struct Position {
@@ -169,7 +150,7 @@ class Pass {
       : batcher_(std::move(batcher)), at_(batcher_->start()), rows_asked_(at_.rows_given) {
     if (const Team* team = batcher_->team()) {
       at_.seed = team->start_pass(at_.rows, batcher_->options.batch_size, at_.seed);
-      weighing_.emplace(*team);
+      open_batch_.emplace(*team);
     }
     draw_order();
     advance();
@@ -186,7 +167,7 @@ class Pass {
     reading_.pop_front();
     batch = next.get();
     const int64_t all_rows = std::min(batcher_->options.batch_size, at_.rows - at_.rows_given);
-    if (weighing_) weighing_->set(batch[0].size(0), all_rows);
+    if (open_batch_) open_batch_->move_to(at_.rows_given, batch[0].size(0), all_rows);
     at_.rows_given += all_rows;
     batcher_->store(at_);
     while (std::ssize(reading_) < batcher_->options.workers && ask_for_batch()) {
@@ -225,7 +206,7 @@ class Pass {
   Position at_;
   std::vector<int64_t> order_;
   int64_t rows_asked_;
-  std::optional<Weighing> weighing_;
+  std::optional<OpenBatch> open_batch_;
   /// Last, because its destructor waits for the threads that use the others.
   std::deque<std::future<Tensors>> reading_;
 };

@@ -25,9 +25,8 @@ Tensor stop_gradient(const Tensor& x) {
   return ir::emit(ir::Identity{true}, {x});
 }
 
-void detail::run_as_checkpoint(FunctionRef<void()> body) {
-  const ir::InPhase phase(ir::new_checkpoint_phase());
-  body();
+std::shared_ptr<void> detail::open_checkpoint() {
+  return std::make_shared<ir::InPhase>(ir::new_checkpoint_phase());
 }
 
 Tensor detail::with_backward(const Tensor& result, const std::vector<Tensor>& inputs,

@@ -95,9 +95,6 @@ struct Normalized {
 
 Normalized by_own_rows(const Fused& norm, const std::vector<Tensor>& in) {
   const Shape samples = with_size(norm.shape, 1, 1);
-  if (samples.numel() == 1)
-    fail("batch_norm", "training needs more than one value in each channel, but the input is {}",
-         norm.shape);
   const ops::Standardized parts(norm, in);
   return {ir::emit(norm, in), parts.mean, parts.variance, ops::count_of(samples, in[0].dtype())};
 }
@@ -205,6 +202,9 @@ Tensor batch_norm(const Tensor& x, const Variable& running_mean, const Variable&
   const Fused fused = ops::norm_op(Fused::batch_norm, x.shape(), 1);
   const std::vector inputs{v, ops::number(options.eps, v.dtype()), weight, bias};
   const detail::Team* team = detail::replica_of(running_mean).team.get();
+  // A rank may be left with one row of a batch that has more.
+  if (team == nullptr && with_size(x.shape(), 1, 1).numel() == 1)
+    op.fail("training needs more than one value in each channel, but the input is {}", x.shape());
   const bool is_synchronized = team != nullptr && team->synchronizes_batch_norm();
   const Normalized batch = is_synchronized ? by_rows_of_all_ranks(fused, inputs, team->transport())
                                            : by_own_rows(fused, inputs);

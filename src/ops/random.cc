@@ -21,6 +21,20 @@ Tensor hash(const Tensor& count) {
 /// Hashed, so that nearby seeds start far apart.
 Tensor first_state(std::uint64_t seed) { return hash(full({}, seed, DType::u64)); }
 
+/// The counts of a draw, from `first`. A compiled function keeps what is constant, so a large draw
+/// is made of two short tables, for the outer axes and the inner ones.
+Tensor counts_from(const Tensor& first, const Shape& shape) {
+  constexpr std::int64_t kLongRow = 256;
+  int axis = shape.rank();
+  while (axis > 0 && subshape(shape, axis, shape.rank()).numel().factor() < kLongRow) --axis;
+  const Shape outer = subshape(shape, 0, axis), inner = subshape(shape, axis, shape.rank());
+  const Tensor along = reshape(arange(inner.numel(), DType::u64) * kIncrement, inner);
+  if (axis == 0) return along + first;
+  const Tensor starts =
+      arange(outer.numel(), DType::u64) * (ops::count_of(inner, DType::u64) * kIncrement) + first;
+  return reshape(starts, outer + Shape(std::vector<Dim>(inner.rank(), 1))) + along;
+}
+
 Tensor random_bits(const Shape& shape, Generator* given) {
   check_shape("random", shape);
   Generator& generator = given != nullptr ? *given : default_generator();
@@ -29,8 +43,7 @@ Tensor random_bits(const Shape& shape, Generator* given) {
     generator.state.assign(state + ops::count_of(shape, DType::u64) * kIncrement);
     return std::vector{state};
   })[0];
-  return reshape(hash(arange(shape.numel(), DType::u64) * kIncrement + (start + kIncrement)),
-                 shape);
+  return hash(counts_from(start + kIncrement, shape));
 }
 
 int significand_bits(DType dtype) {

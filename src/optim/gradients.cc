@@ -50,6 +50,7 @@ void Accumulator::gather(Gradients gradients) {
     if (!entry.used) continue;
     uses[index] = 1;
     Variable& sum = state_[index].variable;
+    detail::replica_of(sum).is_local_sum = detail::replica_of(entry.variable).team != nullptr;
     sum.assign(sum + widened(entry.gradient));
   }
   counts().assign(counts() + tensor(std::move(uses)));

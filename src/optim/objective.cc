@@ -7,6 +7,10 @@ namespace weft::detail {
 
 const Team* training_team(const std::vector<NamedVariable>& variables) {
   const Team* team = team_of(variables);
+  if (team == nullptr && OpenBatch::first_row() != OpenBatch::kNone)
+    fail("minimize",
+         "the batches are sharded, so each rank would train alone on its part; wrap the optimizer "
+         "in dist::data_parallel");
   if (team == nullptr) return nullptr;
   for (const auto& [name, variable] : variables) {
     if (!replica_of(variable).team)

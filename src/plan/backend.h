@@ -35,7 +35,7 @@ class Executable {
   virtual const Executable& after_preparation() const { return *this; }
 
   /// The same as `run`, with memory from the pool and the default number of threads.
-  void run(std::span<const External> externals) const;
+  void run(std::span<const External> externals, std::int64_t least_bytes = 0) const;
 };
 
 /// The memory orders that a kernel needs. The planner copies an input that is not dense in its own.

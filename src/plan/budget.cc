@@ -39,12 +39,12 @@ class Search {
 
   Plan with_checkpoints_only() const { return within(peak_, Thrift::ignores_time).value(); }
 
-  /// It does not depend on the budget, so the figure in an error is sure to do.
-  Plan tightest() const {
-    constexpr int kHalvings = 9;
-    Plan best = with_checkpoints_only();
+  /// Tries ever smaller plans until one fits. The budget decides only where it stops, so the figure
+  /// in an error is just the least that it accepts.
+  Plan shrink(Plan best, std::int64_t budget) const {
+    constexpr int kHalvings = 8;
     std::int64_t too_few = 0, enough = peak_;
-    for (int i = 0; i < kHalvings; ++i) {
+    for (int i = 0; i < kHalvings && memory_bytes(best) > budget; ++i) {
       const std::int64_t bytes = std::midpoint(too_few, enough);
       std::optional<Plan> plan = within(bytes, Thrift::ignores_time);
       (plan ? enough : too_few) = bytes;
@@ -104,12 +104,12 @@ Plan fit_in_memory(Plan scheduled, std::optional<std::uint64_t> budget) {
   keep_smaller(plan, search.with_checkpoints_only());
   if (fits(plan)) return plan;
 
-  keep_smaller(plan, search.tightest());
+  const auto bytes = static_cast<std::int64_t>(budget.value_or(0));
+  plan = search.shrink(std::move(plan), bytes);
   if (!fits(plan))
     fail("compile", "the memory budget of {} bytes is too small; the least that would do is {}",
-         budget.value_or(0), memory_bytes(plan));
-  return search.fastest_within(static_cast<std::int64_t>(budget.value_or(0)))
-      .value_or(std::move(plan));
+         bytes, memory_bytes(plan));
+  return search.fastest_within(bytes).value_or(std::move(plan));
 }
 
 }  // namespace weft::plan

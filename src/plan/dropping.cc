@@ -48,10 +48,11 @@ class Relief {
 
   Outcome with_any() const { return with_cheapest(candidates_.size()); }
 
-  /// As good as `with_any`, from as few of the cheapest candidates as can be.
-  Outcome with_fewest() const {
-    Outcome best = with_any();
-    for (std::size_t too_few = 0, enough = candidates_.size(); too_few + 1 < enough;) {
+  /// As good as `best`, which `with_any` gave, from about as few of the cheapest candidates as can
+  /// be.
+  Outcome with_fewest(Outcome best) const {
+    const std::size_t close_enough = (candidates_.size() / 64) + 1;
+    for (std::size_t too_few = 0, enough = candidates_.size(); too_few + close_enough < enough;) {
       const std::size_t count = std::midpoint(too_few, enough);
       Outcome outcome = with_cheapest(count);
       const bool will_do = outcome.excess <= best.excess;
@@ -98,14 +99,14 @@ class Relief {
   /// Tries them in program order, so that what is in use when one is needed again is settled. One
   /// that would make too long a stretch run again at once is kept, and starts the next stretch.
   Outcome with_cheapest(std::size_t count) const {
-    // Many are tried several at a time, which keeps planning linear.
-    constexpr std::int64_t kMostTrials = 384;
+    // A trial walks the whole sequence, so in a long one, several are tried at a time.
+    const auto most_trials = std::max<std::int64_t>(250'000 / std::ssize(sequence_.entries), 24);
     std::vector<int> allowed(candidates_.begin(),
                              candidates_.begin() + static_cast<std::ptrdiff_t>(count));
     std::ranges::stable_sort(allowed, {}, [&](int storage) { return last_writer_of(storage); });
     Outcome outcome{start_, repeats_.bytes_in_use(), 0};
     outcome.excess = excess_over(most_bytes_, outcome.in_use);
-    const auto together = static_cast<std::size_t>(ceil_div(std::ssize(allowed), kMostTrials));
+    const auto together = static_cast<std::size_t>(ceil_div(std::ssize(allowed), most_trials));
     for (std::size_t first = 0; first < count && outcome.excess > 0; first += together)
       try_to_drop(std::span(allowed).subspan(first, std::min(together, count - first)), outcome);
     return outcome;
@@ -131,6 +132,19 @@ class Relief {
   Dropping start_;
   std::vector<int> candidates_;
 };
+
+/// To the goal, or else to the first of ever higher ones that can be reached.
+std::optional<Relief::Outcome> lower_peak(const Sequence& sequence, const Repeats& repeats,
+                                          int peak, std::int64_t peak_bytes, std::int64_t goal,
+                                          Thrift thrift) {
+  for (; goal < peak_bytes; goal += std::max(goal / 8, peak_bytes / 64) + 1) {
+    const Relief relief(sequence, repeats, peak, goal);
+    Relief::Outcome outcome = relief.with_any();
+    if (outcome.in_use[peak] > goal) continue;
+    return thrift == Thrift::saves_time ? relief.with_fewest(std::move(outcome)) : outcome;
+  }
+  return std::nullopt;
+}
 
 }  // namespace
 
@@ -173,14 +187,10 @@ std::optional<Sequence> drop_to_fit(Sequence sequence, std::int64_t most_bytes, 
     const Bytes in_use = repeats.bytes_in_use();
     const auto peak = static_cast<int>(std::ranges::max_element(in_use) - in_use.begin());
     if (in_use[peak] <= most_bytes) return sequence;
-    std::int64_t goal = most_bytes;
-    const auto relief = [&] { return Relief(sequence, repeats, peak, goal); };
-    while (goal < in_use[peak] && relief().with_any().in_use[peak] > goal)
-      goal += std::max(goal / 8, in_use[peak] / 64) + 1;
-    if (goal >= in_use[peak]) break;
-    if (goal > most_bytes) ++detours;
-    sequence = repeats.apply(
-        (thrift == Thrift::saves_time ? relief().with_fewest() : relief().with_any()).dropping);
+    const auto lowered = lower_peak(sequence, repeats, peak, in_use[peak], most_bytes, thrift);
+    if (!lowered) break;
+    if (lowered->in_use[peak] > most_bytes) ++detours;
+    sequence = repeats.apply(lowered->dropping);
   }
   return std::nullopt;
 }

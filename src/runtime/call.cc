@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "core/borrowed.h"
+#include "core/memory.h"
 #include "ir/key.h"
 #include "ir/print.h"
 #include "ops/promotion.h"
@@ -134,7 +135,7 @@ class ResultPool {
 /// What one call needs. Frames are reused, so that their vectors keep their capacity.
 struct Call::Frame {
   /// False if a variable no longer has the type that it was traced with.
-  bool run() {
+  bool run(std::int64_t least_bytes) {
     const ir::Trace& trace = specialization->trace;
     specialization->check_ranges(arguments);
     uses.clear();
@@ -147,7 +148,7 @@ struct Call::Frame {
     cells.prepare_writes();
     if (!outputs) take_results();
     list_externals();
-    specialization->executable->run(externals);
+    specialization->executable->run(externals, least_bytes);
     cells.commit();
     return true;
   }
@@ -250,12 +251,17 @@ class PlanCache {
     if (SpecializationPtr found = find(frame.signature)) return found;
     auto traced =
         std::make_shared<const Specialization>(frame.arguments, frame.outputs, body, options_);
+    if (options_.memory_budget) make_room_for(*traced->executable);
     const std::scoped_lock lock(mutex_);
     std::vector<SpecializationPtr>& variants = known_[frame.signature.bytes()];
     std::erase_if(variants, [](const SpecializationPtr& variant) { return variant->is_stale(); });
     if (variants.size() == kMostVariants) variants.erase(variants.begin());
     return variants.emplace_back(std::move(traced));
   }
+
+  /// Under a budget all plans ask for as much as the largest, so that the pool keeps one block for
+  /// them.
+  std::int64_t least_bytes() const { return least_bytes_; }
 
   void forget(const Call::Frame& frame) {
     const std::scoped_lock lock(mutex_);
@@ -265,6 +271,13 @@ class PlanCache {
  private:
   /// One signature has a variant for each choice of frozen variables.
   static constexpr std::size_t kMostVariants = 8;
+
+  void make_room_for(const plan::Executable& executable) {
+    const std::int64_t bytes = executable.memory_bytes(num_threads());
+    if (bytes <= least_bytes_) return;
+    least_bytes_ = bytes;
+    release_pooled_blocks();
+  }
 
   void check_unchanged(const Specialization& known, const Call::Frame& frame, Body body) {
     const std::scoped_lock tracing(tracing_mutex_);
@@ -295,6 +308,7 @@ class PlanCache {
   }
 
   CompileOptions options_;
+  std::atomic<std::int64_t> least_bytes_ = 0;
   std::mutex mutex_, tracing_mutex_;
   runtime::LruCache<std::vector<SpecializationPtr>> known_;
   std::vector<std::unique_ptr<Call::Frame>> frames_;
@@ -370,7 +384,7 @@ std::span<const Tensor> Call::run(FunctionRef<Traced(std::span<const Tensor> sta
   if (!lazy.empty()) eval(lazy);
   while (true) {
     frame_->specialization = cache_.find_or_trace(*frame_, trace);
-    if (frame_->run()) return frame_->results;
+    if (frame_->run(cache_.least_bytes())) return frame_->results;
     cache_.forget(*frame_);
   }
 }

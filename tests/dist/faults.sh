@@ -31,7 +31,8 @@ expect_failure() {
 
 expect_failure model 'models differ: rank 0 has "weight" as f32\[1, 8\], where rank 1 has "weight" as f32\[2, 8\]'
 expect_failure data 'rank 0 has 50 rows in batches of 7, and rank 1 has 49'
-expect_failure lone_save 'rank 0 is at save_checkpoint, but rank 1 is at'
+expect_failure lone_save 'rank 0 is at save_checkpoint.*, but rank 1 is at'
+expect_failure skip 'from row 0, but rank 1 .* from row 7'
 expect_failure leave 'rank 1 is at the end of the program'
 WEFT_DIST_TIMEOUT=5 expect_failure freeze 'rank 0 has waited 5 s'
 

@@ -26,8 +26,10 @@ void train(const std::string& fault) {
     steps.assign(steps + 1);
     return adam.minimize([&] { return mse_loss(net(x), sum(x, 1, {.keepdims = true})); });
   });
+  bool has_skipped = false;
   while (batches.epoch() < 3) {
     for (auto [x] : batches) {
+      if (fault == "skip" && is_odd_one && !std::exchange(has_skipped, true)) continue;
       const auto loss = step(x).item<float>();
       const auto count = steps.value().item<int>();
       if (dist::rank() == 0) std::cout << "loss " << count << ' ' << loss << std::endl;

@@ -171,6 +171,29 @@ TEST(DataParallel, AValidationPassLeavesTheBatchItsWeight) {
   });
 }
 
+TEST(DataParallel, AnIteratorMayStartAgain) {
+  expect_follows<optim::Sgd>({}, [](auto& run) {
+    Tensors losses;
+    for (auto next = run.batches.begin(); losses.size() < 10; ++next) {
+      if (next == run.batches.end()) next = run.batches.begin();
+      losses.push_back(run.step((*next)[0], (*next)[1]));
+    }
+    return losses;
+  });
+}
+
+TEST(DataParallel, ARankMayNormalizeOneRowButMayNotTrainAlone) {
+  const nn::BatchNorm norm(2), other(2);
+  auto sgd = dist::data_parallel(optim::Sgd(norm));
+  optim::Sgd unwrapped(other);
+  for (auto batch :
+       dist::shard(data::Batches({noise({dist::world_size(), 2})}, {.batch_size = 8}))) {
+    EXPECT_TRUE(holds_scalar(sgd.minimize([&] { return mean(norm(batch[0], nn::train)); }), 0));
+    EXPECT_TRUE(fails([&] { unwrapped.minimize([&] { return sum(*other.bias); }); },
+                      {"sharded", "data_parallel"}));
+  }
+}
+
 TEST(DataParallel, RanksStartFromRankZeroAndShareItsStatisticsButNotItsDropout) {
   manual_seed(dist::rank());
   const Net net(true);
@@ -216,14 +239,10 @@ TEST(DataParallel, BucketsSetOutBeforeTheBackwardPassEnds) {
 
 class Checkpoints : public testing::Test {
  protected:
-  ~Checkpoints() override {
-    if (dist::rank() == 0) std::filesystem::remove(path);
-  }
+  ~Checkpoints() override { std::filesystem::remove(path); }
 
-  /// Only rank 0 needs to know it.
-  const std::string path =
-      dist::rank() == 0 ? testing::TempDir() + "weft" + std::to_string(std::random_device()())
-                        : "/nowhere/";
+  /// Each rank has another, since only rank 0's is used.
+  const std::string path = testing::TempDir() + "weft" + std::to_string(std::random_device()());
 };
 
 TEST_F(Checkpoints, ShardedStateResumesWithTheSameBitsAndOpensInOneProcess) {
@@ -239,6 +258,28 @@ TEST_F(Checkpoints, ShardedStateResumesWithTheSameBitsAndOpensInOneProcess) {
   Training<optim::AdamW> alone(std::nullopt);
   load_checkpoint(path, alone.net, alone.optimizer, alone.batches);
   expect_close(alone.train(1), want);
+}
+
+TEST_F(Checkpoints, HoldTheGradientsThatAllRanksHaveAccumulated) {
+  expect_follows<optim::Sgd>({}, [&](auto& run) {
+    optim::Accumulator before(run.net), after(run.net);
+    run.follow([&](X x, X labels) { return before.add([&] { return run.net.loss(x, labels); }); },
+               1);
+    save_checkpoint(path, run.net, before);
+    load_checkpoint(path, run.net, after);
+    run.optimizer.update(after.take());
+    return values_of(run.net);
+  });
+}
+
+TEST_F(Checkpoints, AreWrittenButReportRanksThatHaveDriftedApart) {
+  if (dist::world_size() == 1) GTEST_SKIP();
+  Training<optim::Sgd> run(dist::DataParallelOptions{});
+  if (dist::rank() == 0) run.optimizer.set_lr(0.1);
+  run.train(1);
+  EXPECT_TRUE(fails([&] { save_checkpoint(path, run.net); }, {"0.conv.weight", "rank 1"}));
+  load_checkpoint(path, run.net);
+  expect_same_on_all_ranks(values_of(run.net));
 }
 
 TEST_F(Checkpoints, AnErrorReachesEveryRankAndChangesNothing) {

@@ -1,5 +1,6 @@
 // Memory budgets and checkpoints, which compute values again and change no bits.
 
+#include <gmock/gmock.h>
 #include <weft/weft.h>
 
 #include <algorithm>
@@ -21,6 +22,10 @@ struct ResidualBlock {
   nn::BatchNorm norm{16};
   WEFT_FIELDS(conv, norm)
   static Sizes input_sizes() { return {16, 16, 12, 12}; }
+};
+
+struct SmallBlock : ResidualBlock {
+  static Sizes input_sizes() { return {8, 16, 6, 6}; }
 };
 
 struct AttentionBlock {
@@ -114,6 +119,14 @@ TYPED_TEST(Budget, CheckpointsSaveMemoryWithTheSameBits) {
   EXPECT_TRUE(same_bits(marked.after_two_steps(marked.step()), uncompiled));
 }
 
+WEFT_SUITE_ON_EACH_DEVICE(BudgetOnEachDevice);
+
+TEST_P(BudgetOnEachDevice, ChangesNoBits) {
+  const CompileOptions half{.memory_budget = Trainer<SmallBlock>().plan().memory_bytes / 2};
+  const Tensors want = Trainer<SmallBlock>().train();
+  EXPECT_TRUE(same_bits(Trainer<SmallBlock>().train(half), want));
+}
+
 std::ptrdiff_t count_of(const PlanSummary& plan, const char* kernel) {
   return std::ranges::count(plan.kernels, kernel);
 }
@@ -144,6 +157,26 @@ TEST(Budgets, CoverTwoUpdatesInOneCallAndRunEachCallbackOnce) {
   EXPECT_TRUE(
       same_bits(tight.after_two_steps(compile(twice(tight), {.memory_budget = bytes / 2})), want));
   EXPECT_EQ(calls, 8);
+}
+
+TEST(Budgets, AnOuterCheckpointLeavesTheInnerOnesTheirEffect) {
+  Trainer<DenseBlock> trainer{true};
+  const auto loss = checkpoint([&](X x) { return trainer.loss(x); });
+  const auto step = [&](X x) { return trainer.sgd.minimize([&] { return loss(x); }); };
+  EXPECT_LE(trace(step, {{DType::f32, DenseBlock::input_sizes()}}).plan().memory_bytes,
+            trainer.plan().memory_bytes);
+}
+
+TEST(Budgets, DropoutKeepsNoTableAsLargeAsItsInput) {
+  const Graph graph =
+      trace([](X x) { return dropout(x, 0.5, nn::train); }, {{DType::f32, {64, 8, 32, 32}}});
+  const std::string text = testing::PrintToString(graph);
+  EXPECT_THAT(text, testing::HasSubstr("u64[32, 32] = input"));
+  EXPECT_THAT(text, testing::Not(testing::ContainsRegex("u64.(524288|64, 8, 32, 32). = input")));
+  manual_seed(3);
+  const Tensor flat = uniform({64 * 8 * 300});
+  manual_seed(3);
+  EXPECT_TRUE(same_bits(flatten(uniform({64, 8, 300})), flat));
 }
 
 TEST(Budgets, CheckpointsTakeModulesAndNestInGradientsOfAnyOrder) {

@@ -39,7 +39,7 @@ Tensor all_gather(const Tensor& x);
 Tensor reduce_scatter(const Tensor& x);
 
 /// Takes a mean over this rank's rows of the current batch, such as an accuracy, to the mean over
-/// all of its rows.
+/// all of its rows. After `weigh_loss`, ranks count as that says.
 Tensor batch_mean(const Tensor& x);
 /// Says how many terms this rank's loss is the mean of, where that is not in proportion to its rows
 /// of a sharded batch. It holds until the next batch or call.

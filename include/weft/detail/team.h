@@ -48,12 +48,41 @@ class Team {
   virtual void load(const Variables& variables, FunctionRef<void(Variables)> read) const = 0;
 };
 
+/// Tells optimizers how much of the current batch is this rank's. At the end it puts the earlier
+/// batch back, since a pass may run inside another, as for validation.
+class OpenBatch {
+ public:
+  static constexpr std::int64_t kNone = -1;
+
+  explicit OpenBatch(const Team& team);
+  OpenBatch(const OpenBatch&) = delete;
+  OpenBatch& operator=(const OpenBatch&) = delete;
+  ~OpenBatch();
+
+  void move_to(std::int64_t row, std::int64_t own_rows, std::int64_t all_rows);
+  /// How far into its pass the current batch starts, or kNone.
+  static std::int64_t first_row();
+
+ private:
+  struct State {
+    Tensor weight;
+    std::int64_t row;
+  };
+
+  void make_current(const State& state) const;
+
+  const Team& team_;
+  State earlier_;
+};
+
 /// A variable's part in data-parallel training.
 struct Replica {
   /// Null if it has none.
   std::shared_ptr<const Team> team;
   /// Batch norm writes it from this rank's rows alone.
   bool is_local_statistic = false;
+  /// It adds up this rank's gradients, so only its mean over the ranks matters.
+  bool is_local_sum = false;
   /// For optimizer state: the one rank that keeps it, and its type there. The others' is empty.
   int holder = kEveryRank;
   TensorType type_at_holder = {};

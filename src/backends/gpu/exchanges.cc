@@ -25,6 +25,9 @@ Exchanges::Ticket Exchanges::start(const plan::Kernel& kernel, Address input) {
     return transport->start(exchange, type, elements.data());
   }
   const Ticket ticket = transport->start(exchange, type, nullptr);
+  // The link would wait for ever for a rank that is doing something else. The queue runs on
+  // meanwhile.
+  transport->finish(ticket, nullptr);
   Underway underway{pool_.take(bytes), pool_.take(ir::bytes_in({type.dtype, shape})), nullptr};
   driver_.copy(*underway.input, input, bytes);
   const std::scoped_lock lock(mutex_);
@@ -42,8 +45,6 @@ void Exchanges::finish(const plan::Kernel& kernel, Ticket ticket, Address output
     if (bytes > 0) driver_.upload(output, elements);
     return;
   }
-  // This comes first, since the queue would wait for ever for ranks that are doing something else.
-  transport.finish(ticket, nullptr);
   const std::scoped_lock lock(mutex_);
   const Underway underway = std::move(underway_.extract(ticket).mapped());
   underway.await();
