@@ -15,16 +15,16 @@ namespace {
 struct Options {
   std::string name;
   int steps = 20;
-  bool whole_batches = false, alone = false;
+  bool whole_batches = false;
   dist::DataParallelOptions parallel;
 };
 
-/// The ranks must make the same number of calls, so it cannot go by the clock. A median would hide
-/// the waits for a slow rank.
+/// Until all ranks are done. They must make the same calls, so it cannot go by the clock.
 double mean_ms(int calls, const std::function<void()>& work) {
-  work();
+  dist::barrier();
   return time_ms([&] {
            for (int i = 0; i < calls; ++i) work();
+           dist::barrier();
          }) /
          calls;
 }
@@ -32,6 +32,7 @@ double mean_ms(int calls, const std::function<void()>& work) {
 double all_reduce_ms(std::int64_t bytes, int calls) {
   const auto reduce = compile([](const Tensor& x) { return dist::all_reduce(x); });
   const Tensor x = ones({bytes / 4});
+  reduce(x);
   return mean_ms(calls, [&] { reduce(x); });
 }
 
@@ -42,24 +43,39 @@ std::int64_t trained_bytes(const Job& job) {
   return bytes;
 }
 
+/// Three ways take short turns, so that a busy host slows them alike: one rank with the whole
+/// batch, all ranks together, and all ranks with nothing exchanged, which shows what the machine
+/// allows.
 Json measure(const Options& options) {
-  constexpr int kFirstCalls = 5;
-  Job job(find_workload(options.name), {});
-  if (!options.whole_batches) job.keep_part(dist::rank(), dist::world_size());
-  if (!options.alone) dist::data_parallel(job.optimizer(), options.parallel);
+  constexpr int kFirstCalls = 5, kCallsInATurn = 5;
+  const Workload workload = find_workload(options.name);
+  Job whole(workload, {}), together(workload, {}), apart(workload, {});
+  if (!options.whole_batches) {
+    for (Job* job : {&together, &apart}) job->keep_part(dist::rank(), dist::world_size());
+  }
+  dist::data_parallel(together.optimizer(), options.parallel);
   std::vector<float> losses;
   for (int i = 0; i < kFirstCalls; ++i) {
-    job.call();
-    losses.push_back(job.result()[0]);
+    for (Job* job : {&whole, &together, &apart}) job->call();
+    losses.push_back(together.result()[0]);
   }
-  dist::barrier();
-  const double step_ms = mean_ms(options.steps, [&] { job.call(); });
+  const int turns = (options.steps + kCallsInATurn - 1) / kCallsInATurn;
+  double whole_ms = 0, together_ms = 0, apart_ms = 0;
+  for (int turn = 0; turn < turns; ++turn) {
+    whole_ms += mean_ms(kCallsInATurn, [&] {
+      if (turn % dist::world_size() == dist::rank()) whole.call();
+    });
+    together_ms += mean_ms(kCallsInATurn, [&] { together.call(); });
+    apart_ms += mean_ms(kCallsInATurn, [&] { apart.call(); });
+  }
   return {{"rank", dist::rank()},
           {"losses", losses},
-          {"step_ms", dist::all_reduce(full({}, step_ms), dist::Reduction::amax).item<double>()},
-          {"gradient_bytes", trained_bytes(job)},
+          {"step_ms", together_ms / turns},
+          {"one_rank_ms", whole_ms / turns},
+          {"apart_ms", apart_ms / turns},
+          {"gradient_bytes", trained_bytes(whole)},
           {"latency_ms", all_reduce_ms(4, 200)},
-          {"all_reduce_ms", all_reduce_ms(trained_bytes(job), options.steps)}};
+          {"all_reduce_ms", all_reduce_ms(trained_bytes(whole), 20)}};
 }
 
 }  // namespace
@@ -72,7 +88,6 @@ int main(int argc, char** argv) {
     app.add_option("--steps", options.steps, "How many to time")->check(CLI::PositiveNumber);
     app.add_flag("--whole-batches", options.whole_batches,
                  "Give each rank a batch, not a part of one");
-    app.add_flag("--alone", options.alone, "Exchange nothing, to see what the machine allows");
     app.add_flag("--shard-state", options.parallel.shard_state);
     app.add_flag("--sync-batch-norm", options.parallel.sync_batch_norm);
     app.add_option("--bucket-bytes", options.parallel.bucket_bytes);

@@ -53,9 +53,9 @@ def runners(name: str, folder: Path, options: argparse.Namespace) -> dict[str, R
     shared = ["--whole-batches"] if options.whole_batches else []
     workload, path = json.dumps(find_workload(name)), str(export_workload(name, folder))
 
-    def weft(ranks: int, *flags: str) -> Runner:
+    def weft(*flags: str) -> Runner:
         command = weft_command("bench_dist", Settings(), name, "--threads=1", *shared, *flags)
-        return lambda: run_job(ranks, command, options)
+        return lambda: run_job(2, command, options)
 
     def torch(ranks: int, *flags: str) -> Runner:
         def run() -> Json:
@@ -64,14 +64,7 @@ def runners(name: str, folder: Path, options: argparse.Namespace) -> dict[str, R
 
         return run
 
-    chosen = {
-        "weft, 1 rank": weft(1, "--alone"),
-        "weft, 2 ranks": weft(2),
-        "weft, 2 ranks that exchange nothing": weft(2, "--alone"),
-    }
-    if options.variants:
-        for flag in ("--sync-batch-norm", "--shard-state", "--bucket-bytes=1000000000"):
-            chosen[f"weft, 2 ranks, {flag}"] = weft(2, flag)
+    chosen = {"weft": weft()} | {f"weft --{x}": weft(f"--{x}") for x in options.variant}
     if not options.no_peer:
         chosen["PyTorch eager, 1 rank, channels-last"] = torch(1, "--channels-last")
         chosen["PyTorch eager, 2 ranks"] = torch(2)
@@ -83,21 +76,25 @@ def race(name: str, folder: Path, options: argparse.Namespace) -> None:
     chosen = runners(name, folder, options)
     rounds = [{title: run() for title, run in chosen.items()} for _ in range(options.rounds)]
     peers = [reply["losses"] for title, reply in rounds[0].items() if "eager, 2" in title]
-    if difference := results_difference(peers, rounds[0]["weft, 2 ranks"]["losses"]):
+    if difference := results_difference(peers, rounds[0]["weft"]["losses"]):
         sys.exit(f"{name}: in PyTorch, {difference}")
 
     def median(title: str, figure: str = "step_ms") -> float:
         return float(statistics.median(replies[title][figure] for replies in rounds))
 
-    def throughput(title: str) -> float:
-        batches = 2 if options.whole_batches and "2 ranks" in title else 1
-        ratios = (each["weft, 1 rank"]["step_ms"] / each[title]["step_ms"] for each in rounds)
-        return float(batches * statistics.median(ratios))
+    def cells(title: str) -> list[str]:
+        if not title.startswith("weft"):
+            return [title, f"{median(title):.1f}", "", "", ""]
+        batches = 2 if options.whole_batches else 1
+        ratios = [batches * x[title]["one_rank_ms"] / x[title]["step_ms"] for x in rounds]
+        times = (f"{median(title, x):.1f}" for x in ("step_ms", "apart_ms", "one_rank_ms"))
+        spread = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+        return [title, *times, spread]
 
-    rows = ([title, f"{median(title):.1f}", f"{throughput(title):.2f}"] for title in chosen)
-    print_table([name, "Step, ms", "Throughput against 1 rank"], rows)
+    header = [name, "Step, ms", "With no exchange", "On 1 rank", "Throughput over 1 rank"]
+    print_table(header, map(cells, chosen))
     size, latency, whole = (
-        median("weft, 2 ranks", x) for x in ("gradient_bytes", "latency_ms", "all_reduce_ms")
+        median("weft", x) for x in ("gradient_bytes", "latency_ms", "all_reduce_ms")
     )
     print(f"An all-reduce takes {latency:.3f} ms for a number,", end=" ")
     print(f"and {whole:.2f} ms for the {size / 1e6:.2f} MB of gradients.\n")
@@ -107,10 +104,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench dist", description=__doc__)
     parser.add_argument("names", nargs="*", default=["tower8x64-b64"], metavar="NAME")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--steps", type=int, default=20, help="for each runner in a round")
+    parser.add_argument("--steps", type=int, default=40, help="for each runner in a round")
     parser.add_argument("--whole-batches", action="store_true", help="a batch for each rank")
     parser.add_argument("--two-hosts", action="store_true", help="over TCP; see scripts/two-hosts")
-    parser.add_argument("--variants", action="store_true", help="weft's other options too")
+    parser.add_argument(
+        "--variant", action="append", default=[], help="of bench_dist, such as sync-batch-norm"
+    )
     parser.add_argument("--no-peer", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -76,9 +76,11 @@ Payload::Payload(const Exchange& what, const TensorType& type, int rank, int ran
       dtype(type.dtype),
       input_bytes(bytes_of(type.shape, dtype)),
       result_bytes(bytes_of(what.result_shape(type.shape, ranks), dtype)),
-      input_offset(what.kind == Exchange::all_gather ? rank * input_bytes : 0) {
+      input_offset(what.reduces()                      ? result_bytes
+                   : what.kind == Exchange::all_gather ? rank * input_bytes
+                                                       : 0) {
   constexpr std::size_t kMostElements = std::numeric_limits<int>::max();
-  if (buffer_bytes() / size_of(dtype) > kMostElements)
+  if (std::max(input_bytes, result_bytes) / size_of(dtype) > kMostElements)
     fail(what.user, "{} is too large: MPI takes {} elements at most", to_string(type),
          kMostElements);
 }
@@ -86,16 +88,17 @@ Payload::Payload(const Exchange& what, const TensorType& type, int rank, int ran
 void Payload::send(std::byte* buffer, MPI_Comm communicator, MPI_Request& request) const {
   const auto count = static_cast<int>(std::min(input_bytes, result_bytes) / size_of(dtype));
   MPI_Datatype type = mpi_type(dtype);
+  const std::byte* const input = buffer + input_offset;
   const auto submit = [&](auto function, auto... arguments) {
     check(exchange.user, function(arguments..., communicator, &request));
   };
   // clang-format off
   switch (exchange.kind) {
-    case Exchange::sum: return submit(MPI_Iallreduce, MPI_IN_PLACE, buffer, count, type, MPI_SUM);
-    case Exchange::amax: return submit(MPI_Iallreduce, MPI_IN_PLACE, buffer, count, type, MPI_MAX);
+    case Exchange::sum: return submit(MPI_Iallreduce, input, buffer, count, type, MPI_SUM);
+    case Exchange::amax: return submit(MPI_Iallreduce, input, buffer, count, type, MPI_MAX);
     case Exchange::broadcast: return submit(MPI_Ibcast, buffer, count, type, exchange.root);
     case Exchange::all_gather: return submit(MPI_Iallgather, MPI_IN_PLACE, count, type, buffer, count, type);
-    case Exchange::reduce_scatter: return submit(MPI_Ireduce_scatter_block, MPI_IN_PLACE, buffer, count, type, MPI_SUM);
+    case Exchange::reduce_scatter: return submit(MPI_Ireduce_scatter_block, input, buffer, count, type, MPI_SUM);
   }
   // clang-format on
 }

@@ -15,11 +15,12 @@ namespace weft::dist {
 /// Unless an MPI function succeeded, throws an Error that bears the name `where`.
 void check(std::string_view where, int result);
 
-/// One exchange in place, in a buffer that has room for the larger of its input and its result.
+/// One exchange, in one buffer. Reductions keep their input apart from their result, since in place
+/// Open MPI sends whole tensors up and down a tree, however many ranks there are.
 struct Payload {
   Payload(const detail::Exchange& what, const TensorType& type, int rank, int ranks);
 
-  std::size_t buffer_bytes() const { return std::max(input_bytes, result_bytes); }
+  std::size_t buffer_bytes() const { return std::max(input_offset + input_bytes, result_bytes); }
   void send(std::byte* buffer, MPI_Comm communicator, MPI_Request& request) const;
 
   detail::Exchange exchange;

@@ -171,7 +171,7 @@ TEST(Budgets, DropoutKeepsNoTableAsLargeAsItsInput) {
   const Graph graph =
       trace([](X x) { return dropout(x, 0.5, nn::train); }, {{DType::f32, {64, 8, 32, 32}}});
   const std::string text = testing::PrintToString(graph);
-  EXPECT_THAT(text, testing::HasSubstr("u64[32, 32] = input"));
+  EXPECT_THAT(text, testing::HasSubstr("u64[1024] = input"));
   EXPECT_THAT(text, testing::Not(testing::ContainsRegex("u64.(524288|64, 8, 32, 32). = input")));
   manual_seed(3);
   const Tensor flat = uniform({64 * 8 * 300});
