@@ -21,6 +21,7 @@ struct Options {
 
 /// Until all ranks are done. They must make the same calls, so it cannot go by the clock.
 double mean_ms(int calls, const std::function<void()>& work) {
+  work();
   dist::barrier();
   return time_ms([&] {
            for (int i = 0; i < calls; ++i) work();
@@ -32,7 +33,6 @@ double mean_ms(int calls, const std::function<void()>& work) {
 double all_reduce_ms(std::int64_t bytes, int calls) {
   const auto reduce = compile([](const Tensor& x) { return dist::all_reduce(x); });
   const Tensor x = ones({bytes / 4});
-  reduce(x);
   return mean_ms(calls, [&] { reduce(x); });
 }
 
@@ -44,8 +44,8 @@ std::int64_t trained_bytes(const Job& job) {
 }
 
 /// Three ways take short turns, so that a busy host slows them alike: one rank with the whole
-/// batch, all ranks together, and all ranks with nothing exchanged, which shows what the machine
-/// allows.
+/// batch, all ranks together, and all ranks that only wait for each other, which shows what the
+/// machine allows.
 Json measure(const Options& options) {
   constexpr int kFirstCalls = 5, kCallsInATurn = 5;
   const Workload workload = find_workload(options.name);
@@ -65,8 +65,13 @@ Json measure(const Options& options) {
     whole_ms += mean_ms(kCallsInATurn, [&] {
       if (turn % dist::world_size() == dist::rank()) whole.call();
     });
+    // A core that has slept is slow for a while.
+    mean_ms(kCallsInATurn, [&] { apart.call(); });
     together_ms += mean_ms(kCallsInATurn, [&] { together.call(); });
-    apart_ms += mean_ms(kCallsInATurn, [&] { apart.call(); });
+    apart_ms += mean_ms(kCallsInATurn, [&] {
+      apart.call();
+      dist::barrier();
+    });
   }
   return {{"rank", dist::rank()},
           {"losses", losses},

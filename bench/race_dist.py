@@ -91,7 +91,7 @@ def race(name: str, folder: Path, options: argparse.Namespace) -> None:
         spread = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
         return [title, *times, spread]
 
-    header = [name, "Step, ms", "With no exchange", "On 1 rank", "Throughput over 1 rank"]
+    header = [name, "Step, ms", "With only a barrier", "On 1 rank", "Throughput over 1 rank"]
     print_table(header, map(cells, chosen))
     size, latency, whole = (
         median("weft", x) for x in ("gradient_bytes", "latency_ms", "all_reduce_ms")

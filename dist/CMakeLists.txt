@@ -6,5 +6,6 @@ endif()
 
 weft_add_companion(dist)
 target_link_libraries(weft_dist PRIVATE MPI::MPI_CXX)
-# Its time goes to MPI and to copies.
-target_compile_options(weft_dist PRIVATE $<${weft_builds_sooner}:-O1>)
+# Only the calls of MPI have a loop of their own.
+list(FILTER sources EXCLUDE REGEX "/mpi_calls")
+set_property(SOURCE ${sources} PROPERTY COMPILE_OPTIONS $<${weft_builds_sooner}:-O1>)

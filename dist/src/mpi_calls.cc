@@ -2,6 +2,7 @@
 
 #include <weft/detail/team.h>
 
+#include <algorithm>
 #include <limits>
 #include <span>
 
@@ -23,6 +24,12 @@ MPI_Datatype mpi_type(DType dtype) {
 
 std::size_t bytes_of(const Shape& shape, DType dtype) {
   return static_cast<std::size_t>(shape.numel().value()) * size_of(dtype);
+}
+
+template <class T>
+void add_halves(const std::byte* terms, std::size_t count, std::byte* sums) {
+  const auto* first = reinterpret_cast<const T*>(terms);
+  std::transform(first, first + count, first + count, reinterpret_cast<T*>(sums), std::plus());
 }
 
 /// Of equal claims, the lowest rank's is kept, so the order of merging does not matter.
@@ -74,11 +81,13 @@ void check(std::string_view where, int result) {
 Payload::Payload(const Exchange& what, const TensorType& type, int rank, int ranks)
     : exchange(what),
       dtype(type.dtype),
+      swaps_terms(what.kind == Exchange::sum && ranks == 2),
       input_bytes(bytes_of(type.shape, dtype)),
       result_bytes(bytes_of(what.result_shape(type.shape, ranks), dtype)),
-      input_offset(what.reduces()                      ? result_bytes
-                   : what.kind == Exchange::all_gather ? rank * input_bytes
-                                                       : 0) {
+      input_offset(swaps_terms || what.kind == Exchange::all_gather ? rank * input_bytes
+                   : what.reduces()                                 ? result_bytes
+                                                                    : 0),
+      buffer_bytes(what.reduces() ? result_bytes + input_bytes : result_bytes) {
   constexpr std::size_t kMostElements = std::numeric_limits<int>::max();
   if (std::max(input_bytes, result_bytes) / size_of(dtype) > kMostElements)
     fail(what.user, "{} is too large: MPI takes {} elements at most", to_string(type),
@@ -93,7 +102,7 @@ void Payload::send(std::byte* buffer, MPI_Comm communicator, MPI_Request& reques
     check(exchange.user, function(arguments..., communicator, &request));
   };
   // clang-format off
-  switch (exchange.kind) {
+  switch (swaps_terms ? Exchange::all_gather : exchange.kind) {
     case Exchange::sum: return submit(MPI_Iallreduce, input, buffer, count, type, MPI_SUM);
     case Exchange::amax: return submit(MPI_Iallreduce, input, buffer, count, type, MPI_MAX);
     case Exchange::broadcast: return submit(MPI_Ibcast, buffer, count, type, exchange.root);
@@ -101,6 +110,14 @@ void Payload::send(std::byte* buffer, MPI_Comm communicator, MPI_Request& reques
     case Exchange::reduce_scatter: return submit(MPI_Ireduce_scatter_block, input, buffer, count, type, MPI_SUM);
   }
   // clang-format on
+}
+
+void Payload::deliver(const std::byte* buffer, std::byte* output) const {
+  if (!swaps_terms) return void(std::copy_n(buffer, result_bytes, output));
+  const auto add = dtype == DType::f32   ? add_halves<float>
+                   : dtype == DType::f64 ? add_halves<double>
+                                         : add_halves<std::uint64_t>;
+  add(buffer, result_bytes / size_of(dtype), output);
 }
 
 Claims::Claims(const Exchange& exchange, const TensorType& type, int rank) {

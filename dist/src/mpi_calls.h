@@ -5,7 +5,6 @@
 #include <mpi.h>
 #include <weft/detail/transport.h>
 
-#include <algorithm>
 #include <array>
 #include <string>
 #include <string_view>
@@ -20,13 +19,15 @@ void check(std::string_view where, int result);
 struct Payload {
   Payload(const detail::Exchange& what, const TensorType& type, int rank, int ranks);
 
-  std::size_t buffer_bytes() const { return std::max(input_offset + input_bytes, result_bytes); }
   void send(std::byte* buffer, MPI_Comm communicator, MPI_Request& request) const;
+  void deliver(const std::byte* buffer, std::byte* output) const;
 
   detail::Exchange exchange;
   DType dtype;
-  /// The result lies at the start of the buffer.
-  std::size_t input_bytes, result_bytes, input_offset;
+  /// Two ranks swap their terms and each adds them, which takes one round where MPI's tree takes
+  /// two.
+  bool swaps_terms;
+  std::size_t input_bytes, result_bytes, input_offset, buffer_bytes;
 };
 
 /// What a rank is about to do. MPI pairs collectives by their order alone, and would mix up two

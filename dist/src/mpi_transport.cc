@@ -1,5 +1,6 @@
 #include "mpi_transport.h"
 
+#include <algorithm>
 #include <thread>
 
 #include "fail.h"
@@ -32,7 +33,7 @@ MpiTransport::Ticket MpiTransport::start(const detail::Exchange& exchange, const
         messages_.emplace(ticket, Message{{exchange, type, rank_}, payload, {}}).first->second;
     message.claims.compare(for_claims_, message.request);
     if (input != nullptr && payload.input_bytes > 0) {
-      message.buffer = take_buffer(payload.buffer_bytes());
+      message.buffer = take_buffer(payload.buffer_bytes);
       if (exchange.kind != detail::Exchange::broadcast || exchange.root == rank_)
         std::copy_n(input, payload.input_bytes, &message.buffer[payload.input_offset]);
     }
@@ -46,7 +47,7 @@ void MpiTransport::finish(Ticket ticket, std::byte* output) {
     Message& message = messages_.at(ticket);
     wait_for(message);
     if (!message.buffer.empty()) {
-      std::copy_n(message.buffer.data(), message.payload.result_bytes, output);
+      message.payload.deliver(message.buffer.data(), output);
       const std::size_t size = message.buffer.size();
       spare_buffers_.emplace(size, std::move(message.buffer));
     }

@@ -30,17 +30,29 @@ void move_taps_first(const float* from, float* to, Sizes sizes) {
   }
 }
 
+/// The taps' planes often lie a multiple of 4 KB apart, and so share one set of the cache. Results
+/// wait in a buffer until each plane can be given several whole lines.
 template <class Form>
 HWY_FLATTEN void transform_taps(const float* from, float* to, Sizes sizes) {
+  constexpr int64_t kTaps = Form::kPatch * Form::kPatch, kRun = 128;
   const int64_t width = sizes.width, plane = sizes.depth * width;
-  for (int64_t k = 0; k < sizes.depth; ++k, from += 9 * width, to += width) {
-    for (int64_t lane = 0; lane < width; lane += kLanes) {
+  HWY_ALIGN float runs[kTaps][kRun];
+  for (int64_t first = 0, lane = 0; first < plane; first += kRun) {
+    const int64_t count = std::min(kRun, plane - first);
+    for (int64_t at = 0; at < count; at += kLanes) {
       transform_square<Form, 3, Form::kPatch>(
           [&](int i, int j) HWY_ATTR { return load(from + (((i * 3) + j) * width) + lane); },
           [&](int i, const auto& row) HWY_ATTR {
             WEFT_UNROLL for (int j = 0; j < Form::kPatch; ++j)
-                store(row[j], to + (((i * Form::kPatch) + j) * plane) + lane);
+                store(row[j], runs[(i * Form::kPatch) + j] + at);
           });
+      if ((lane += kLanes) < width) continue;
+      lane = 0;
+      from += 9 * width;
+    }
+    for (int64_t tap = 0; tap < kTaps; ++tap) {
+      for (int64_t at = 0; at < count; at += kLanes)
+        store(load(runs[tap] + at), to + (tap * plane) + first + at);
     }
   }
 }
