@@ -1,4 +1,4 @@
-"""One rank of a workload in PyTorch's DistributedDataParallel, started by mpirun like bench_dist."""
+"""One rank of a workload in DistributedDataParallel, started by mpirun like bench_dist."""
 
 import argparse
 import json

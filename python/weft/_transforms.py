@@ -71,8 +71,8 @@ def compile(
 
     Variables are read afresh on each call, and captured Python values are frozen. With `check`, it
     traces on every call, and raises if one of those has changed. Without `prepares_weights`,
-    it keeps no second copy of the weights, laid out for speed. `memory_budget` limits the bytes of a
-    call's intermediate values, some of which are then computed again in place of being kept.
+    it keeps no second copy of the weights, laid out for speed. `memory_budget` limits the bytes of
+    a call's intermediate values, some of which are then computed again in place of being kept.
     """
     if memory_budget is not None and not (isinstance(memory_budget, int) and memory_budget >= 0):
         raise ValueError(

@@ -32,7 +32,7 @@ void train(const std::string& fault) {
       if (fault == "skip" && is_odd_one && !std::exchange(has_skipped, true)) continue;
       const auto loss = step(x).item<float>();
       const auto count = steps.value().item<int>();
-      if (dist::rank() == 0) std::cout << "loss " << count << ' ' << loss << std::endl;
+      if (dist::rank() == 0) std::cout << "loss " << count << ' ' << loss << '\n' << std::flush;
       if (count % 5 == 0 && !(fault == "lone_save" && is_odd_one))
         save_checkpoint("checkpoint", net, adam, batches, steps);
       if (count != 12 || !is_odd_one) continue;

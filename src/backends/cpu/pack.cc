@@ -46,7 +46,8 @@ HWY_FLATTEN void transform_taps(const float* from, float* to, Sizes sizes) {
             WEFT_UNROLL for (int j = 0; j < Form::kPatch; ++j)
                 store(row[j], runs[(i * Form::kPatch) + j] + at);
           });
-      if ((lane += kLanes) < width) continue;
+      lane += kLanes;
+      if (lane < width) continue;
       lane = 0;
       from += 9 * width;
     }
