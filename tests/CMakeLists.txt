@@ -103,13 +103,18 @@ if(TARGET weft_glslang)
     # The long tests start first, so that none is left running alone at the end.
     set_property(TEST Vulkan.Shard${shard} PROPERTY COST 100)
   endforeach()
-  if(TARGET bench_train)
-    add_test(NAME Vulkan.TrainingFollowsTheCpu
+  function(weft_add_vulkan_training name)
+    add_test(NAME Vulkan.${name}
       COMMAND python3 -B ${PROJECT_SOURCE_DIR}/bench/race_gpu.py --devices=cpu,vulkan:0 --peers=none
-        --untimed --deadline=1800 lenet5-b100 mlp-b128 tower8x64-b64 gpt4x128-b16)
-    set_property(TEST Vulkan.TrainingFollowsTheCpu PROPERTY ENVIRONMENT ${on_vulkan}
+        --untimed --deadline=1800 ${ARGN})
+    set_property(TEST Vulkan.${name} PROPERTY ENVIRONMENT ${on_vulkan}
       WEFT_PROGRAMS=$<TARGET_FILE_DIR:bench_train>)
-    set_property(TEST Vulkan.TrainingFollowsTheCpu PROPERTY COST 200)
+    set_property(TEST Vulkan.${name} PROPERTY COST 200)
+  endfunction()
+  if(TARGET bench_train)
+    weft_add_vulkan_training(TrainingFollowsTheCpu lenet5-b100 mlp-b128 gpt4x128-b16)
+    weft_add_vulkan_training(TheTowerFollowsTheCpu tower8x64-b64)
+    set_property(TEST Vulkan.TheTowerFollowsTheCpu PROPERTY LABELS slow)
   endif()
 endif()
 
