@@ -3,6 +3,8 @@ include(GoogleTest)
 
 set(WEFT_TEST_FILES . CACHE STRING "A regular expression for the test files to build")
 
+add_subdirectory(fuzz)
+
 block()
   # Test programs stay out of bin/. They spend their time inside the library, so optimizing them
   # would cost more than it saves.
@@ -73,7 +75,7 @@ block()
   endif()
   list(FILTER sources INCLUDE REGEX "${WEFT_TEST_FILES}")
   weft_add_tests(weft_tests ${sources})
-  target_link_libraries(weft_tests PRIVATE $<TARGET_NAME_IF_EXISTS:weft_models>)
+  target_link_libraries(weft_tests PRIVATE weft_readers $<TARGET_NAME_IF_EXISTS:weft_models>)
   target_precompile_headers(weft_tests PRIVATE <gmock/gmock.h> <weft/weft.h>)
   # Only these look inside the library.
   file(GLOB onnx_tests CONFIGURE_DEPENDS onnx/*_test.cc)

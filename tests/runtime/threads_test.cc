@@ -2,7 +2,9 @@
 #include <weft/device.h>
 #include <weft/ops.h>
 #include <weft/random.h>
+#include <weft/update.h>
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <filesystem>
@@ -173,6 +175,28 @@ TEST(Callers, SeeAllOfAWriteOrNone) {
     while (is_writing) ASSERT_TRUE(holds_scalar(gap(ones({8, 48})), 0));
   });
   EXPECT_TRUE(holds_scalar(amin(a), 400));
+}
+
+TEST(Callers, EightShareAModelWhileItsShapesAndWeightsChange) {
+  WEFT_NEEDS(kThreads);
+  constexpr int kLargestBatch = 6;
+  const std::array<LeNet, 2> versions;
+  LeNet served;
+  copy_weights(served, versions[0]);
+  const auto serve = compile(std::cref(served));
+  const Tensor images = noise(LeNet::input_sizes(kLargestBatch));
+  const Tensors want{versions[0](images), versions[1](images)};
+  eval(want);
+  const std::jthread loader([&](const std::stop_token& stop) {
+    for (std::size_t turn = 0; !stop.stop_requested(); ++turn) copy_weights(served, versions[turn % 2]);
+  });
+  run_together(8, [&](int index) {
+    for (int call = 0; call < 30; ++call) {
+      const int rows = 1 + ((index + call) % kLargestBatch);
+      const Tensor got = serve(slice(images, 0, 0, rows));
+      EXPECT_TRUE(matches(got, slice(want[0], 0, 0, rows), 1e-5) || matches(got, slice(want[1], 0, 0, rows), 1e-5));
+    }
+  });
 }
 
 }  // namespace
