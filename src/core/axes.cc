@@ -76,6 +76,7 @@ Shape broadcast_batches(const Shape& a, const Shape& b) {
 }
 
 Shape subshape(const Shape& shape, int first, int last) {
+  if (first < 0 || first > last || last > shape.rank()) fail("shape", "{} has too few axes", shape);
   return std::vector<Dim>(shape.begin() + first, shape.begin() + last);
 }
 

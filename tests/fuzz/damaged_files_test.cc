@@ -11,7 +11,10 @@ namespace {
 
 /// Digits are the likeliest to leave JSON whole, and the ends of a byte's range to upset a size.
 std::string damaged(std::string content, Dice& dice) {
-  constexpr std::string_view kBytes{"\0\x01\x7f\x80\xff" "0199-", 10};
+  constexpr std::string_view kBytes{
+      "\0\x01\x7f\x80\xff"
+      "0199-",
+      10};
   for (auto left = dice.between(1, 3); left > 0 && !content.empty(); --left) {
     const std::size_t at = dice.below(content.size());
     content.replace(at, dice.one_in(8) ? dice.below(9) : 1, 1, kBytes[dice.below(kBytes.size())]);
@@ -20,7 +23,8 @@ std::string damaged(std::string content, Dice& dice) {
 }
 
 class DamagedFiles : public InScratchFolder, public testing::WithParamInterface<Reader> {};
-INSTANTIATE_TEST_SUITE_P(, DamagedFiles, testing::ValuesIn(all_readers()), [](const auto& each) { return each.param.name; });
+INSTANTIATE_TEST_SUITE_P(, DamagedFiles, testing::ValuesIn(all_readers()),
+                         [](const auto& each) { return each.param.name; });
 
 TEST_P(DamagedFiles, AreReadOrRefusedWithAnError) {
   constexpr int kTrials = 100;

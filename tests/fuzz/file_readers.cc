@@ -2,6 +2,7 @@
 #include <weft/ops.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 #include <iterator>
 
@@ -13,8 +14,8 @@ namespace {
 using Files = std::vector<std::string>;
 
 std::vector<Tensor> samples() {
-  return {reshape(arange(6, DType::f32), {2, 3}), full({}, 7), arange(3, DType::f16),
-          arange(4) > 1, zeros({0, 2}, DType::u8)};
+  return {reshape(arange(6, DType::f32), {2, 3}), full({}, 7), arange(3, DType::f16), arange(4) > 1,
+          zeros({0, 2}, DType::u8)};
 }
 
 /// For a format of tensors that goes by this ending.
@@ -32,7 +33,8 @@ Reader reader_of(const std::string& ending, bool holds_one) {
     return files;
   };
   const auto read = [=](std::string_view content, const std::string& folder) {
-    for (const auto& [name, tensor] : load_tensors(write_file(folder + "/file." + ending, content))) eval(tensor);
+    for (const auto& [name, tensor] : load_tensors(write_file(folder + "/file." + ending, content)))
+      eval(tensor);
   };
   return {ending, make_seeds, read};
 }
@@ -40,14 +42,19 @@ Reader reader_of(const std::string& ending, bool holds_one) {
 Reader idx_reader() {
   using namespace std::string_literals;
   return {"idx",
-          [](const std::string&) { return Files{"\0\0\x08\x02\0\0\0\x01\0\0\0\x03xyz"s, "\0\0\x0D\x01\0\0\0\x01wxyz"s}; },
-          [](std::string_view content, const std::string& folder) { eval(load_idx(write_file(folder + "/file.idx", content))); }};
+          [](const std::string&) {
+            return Files{"\0\0\x08\x02\0\0\0\x01\0\0\0\x03xyz"s, "\0\0\x0D\x01\0\0\0\x01wxyz"s};
+          },
+          [](std::string_view content, const std::string& folder) {
+            eval(load_idx(write_file(folder + "/file.idx", content)));
+          }};
 }
 
 }  // namespace
 
 std::vector<Reader> file_readers() {
-  return {reader_of("safetensors", false), reader_of("npy", true), reader_of("npz", false), reader_of("pb", true), idx_reader()};
+  return {reader_of("safetensors", false), reader_of("npy", true), reader_of("npz", false),
+          reader_of("pb", true), idx_reader()};
 }
 
 std::vector<Reader> all_readers() {
@@ -62,6 +69,7 @@ std::vector<Reader> all_readers() {
 }
 
 std::string write_file(const std::string& path, std::string_view content) {
+  std::filesystem::remove(path);  // Some file systems wait for the disk when a file is overwritten.
   std::ofstream(path, std::ios::binary) << content;
   return path;
 }

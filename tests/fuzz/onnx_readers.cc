@@ -25,7 +25,9 @@ std::vector<std::string> exported_files(const std::string& folder) {
   return files;
 }
 
-OnnxModel load_content(std::string_view content) { return load_onnx(std::as_bytes(std::span(content))); }
+OnnxModel load_content(std::string_view content) {
+  return load_onnx(std::as_bytes(std::span(content)));
+}
 
 /// A valid model may ask for any amount of work, so its inputs are kept small.
 void run_on_ones(const OnnxModel& model) {
@@ -35,7 +37,8 @@ void run_on_ones(const OnnxModel& model) {
     std::vector<std::int64_t> sizes;
     double elements = 1;
     for (const Dim& dim : port.shape.value_or(Shape{2}))
-      elements *= static_cast<double>(std::max<std::int64_t>(sizes.emplace_back(dim.is_named() ? 2 : dim.value()), 1));
+      elements *= static_cast<double>(
+          std::max<std::int64_t>(sizes.emplace_back(dim.is_named() ? 2 : dim.value()), 1));
     if (elements > kMostElements) return;
     inputs.push_back(ones(sizes, port.dtype));
   }
@@ -45,8 +48,13 @@ void run_on_ones(const OnnxModel& model) {
 }  // namespace
 
 std::vector<Reader> onnx_readers() {
-  return {{"onnx", exported_files, [](std::string_view content, const std::string&) { load_content(content).operator_counts(); }},
-          {"onnx_run", exported_files, [](std::string_view content, const std::string&) { run_on_ones(load_content(content)); }}};
+  return {{"onnx", exported_files,
+           [](std::string_view content, const std::string&) {
+             load_content(content).operator_counts();
+           }},
+          {"onnx_run", exported_files, [](std::string_view content, const std::string&) {
+             run_on_ones(load_content(content));
+           }}};
 }
 
 }  // namespace weft::test

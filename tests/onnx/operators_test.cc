@@ -22,6 +22,12 @@ TEST_P(OnnxOperators, AnExplicitPadIsData) {
   EXPECT_TRUE(holds(pooled("AveragePool"), {-1, -3}));
 }
 
+TEST(OnnxOperands, WithTooFewAxesAreAnError) {
+  const Tensor bytes = ones({3}, DType::u8);
+  EXPECT_TRUE(fails([&] { y_of(bytes, {{"ConvInteger", {"x", "w"}, {"y"}}}, {{"w", bytes}}); },
+                    {"ConvInteger", "[3]", "too few axes"}));
+}
+
 TEST_P(OnnxOperators, PadsCropAndRepeat) {
   const auto padded = [](const char* mode, const Ints& pads) {
     return y_of(floats({1, 2, 3}), {{"Pad", {"x", "pads"}, {"y"}, {{"mode", mode}}}},

@@ -188,13 +188,15 @@ TEST(Callers, EightShareAModelWhileItsShapesAndWeightsChange) {
   const Tensors want{versions[0](images), versions[1](images)};
   eval(want);
   const std::jthread loader([&](const std::stop_token& stop) {
-    for (std::size_t turn = 0; !stop.stop_requested(); ++turn) copy_weights(served, versions[turn % 2]);
+    for (std::size_t turn = 0; !stop.stop_requested(); ++turn)
+      copy_weights(served, versions[turn % 2]);
   });
   run_together(8, [&](int index) {
     for (int call = 0; call < 30; ++call) {
       const int rows = 1 + ((index + call) % kLargestBatch);
       const Tensor got = serve(slice(images, 0, 0, rows));
-      EXPECT_TRUE(matches(got, slice(want[0], 0, 0, rows), 1e-5) || matches(got, slice(want[1], 0, 0, rows), 1e-5));
+      EXPECT_TRUE(matches(got, slice(want[0], 0, 0, rows), 1e-5) ||
+                  matches(got, slice(want[1], 0, 0, rows), 1e-5));
     }
   });
 }
