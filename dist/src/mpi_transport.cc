@@ -109,8 +109,7 @@ void MpiTransport::wait_for(const Message& message) {
            "rank {} has waited {} s for the others, so one has stopped or cannot be reached. "
            "WEFT_DIST_TIMEOUT sets that time",
            rank_, patience_.count());
-    // Elements move only while MPI is called, but a long wait for a rank should leave the core
-    // free.
+    // Elements move only while MPI is called, but a long wait for a rank need not take a core.
     if (message.stage == Message::Stage::comparing && waited > 100ms)
       std::this_thread::sleep_for(200us);
     std::this_thread::yield();

@@ -1,5 +1,4 @@
-// Dropping works with the bytes in use. The laid-out plan has gaps besides, so each one is
-// measured.
+// Dropping goes by the bytes in use. A laid-out plan has gaps besides, so each one is measured.
 
 #include <weft/device.h>
 

@@ -48,8 +48,7 @@ class Relief {
 
   Outcome with_any() const { return with_cheapest(candidates_.size()); }
 
-  /// As good as `best`, which `with_any` gave, from about as few of the cheapest candidates as can
-  /// be.
+  /// As good as `best`, which `with_any` gave, from about the fewest of the cheapest candidates.
   Outcome with_fewest(Outcome best) const {
     const std::size_t close_enough = (candidates_.size() / 64) + 1;
     for (std::size_t too_few = 0, enough = candidates_.size(); too_few + close_enough < enough;) {
@@ -176,8 +175,7 @@ Sequence drop_checkpoints(Sequence sequence) {
 }
 
 // A program may have several peaks, as one that trains two networks in turn does. Repeats make
-// peaks of their own too, so a goal that is out of reach at once may be reached by way of a higher
-// one.
+// peaks of their own too, so a goal that is out of reach at once may be reached in stages.
 std::optional<Sequence> drop_to_fit(Sequence sequence, std::int64_t most_bytes, Thrift thrift) {
   constexpr std::size_t kMostGrowth = 4;
   constexpr int kMostDetours = 3;

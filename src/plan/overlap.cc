@@ -1,5 +1,4 @@
-// Exchanges start as early as they can and finish as late, so that they travel while others
-// compute.
+// Exchanges start early and finish late, so that they travel while other kernels run.
 
 #include <algorithm>
 

@@ -25,8 +25,7 @@ Exchanges::Ticket Exchanges::start(const plan::Kernel& kernel, Address input) {
     return transport->start(exchange, type, elements.data());
   }
   const Ticket ticket = transport->start(exchange, type, nullptr);
-  // The link would wait for ever for a rank that is doing something else. The queue runs on
-  // meanwhile.
+  // The link would wait for ever for a rank that does something else. Only the host waits here.
   transport->finish(ticket, nullptr);
   Underway underway{pool_.take(bytes), pool_.take(ir::bytes_in({type.dtype, shape})), nullptr};
   driver_.copy(*underway.input, input, bytes);
