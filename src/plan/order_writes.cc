@@ -54,15 +54,11 @@ std::vector<Kernel> detach_small_writes(Draft& draft) {
   constexpr std::int64_t kSmall = 64 << 10;
   std::vector<Kernel> copies;
   std::vector<bool> leads_to_a_product(draft.storages.size());
-  const auto is_temporary = [&](const View& view) {
-    return !draft.storages[view.storage].is_external();
-  };
   const auto is_needed = [&](const View& view) {
-    return is_temporary(view) && leads_to_a_product[view.storage];
+    return !draft.storages[view.storage].is_external() && leads_to_a_product[view.storage];
   };
   const auto is_corner = [&](const View& view) {
-    return is_temporary(view) && draft.storages[view.storage].bytes > view.bytes() + kSmall &&
-           leads_to_a_product[view.storage];
+    return is_needed(view) && draft.storages[view.storage].bytes > view.bytes() + kSmall;
   };
   for (const Kernel& kernel : std::views::reverse(draft.kernels)) {
     const bool has_needed_output = std::ranges::any_of(kernel.outputs, is_needed);
