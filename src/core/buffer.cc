@@ -73,9 +73,14 @@ void Elements::write_on_device(std::shared_ptr<DeviceCopy> copy) {
   version_ = 0;
 }
 
+void overwrite(const Buffer& buffer, std::span<const std::byte> bytes) {
+  // Not ranges::copy, which libstdc++ 12 runs a byte at a time when the source is const.
+  std::copy_n(bytes.data(), bytes.size(), buffer->write_on_host());
+}
+
 Buffer buffer_with(std::span<const std::byte> bytes) {
   Buffer buffer = allocate_buffer(bytes.size());
-  std::ranges::copy(bytes, buffer->write_on_host());
+  overwrite(buffer, bytes);
   return buffer;
 }
 

@@ -33,10 +33,6 @@ Tensor split_off_stream(const ir::CellPtr& generator) {
   })[0];
 }
 
-void restore(const Tensor& initial, const Buffer& state) {
-  std::ranges::copy(initial.bytes(), state->write_on_host());
-}
-
 /// A runner's own values for the variables of all its graphs.
 struct Variables {
   void add_those_of(const ir::Trace& trace) {
@@ -58,7 +54,7 @@ struct Variables {
 
   void add_state(const ir::CellPtr& cell, const Tensor& initial) {
     initial_state[cell] = initial;
-    restore(initial, state[cell] = allocate_buffer(initial.bytes().size()));
+    state[cell] = buffer_with(initial.bytes());
   }
 
   /// Refuses to go on with any of these that the program no longer has.
@@ -124,7 +120,7 @@ class Runner::Prepared {
 
   void reset() {
     for (const auto& [cell, state] : variables_.state)
-      restore(variables_.initial_state.at(cell), state);
+      overwrite(state, variables_.initial_state.at(cell).bytes());
   }
 
   void refresh_weights() {
