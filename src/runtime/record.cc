@@ -119,6 +119,12 @@ void note_layout(std::map<int, Layout>& layouts, std::size_t number, const Memor
     layouts[static_cast<int>(number)] = std::move(layout);
 }
 
+std::map<int, Layout> layouts_of(std::span<const MemoryView> views) {
+  std::map<int, Layout> layouts;
+  for (std::size_t i = 0; i < views.size(); ++i) note_layout(layouts, i, views[i]);
+  return layouts;
+}
+
 void check_outputs(std::string_view op, std::span<const MemoryView> outputs,
                    std::span<const Tensor> results) {
   if (outputs.size() != results.size())

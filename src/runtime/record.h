@@ -21,6 +21,7 @@ plan::Interface interface_of(const ir::Trace& trace, const CompileOptions& optio
 ir::Function with_arguments(const ir::Trace& trace, const std::vector<TensorType>& types);
 /// Says how a view lies, unless that is row-major.
 void note_layout(std::map<int, Layout>& layouts, std::size_t number, const MemoryView& view);
+std::map<int, Layout> layouts_of(std::span<const MemoryView> views);
 /// Refuses outputs that do not fit a function's results.
 void check_outputs(std::string_view op, std::span<const MemoryView> outputs,
                    std::span<const Tensor> results);

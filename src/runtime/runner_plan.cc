@@ -17,17 +17,17 @@ std::int64_t staging_bytes(const MemoryView& input) {
   return round_up(std::ssize(extent_of(input)), os::kCacheLine);
 }
 
-void check_layouts(const char* noun, RunnerPlan::Views given, RunnerPlan::Views planned) {
+/// For lists of views that differ.
+[[noreturn]] void refuse_layouts(const char* noun, RunnerPlan::Views given,
+                                 RunnerPlan::Views planned) {
   if (given.size() != planned.size())
     fail("Runner", "takes {} {}s, but got {}", planned.size(), noun, given.size());
-  for (std::size_t i = 0; i < given.size(); ++i) {
-    if (same_layout(given[i], planned[i])) continue;
-    fail("Runner",
-         "{} {} is {} with strides [{}], but the first plan is for {} with strides [{}], and no "
-         "other suits these views; prepare() adds one",
-         noun, i, type_of(given[i]), fmt::join(given[i].strides(), ", "), type_of(planned[i]),
-         fmt::join(planned[i].strides(), ", "));
-  }
+  const auto [view, wanted] = std::ranges::mismatch(given, planned, same_layout);
+  fail("Runner",
+       "{} {} is {} with strides [{}], but the first plan is for {} with strides [{}], and no "
+       "other suits these views; prepare() adds one",
+       noun, view - given.begin(), type_of(*view), fmt::join(view->strides(), ", "),
+       type_of(*wanted), fmt::join(wanted->strides(), ", "));
 }
 
 }  // namespace
@@ -39,12 +39,10 @@ RunnerPlan::RunnerPlan(std::shared_ptr<const ir::Trace> trace, Views inputs, Vie
   const ir::Function function = with_arguments(*trace_, types_of(inputs));
   check_writable("Runner", outputs);
   check_outputs("Runner", outputs, std::span(function.outputs).first(trace_->result_count));
-  plan::Interface interface{.donations = writes_of(*trace_),
-                            .steady_inputs = steady_inputs_of(*trace_)};
-  for (std::size_t i = 0; i < inputs.size(); ++i)
-    note_layout(interface.input_layouts, i, inputs[i]);
-  for (std::size_t i = 0; i < outputs.size(); ++i)
-    note_layout(interface.output_layouts, i, outputs[i]);
+  const plan::Interface interface{.donations = writes_of(*trace_),
+                                  .input_layouts = layouts_of(inputs),
+                                  .output_layouts = layouts_of(outputs),
+                                  .steady_inputs = steady_inputs_of(*trace_)};
   executable_ = prepare(function, interface);
   bring_within_reach(trace_->captured);
 }
@@ -61,9 +59,8 @@ bool RunnerPlan::suits(Views inputs, Views outputs) const {
 }
 
 void RunnerPlan::refuse(Views inputs, Views outputs) const {
-  check_layouts("input", inputs, inputs_);
-  check_layouts("output", outputs, outputs_);
-  fail("Runner", "no plan suits these views");
+  if (!std::ranges::equal(inputs, inputs_, same_layout)) refuse_layouts("input", inputs, inputs_);
+  refuse_layouts("output", outputs, outputs_);
 }
 
 void RunnerPlan::use_state(const std::map<ir::CellPtr, Buffer>& state) {

@@ -59,8 +59,7 @@ Specialization::Specialization(std::span<const Argument> arguments,
   }
   if (outputs) {
     check_outputs("into", *outputs, std::span(trace.function.outputs).first(trace.result_count));
-    for (std::size_t i = 0; i < outputs->size(); ++i)
-      note_layout(interface.output_layouts, i, (*outputs)[i]);
+    interface.output_layouts = layouts_of(*outputs);
   }
   executable = prepare(trace.function, interface);
   if (options.check) return;
