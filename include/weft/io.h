@@ -46,8 +46,8 @@ std::vector<NamedVariable> checkpoint_variables(const Parts&... parts) {
 }
 }  // namespace detail
 
-/// Writes a module's variables, all as of one moment, under PyTorch's names, as `save_tensors`
-/// does.
+/// Writes a module's variables, all as of one moment, as `save_tensors` does. Their names are those
+/// of `named_variables`.
 template <class Module>
 void save(const std::string& path, const Module& module) {
   detail::save_variables(path, named_variables(module));
