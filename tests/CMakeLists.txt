@@ -100,12 +100,14 @@ endblock()
 # Whatever takes a device runs again on Vulkan, which in CI is Mesa's software driver.
 if(TARGET weft_glslang)
   set(on_vulkan ${weft_others_leak} WEFT_VULKAN_VALIDATION=1 WEFT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels)
+  # Most of the time goes to that driver's compiler.
+  set(unoptimized_kernels GALLIVM_PERF=nopt)
   set(shards 8)
   foreach(shard RANGE 1 ${shards})
     math(EXPR index "${shard} - 1")
     add_test(NAME Vulkan.Shard${shard}
       COMMAND weft_tests --gtest_brief=1 --gtest_filter=*vulkan*:Parity*:RandomGraphsInParts*)
-    set_property(TEST Vulkan.Shard${shard} PROPERTY ENVIRONMENT ${on_vulkan}
+    set_property(TEST Vulkan.Shard${shard} PROPERTY ENVIRONMENT ${on_vulkan} ${unoptimized_kernels}
       WEFT_TEST_DEVICES=vulkan:0 GTEST_TOTAL_SHARDS=${shards} GTEST_SHARD_INDEX=${index})
     # The long tests start first, so that none is left running alone at the end.
     set_property(TEST Vulkan.Shard${shard} PROPERTY COST 100)
@@ -119,9 +121,9 @@ if(TARGET weft_glslang)
     set_property(TEST Vulkan.${name} PROPERTY COST 200)
   endfunction()
   if(TARGET bench_train)
-    weft_add_vulkan_training(TrainingFollowsTheCpu lenet5-b100 mlp-b128 gpt4x128-b16)
-    weft_add_vulkan_training(TheTowerFollowsTheCpu tower8x64-b64)
-    set_property(TEST Vulkan.TheTowerFollowsTheCpu PROPERTY LABELS slow)
+    weft_add_vulkan_training(TrainingFollowsTheCpu lenet5-b100 mlp-b128)
+    weft_add_vulkan_training(LargerTrainingFollowsTheCpu tower8x64-b64 gpt4x128-b16)
+    set_property(TEST Vulkan.LargerTrainingFollowsTheCpu PROPERTY LABELS slow)
   endif()
 endif()
 
