@@ -84,6 +84,21 @@ TEST(RunnerMemory, IsNeitherAllocatedNorFreedByARunOrAReset) {
   }
 }
 
+// CTest gives each test a process, so this meets whatever the library sets up on first use.
+TEST(RunnerMemory, IsNotAllocatedByTheFirstRunThatHasManyTasks) {
+  const ScopedDevice device({"cpu"});
+  const nn::LSTM lstm(1, 16);
+  const nn::Conv1d conv(16, 1, 3, {.padding = 1});
+  const auto effect = [&](const Tensor& x) {
+    return permute(conv(softmax(permute(lstm(x, nn::eval).output, {1, 2, 0}))), {2, 0, 1});
+  };
+  constexpr int kFrames = 4096;
+  std::vector<float> samples(kFrames);
+  const MemoryView block(samples.data(), {kFrames, 1, 1});
+  Runner runner(trace(effect, {{DType::f32, {kFrames, 1, 1}}}), {block}, {block});
+  EXPECT_EQ(allocations_in([&] { runner.run({block}, {block}); }), 0);
+}
+
 TEST(Caches, ANewScalarCostsNoNewPlan) {
   const Tensor x = counting({5});
   const auto cost_of = [&](double scalar) {

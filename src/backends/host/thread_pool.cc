@@ -151,10 +151,8 @@ int threads_from_environment() {
   return count;
 }
 
-}  // namespace
-
-void host::parallel_for(std::int64_t count, int threads, TaskFn run_task) {
-  // It outlives every static object, since those may compute as they die.
+/// It outlives every static object, since those may compute as they die.
+Pool& shared_pool() {
   static Pool* const pool = [] {
     os::at_unload([] { delete pool; });
     // A child has none of the workers, and they may have held the locks, so it starts afresh.
@@ -163,8 +161,15 @@ void host::parallel_for(std::int64_t count, int threads, TaskFn run_task) {
     });
     return new Pool;
   }();
+  return *pool;
+}
+
+}  // namespace
+
+void host::parallel_for(std::int64_t count, int threads, TaskFn run_task) {
   threads = static_cast<int>(std::min<std::int64_t>(threads, count));
-  if (kHasThreads && threads > 1 && pool->try_to_run(count, threads, run_task)) return;
+  // One thread must not make the pool: it may be a runner's, which never allocates.
+  if (kHasThreads && threads > 1 && shared_pool().try_to_run(count, threads, run_task)) return;
   for (std::int64_t task = 0; task < count; ++task) run_task(task, 0, task > 0);
 }
 
