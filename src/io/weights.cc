@@ -53,6 +53,9 @@ std::string mismatches(const std::vector<NamedVariable>& variables, const Tensor
   for (const auto& [name, tensor] : stored) {
     if (!expected.contains(name)) lines += fmt::format("\n  unexpected \"{}\"", name);
   }
+  const auto is_expected = [&](const auto& entry) { return expected.contains(entry.first); };
+  if (!lines.empty() && std::ranges::none_of(stored, is_expected))
+    lines += "\nNo name matches. A published model is read by the constructor of its class.";
   return lines;
 }
 

@@ -140,8 +140,10 @@ const TensorType& Tensor::type() const { return ir::Node::of(*this).types[output
 std::int64_t Tensor::size(Axis axis) const {
   const int along = resolve_axis("size", axis, shape());
   if (shape()[along].is_named())
-    fail("size", "axis {} of {} has a named size, which is no number; use shape()[axis]", along,
-         shape());
+    fail("size",
+         "axis {} of {} has a named size, but a number is needed: trace with numbers, as a "
+         "Runner::Tracer can, or in your own code use shape()[axis]",
+         along, shape());
   return shape()[along].value();
 }
 

@@ -112,7 +112,7 @@ class Runner::Prepared {
   void run(RunnerPlan::Views inputs, RunnerPlan::Views outputs) {
     if (!plans_[latest_]->suits(inputs, outputs)) {
       const std::size_t found = find_plan(inputs, outputs);
-      if (found == plans_.size()) plans_.front()->refuse(inputs, outputs);
+      if (found == plans_.size()) nearest_plan(inputs, outputs).refuse(inputs, outputs);
       latest_ = found;
     }
     plans_[latest_]->run(inputs, outputs, *weights_.acquire()[latest_], memory_.get(), threads_);
@@ -146,6 +146,11 @@ class Runner::Prepared {
   std::size_t find_plan(RunnerPlan::Views inputs, RunnerPlan::Views outputs) const {
     const auto suits = [&](const auto& plan) { return plan->suits(inputs, outputs); };
     return std::ranges::find_if(plans_, suits) - plans_.begin();
+  }
+
+  const RunnerPlan& nearest_plan(RunnerPlan::Views inputs, RunnerPlan::Views outputs) const {
+    const auto distance = [&](const auto& plan) { return plan->distance_to(inputs, outputs); };
+    return **std::ranges::min_element(plans_, {}, distance);
   }
 
   void make_room(std::int64_t bytes) {

@@ -17,6 +17,13 @@ std::int64_t staging_bytes(const MemoryView& input) {
   return round_up(std::ssize(extent_of(input)), os::kCacheLine);
 }
 
+int count_differences(RunnerPlan::Views given, RunnerPlan::Views planned) {
+  int count = 0;
+  for (std::size_t i = 0; i < std::min(given.size(), planned.size()); ++i)
+    count += same_layout(given[i], planned[i]) ? 0 : 1;
+  return count;
+}
+
 /// For lists of views that differ.
 [[noreturn]] void refuse_layouts(const char* noun, RunnerPlan::Views given,
                                  RunnerPlan::Views planned) {
@@ -24,8 +31,8 @@ std::int64_t staging_bytes(const MemoryView& input) {
     fail("Runner", "takes {} {}s, but got {}", planned.size(), noun, given.size());
   const auto [view, wanted] = std::ranges::mismatch(given, planned, same_layout);
   fail("Runner",
-       "{} {} is {} with strides [{}], but the first plan is for {} with strides [{}], and no "
-       "other suits these views; prepare() adds one",
+       "{} {} is {} with strides [{}], but the nearest plan is for {} with strides [{}]; "
+       "prepare() adds plans for other sizes and strides",
        noun, view - given.begin(), type_of(*view), fmt::join(view->strides(), ", "),
        type_of(*wanted), fmt::join(wanted->strides(), ", "));
 }
@@ -56,6 +63,10 @@ std::int64_t RunnerPlan::memory_bytes(int threads) const {
 bool RunnerPlan::suits(Views inputs, Views outputs) const {
   return std::ranges::equal(inputs, inputs_, same_layout) &&
          std::ranges::equal(outputs, outputs_, same_layout);
+}
+
+std::pair<int, int> RunnerPlan::distance_to(Views inputs, Views outputs) const {
+  return {count_differences(inputs, inputs_), count_differences(outputs, outputs_)};
 }
 
 void RunnerPlan::refuse(Views inputs, Views outputs) const {

@@ -71,6 +71,12 @@ TEST_F(Weights, ListEveryMismatchAndChangeNothing) {
   EXPECT_TRUE(same_bits(stack.conv.weight, before));
 }
 
+TEST_F(Weights, SayWhenNoNameMatches) {
+  Stack stack;
+  save_tensors(file, {{"stray", ones({1})}});
+  EXPECT_TRUE(fails([&] { load(file, stack); }, {"No name matches"}));
+}
+
 TEST_F(Weights, NeedOneNameOfATiedVariable) {
   Pair pair;
   pair.b = pair.a.share();

@@ -127,6 +127,8 @@ TEST_P(Runners, ShareTheirStateAndWeightsAmongSizes) {
   runner.run({block(4, 2)}, {block(4, 2)});
   EXPECT_EQ(samples, (std::array<float, 6>{0, 1, 2, 30, 40, 50}));
   EXPECT_TRUE(fails([&] { runner.run({block(0, 3)}, {block(0, 3)}); }, {"[3]", "prepare()"}));
+  EXPECT_TRUE(fails([&] { runner.run({block(0, 2)}, {block(0, 1)}); },
+                    {"output 0 is f32[1]", "nearest plan is for f32[2]"}));
   last = Variable(floats({0}));
   EXPECT_TRUE(fails([&] { runner.prepare({block(0, 3)}, {block(0, 3)}); }, {"replaced"}));
 }
