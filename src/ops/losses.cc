@@ -30,6 +30,13 @@ Tensor weighted(const Tensor& weight, const Tensor& value) {
   return weight * where((weight == 0) & isinf(value), 0, value);
 }
 
+/// A row that is all -inf stays so, with no gradient, where `log_softmax` would give NaN for both.
+Tensor masked_log_softmax(const Tensor& logits) {
+  constexpr double kMasked = -std::numeric_limits<double>::infinity();
+  const Tensor is_empty = all(logits == kMasked, -1, ops::kKeepDims);
+  return where(is_empty, kMasked, log_softmax(where(is_empty, 0, logits)));
+}
+
 Tensor used_labels(const Tensor& labels, const Dim& classes, std::int64_t ignore_index) {
   return ops::checked_indices("label", where(labels == ignore_index, 0, labels), classes);
 }
@@ -193,14 +200,14 @@ Tensor categorical_log_prob(const Tensor& logits, const Tensor& classes) {
     op.fail("the logits {} and classes {} are not [..., classes] and [...]", logits.shape(),
             classes.shape());
   const Tensor chosen = unsqueeze(ops::checked_indices("class", classes, logits.shape()[-1]), -1);
-  return squeeze(gather(log_softmax(logits), -1, chosen), -1);
+  return squeeze(gather(masked_log_softmax(logits), -1, chosen), -1);
 }
 
 Tensor categorical_entropy(const Tensor& logits) {
   const Blame op("categorical_entropy");
   ops::require_floating(logits);
   return ops::rounded_once(logits, [](const Tensor& x) {
-    const Tensor logs = log_softmax(x);
+    const Tensor logs = masked_log_softmax(x);
     return -sum(weighted(exp(logs), logs), -1);
   });
 }

@@ -151,10 +151,10 @@ Tensor categorical(const Tensor& logits, const DrawOptions& options) {
       to_unit(random_bits(whole.shape(), options.generator), totals.dtype()) * whole;
   const DType counter = ops::counter_for(logits.shape()[-1]);
   const Tensor classes = sum(cast(totals <= draws, counter), -1);
-  const Tensor checked = ops::checked_indices(
-      "softmax of a row is NaN, so its class",
-      where(isnan(squeeze(whole, -1)), -1, cast(classes, DType::i64)), logits.shape()[-1]);
-  return cast(checked, options.dtype.value_or(DType::i64));
+  const ir::Check check{Blame::current(), "a row of logits is all -inf, or has a NaN or +inf", {}};
+  // The sum is about 1, or else NaN.
+  const Tensor is_valid = ir::emit(check, {squeeze(whole, -1) > 0});
+  return cast(where(is_valid, classes, 0), options.dtype.value_or(DType::i64));
 }
 
 Tensor dropout(const Tensor& x, double p, nn::Mode mode, const DropoutOptions& options) {

@@ -1,4 +1,5 @@
 #include <weft/ops.h>
+#include <weft/random.h>
 
 #include <cmath>
 
@@ -43,6 +44,14 @@ TEST_P(Learn, CrossEntropyIsTheMeanOverRowsThatAreNotIgnored) {
 
 TEST_P(Learn, AnImpossibleClassAddsNothingToCrossEntropy) {
   EXPECT_TRUE(holds_scalar(cross_entropy(stored({-kInf, 2}, {1, 2}), tensor({1})), 0));
+}
+
+TEST_P(Learn, CategoricalRefusesARowWithNoProbabilities) {
+  for (const double first : {kNan, kInf, -kInf}) {
+    const Tensor logits = stack({zeros({2}), floats({first, -kInf})}, 0);
+    EXPECT_TRUE(fails([&] { categorical(logits).to_vector<int>(); },
+                      {"categorical: a row", "-inf", "NaN"}));
+  }
 }
 
 TEST_P(Learn, ALabelOutOfRangeGivesTheValueAndTheBound) {
@@ -141,6 +150,17 @@ TEST(Policies, AMaskedActionAddsNothingToTheEntropyOrItsGradient) {
   EXPECT_TRUE(holds_scalar(categorical_entropy(logits), std::log(2), kFewRoundings));
   EXPECT_TRUE(holds(grad(categorical_entropy)(logits), {3}, {0, 0, 0}, kFewRoundings));
   EXPECT_TRUE(holds_scalar(categorical_log_prob(logits, full({}, 2)), -std::log(2), kFewRoundings));
+}
+
+TEST(Policies, ARowWithEveryActionMaskedHasNoEntropyAndNoGradient) {
+  const Tensor logits = stack({zeros({2}), floats({-kInf, -kInf})}, 0);
+  const Tensor actions = tensor({0, 1});
+  EXPECT_TRUE(holds(categorical_entropy(logits), {2}, {std::log(2), 0}, kFewRoundings));
+  EXPECT_TRUE(holds(categorical_log_prob(logits, actions)[1] == -kInf, Shape{}, {1}));
+  const auto objective = [&](const Tensor& x) {
+    return categorical_log_prob(x, actions)[0] + sum(categorical_entropy(x));
+  };
+  EXPECT_TRUE(holds(grad(objective)(logits), {2, 2}, {0.5, -0.5, 0, 0}, kFewRoundings));
 }
 
 TEST(UnitVectors, LeaveZeroAlone) {

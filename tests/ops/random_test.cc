@@ -96,13 +96,6 @@ TEST_F(Draws, APermutationHoldsEachNumberOnce) {
   EXPECT_FALSE(equal(order, arange(1000)));
 }
 
-TEST_F(Draws, CategoricalRefusesARowWithNoProbabilities) {
-  for (const Tensor& row : {floats({5, kNan, 1}), floats({-kInf, -kInf, -kInf})}) {
-    const Tensor logits = stack({zeros({3}), row}, 0);
-    EXPECT_TRUE(fails([&] { categorical(logits).to_vector<int>(); }, {"categorical:", "NaN"}));
-  }
-}
-
 TEST_F(Draws, CategoricalFollowsTheSoftmaxOfItsLogits) {
   const Tensor x = categorical(broadcast_to(floats({100, -kInf, 100 + std::log(3)}), {kDraws, 3}));
   EXPECT_TRUE(happens_with(x == 0, 0.25));

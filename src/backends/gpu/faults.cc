@@ -17,6 +17,7 @@ std::exception_ptr error_for(const FaultReport& report) try {
   // NOLINTEND(performance-no-int-to-ptr)
   const auto index = static_cast<std::int64_t>(report.value);
   if (report.kind == FaultReport::bad_label) host::fail_as_bad_label(index, report.size);
+  if (report.kind == FaultReport::untrue) fail(user, "{}", noun);
   if (report.kind == FaultReport::not_whole)
     host::fail_as_not_whole(user, noun, std::bit_cast<double>(report.value));
   host::fail_as_out_of_range(user, noun, index, report.size, report.length);

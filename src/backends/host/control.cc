@@ -62,6 +62,14 @@ int64_t room_for_addresses(std::size_t count) {
 Runnable prepare_check(const plan::Kernel& kernel) {
   const auto& op = std::get<ir::Check>(kernel.op);
   const int64_t count = kernel.inputs[0].layout.numel();
+  if (kernel.inputs[0].dtype == DType::boolean) {
+    return {[=](const Task& task) {
+      for (int64_t i = 0; i < count; ++i) {
+        const bool holds = task.operand<bool>(1)[i] = task.operand<bool>(0)[i];
+        if (!holds) fail(op.user, "{}", op.noun);
+      }
+    }};
+  }
   if (kernel.inputs[0].dtype == DType::f64) {
     return {[=](const Task& task) {
       for (int64_t i = 0; i < count; ++i) {

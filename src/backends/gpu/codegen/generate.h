@@ -43,7 +43,7 @@ struct Shader {
 
 /// What a kernel that meets a bad value tells the host.
 struct FaultReport {
-  enum Kind : std::uint64_t { out_of_range, not_whole, bad_label };
+  enum Kind : std::uint64_t { out_of_range, not_whole, bad_label, untrue };
 
   /// 0 while there is no fault.
   std::uint64_t call;

@@ -119,20 +119,27 @@ void generate_scatter(Routine& routine, const Kernel& kernel) {
 void generate_check(Routine& routine, const Kernel& kernel) {
   const auto& op = std::get<ir::Check>(kernel.op);
   const View& x = kernel.inputs[0];
-  const bool is_real = x.dtype == DType::f64;
-  const int64_t size = is_real ? 0 : op.shape[0].value(),
-                length = is_real ? 0 : op.shape[1].value();
   routine.needs_wide_indices = true;
   Writer w(routine);
-  w.add_report({0, 0, is_real ? FaultReport::not_whole : FaultReport::out_of_range,
-                word_for(op.user), word_for(op.noun), size, length});
+  const auto add_report = [&](FaultReport::Kind kind, int64_t size = 0, int64_t length = 0) {
+    w.add_report({0, 0, kind, word_for(op.user), word_for(op.noun), size, length});
+  };
+  std::string test;
+  if (x.dtype == DType::boolean) {
+    add_report(FaultReport::untrue);
+    test = "if (value == 0u) {\nreport(u64(0));";
+  } else if (x.dtype == DType::f64) {
+    add_report(FaultReport::not_whole);
+    test = "if (value != trunc_f64(value) || isinf(value)) {\nreport(bits_of_f64(value));";
+  } else {
+    const int64_t size = op.shape[0].value(), length = op.shape[1].value();
+    add_report(FaultReport::out_of_range, size, length);
+    test = fmt::format("if (value < i64(0) || value > {}) {{\nreport(u64(value));",
+                       number(size - length));
+  }
   w.for_each({{"i", x.layout.numel()}}, [&] {
-    w.line("{} value = {};", x.dtype, w.load(x, "i"));
-    if (is_real) {
-      w.text("if (value != trunc_f64(value) || isinf(value)) {\nreport(bits_of_f64(value));");
-    } else {
-      w.line("if (value < i64(0) || value > {}) {{\nreport(u64(value));", number(size - length));
-    }
+    w.line("{} value = {};", type_of(x.dtype), w.load(x, "i"));
+    w.text(test);
     w.line("value = {};\n}}", literal(0, x.dtype));
     w.store(kernel.outputs[0], "i", "value");
   });
