@@ -31,18 +31,22 @@ struct Profiler::State final : plan::Timeline {
       events.push_back({&total.name, thread, start - opened, end - start});
   }
 
-  Timeline* outer = current;
+  Timeline* outer = innermost;
   Clock::time_point opened = Clock::now();
   std::mutex mutex;
   std::map<std::string, Kernel> totals;
   std::vector<Event> events;
 };
 
-Profiler::Profiler() : state_(std::make_unique<State>()) { plan::Timeline::current = state_.get(); }
+Profiler::Profiler() : state_(std::make_unique<State>()) {
+  plan::Timeline::innermost = state_.get();
+  ++plan::Timeline::open_count;
+}
 
 // Profilers need not end in the order that they began.
 Profiler::~Profiler() {
-  plan::Timeline** link = &plan::Timeline::current;
+  --plan::Timeline::open_count;
+  plan::Timeline** link = &plan::Timeline::innermost;
   while (*link != nullptr && *link != state_.get()) link = &static_cast<State*>(*link)->outer;
   if (*link != nullptr) *link = state_->outer;
 }

@@ -79,7 +79,7 @@ class GpuExecutable final : public plan::Executable {
   void run(std::span<const External> externals, std::byte* /*memory*/,
            int /*threads*/) const override {
     Binding binding(device_, signature_, *script_, externals);
-    if (whole_ && plan::Timeline::current == nullptr) {
+    if (whole_ && plan::Timeline::current() == nullptr) {
       replay(binding);
     } else {
       Tickets tickets;
@@ -132,7 +132,7 @@ class GpuExecutable final : public plan::Executable {
     const Slots slots = binding.slots_for(*table);
     const std::vector<Launch> launches =
         batch.launches(upload_table(*table, binding, batch, slots), slots);
-    if (!launches.empty() && plan::Timeline::current != nullptr) {
+    if (!launches.empty() && plan::Timeline::current() != nullptr) {
       report_times(batch, launches);
     } else if (!launches.empty()) {
       device_.driver->run(launches);
@@ -160,8 +160,8 @@ class GpuExecutable final : public plan::Executable {
     for (std::size_t i = 0; i < seconds.size(); ++i) {
       const auto end = start + std::chrono::duration_cast<Clock::duration>(
                                    std::chrono::duration<double>(seconds[i]));
-      plan::Timeline::current->record(batch.entries[i].job->name, 0, std::exchange(start, end),
-                                      end);
+      plan::Timeline::current()->record(batch.entries[i].job->name, 0, std::exchange(start, end),
+                                        end);
     }
   }
 

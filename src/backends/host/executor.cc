@@ -164,7 +164,7 @@ class PlanRoutine final : public Routine {
 
   void run(std::span<std::byte* const> externals, std::byte* memory, int threads) const override {
     const os::DefaultFloatMode float_mode;
-    plan::Timeline* const timeline = plan::Timeline::current;
+    plan::Timeline* const timeline = plan::Timeline::current();
     const auto cursor = [&](int thread) {
       std::byte* const own = memory + arena_bytes_ + (thread * (thread_bytes_ + scratch_bytes_));
       return Cursor{externals, memory, own, own + thread_bytes_, timeline, thread};

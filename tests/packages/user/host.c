@@ -15,6 +15,7 @@ typedef struct {
   const char* model;
   int (*set_threads)(int);
   int (*work)(const char*);
+  float (*play)(float);
 } Plugin;
 
 static Plugin load(const char* path, int scope, const char* model) {
@@ -22,7 +23,7 @@ static Plugin load(const char* path, int scope, const char* model) {
   if (library == NULL) fprintf(stderr, "%s\n", dlerror());
   CHECK(library != NULL);
   return (Plugin){library, model, dlsym(library, "plugin_set_threads"),
-                  dlsym(library, "plugin_work")};
+                  dlsym(library, "plugin_work"), dlsym(library, "plugin_play")};
 }
 
 static void* work(void* argument) {
@@ -57,12 +58,29 @@ static long allocated_bytes(void) {
   return (long)(heap.uordblks + heap.hblkhd);
 }
 
+static void* play_without_allocating(void* argument) {
+  const Plugin* plugin = argument;
+  const long before = allocated_bytes();
+  CHECK(plugin->play(3) == 9 && allocated_bytes() == before);
+  return NULL;
+}
+
+/* The loader allocates a plug-in's thread-local variables when a thread first touches one. */
+static void play_on_a_new_thread(Plugin* plugin) {
+  CHECK(plugin->play(2) == 4);
+  pthread_t thread;
+  CHECK(pthread_create(&thread, NULL, play_without_allocating, plugin) == 0);
+  CHECK(pthread_join(thread, NULL) == 0);
+}
+
 static void use_and_unload(int scope, const char* first_path, const char* second_path) {
   Plugin first = load(first_path, scope, "first.onnx");
   Plugin second = load(second_path, scope, "second.onnx");
   first.set_threads(2);
   second.set_threads(3);
   CHECK(first.set_threads(2) == 2 && second.set_threads(3) == 3);
+
+  play_on_a_new_thread(&first);
 
   pthread_t thread;
   CHECK(pthread_create(&thread, NULL, work, &first) == 0);

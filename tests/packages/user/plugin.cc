@@ -28,3 +28,13 @@ extern "C" int plugin_set_threads(int count) {
 }
 
 extern "C" int plugin_work(const char* path) { return learns_xor(path) && multiplies(); }
+
+/// The first call makes the runner.
+extern "C" float plugin_play(float sample) {
+  const weft::MemoryView view(&sample, {1});
+  static weft::Runner runner(
+      weft::trace([](const weft::Tensor& x) { return x * x; }, {{weft::DType::f32, {1}}}), {view},
+      {view});
+  runner.run({view}, {view});
+  return sample;
+}
