@@ -55,7 +55,7 @@ std::string mismatches(const std::vector<NamedVariable>& variables, const Tensor
   }
   const auto is_expected = [&](const auto& entry) { return expected.contains(entry.first); };
   if (!lines.empty() && std::ranges::none_of(stored, is_expected))
-    lines += "\nNo name matches. A published model is read by the constructor of its class.";
+    lines += "\nNo name matches. If this is a published model, give its folder to its class.";
   return lines;
 }
 

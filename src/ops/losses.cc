@@ -1,3 +1,5 @@
+#include <limits>
+
 #include "ops/fused.h"
 #include "ops/promotion.h"
 #include "ops/support.h"

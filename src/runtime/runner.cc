@@ -149,7 +149,7 @@ class Runner::Prepared {
   }
 
   const RunnerPlan& nearest_plan(RunnerPlan::Views inputs, RunnerPlan::Views outputs) const {
-    const auto distance = [&](const auto& plan) { return plan->distance_to(inputs, outputs); };
+    const auto distance = [&](const auto& plan) { return plan->mismatches(inputs, outputs); };
     return **std::ranges::min_element(plans_, {}, distance);
   }
 

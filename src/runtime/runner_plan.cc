@@ -65,7 +65,7 @@ bool RunnerPlan::suits(Views inputs, Views outputs) const {
          std::ranges::equal(outputs, outputs_, same_layout);
 }
 
-std::pair<int, int> RunnerPlan::distance_to(Views inputs, Views outputs) const {
+std::pair<int, int> RunnerPlan::mismatches(Views inputs, Views outputs) const {
   return {count_differences(inputs, inputs_), count_differences(outputs, outputs_)};
 }
 

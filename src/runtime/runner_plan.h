@@ -26,8 +26,8 @@ class RunnerPlan {
   const ir::Trace& trace() const { return *trace_; }
   std::int64_t memory_bytes(int threads) const;
   bool suits(Views inputs, Views outputs) const;
-  /// How many of the inputs, and of the outputs, are not as planned.
-  std::pair<int, int> distance_to(Views inputs, Views outputs) const;
+  /// How many of the inputs, and of the outputs, are not as planned, in order of weight.
+  std::pair<int, int> mismatches(Views inputs, Views outputs) const;
   /// Throws an Error that says how views that do not suit it differ.
   [[noreturn]] void refuse(Views inputs, Views outputs) const;
 

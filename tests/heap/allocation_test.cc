@@ -84,7 +84,7 @@ TEST(RunnerMemory, IsNeitherAllocatedNorFreedByARunOrAReset) {
   }
 }
 
-// CTest gives each test a process, so this meets whatever the library sets up on first use.
+// In a process of its own, this meets whatever the library sets up on first use.
 TEST(RunnerMemory, IsNotAllocatedByTheFirstRunThatHasManyTasks) {
   const ScopedDevice device({"cpu"});
   const nn::LSTM lstm(1, 16);
