@@ -15,10 +15,10 @@ target_link_libraries(bench_train PRIVATE bench_jobs)
 if(TARGET weft_dist)
   add_executable(bench_dist dist.cc)
   target_link_libraries(bench_dist PRIVATE bench_jobs weft::dist)
-  target_compile_options(bench_dist PRIVATE -O0)
 endif()
 
-# It spends its time inside the library, so optimizing it would cost more than it saves.
+# It spends its time inside the library, so optimizing it would cost more than it saves. A timed
+# program must be optimized: its copies of a template replace the library's.
 add_executable(export_training export_training.cc)
 target_link_libraries(export_training PRIVATE bench_harness)
 target_compile_options(export_training PRIVATE -O0)
@@ -30,7 +30,7 @@ if(TARGET weft_models)
   target_link_libraries(bench_generate PRIVATE bench_harness weft::models)
   target_link_libraries(bench_tokenize PRIVATE bench_harness weft::models)
   target_link_libraries(export_models PRIVATE weft::models)
-  set_property(TARGET bench_generate bench_tokenize export_models APPEND PROPERTY COMPILE_OPTIONS -O0)
+  target_compile_options(export_models PRIVATE -O0)
 endif()
 
 # These two run the case table.
@@ -45,7 +45,6 @@ if(WEFT_ONNX)
   target_link_libraries(bench_serve PRIVATE bench_harness)
   add_executable(bench_growth growth.cc)
   target_link_libraries(bench_growth PRIVATE bench_harness)
-  target_compile_options(bench_growth PRIVATE -O0)
   add_executable(export_onnx export_onnx.cc)
   target_link_libraries(export_onnx PRIVATE bench_trials)
   target_compile_options(export_onnx PRIVATE -O0)
