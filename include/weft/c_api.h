@@ -11,6 +11,8 @@
 extern "C" {
 #endif
 
+/* NOLINTBEGIN(modernize-use-using) */
+
 typedef int32_t weft_status;
 enum {
   WEFT_OK = 0,
@@ -71,6 +73,8 @@ typedef struct weft_results {
   size_t count;
   const weft_tensor* tensors;
 } weft_results;
+
+/* NOLINTEND(modernize-use-using) */
 
 /* Reads a model and any external data. On failure *model is NULL. */
 weft_status weft_load_model(const char* path, const weft_model** model, weft_error* error);
