@@ -111,6 +111,10 @@ if(TARGET weft_glslang)
       WEFT_TEST_DEVICES=vulkan:0 GTEST_TOTAL_SHARDS=${shards} GTEST_SHARD_INDEX=${index})
     # The long tests start first, so that none is left running alone at the end.
     set_property(TEST Vulkan.Shard${shard} PROPERTY COST 100)
+    # Each takes nearly two minutes, so a usual run has time for only a sample.
+    if(shard GREATER 3)
+      set_property(TEST Vulkan.Shard${shard} PROPERTY LABELS slow)
+    endif()
   endforeach()
   function(weft_add_vulkan_training name)
     add_test(NAME Vulkan.${name}
