@@ -78,6 +78,7 @@ class Elements {
 inline Buffer allocate_buffer(std::uint64_t bytes) {
   return std::make_shared<Elements>(addressable(bytes));
 }
+/// The sizes must match.
 void overwrite(const Buffer& buffer, std::span<const std::byte> bytes);
 Buffer buffer_with(std::span<const std::byte> bytes);
 /// A copy in the host's memory.

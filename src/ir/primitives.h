@@ -327,10 +327,10 @@ struct Scatter {
 };
 
 /// Its input, or an error. An f64 must be a whole number; an i64 must leave room for `shape[1]`
-/// entries in an axis of size `shape[0]`.
+/// entries in an axis of size `shape[0]`; a bool must be true.
 struct Check {
   User user;
-  /// What to call the number.
+  /// What to call the number; for a bool, the whole complaint.
   const char* noun;
   Shape shape;
   const char* name() const { return "check"; }

@@ -63,10 +63,10 @@ struct KlDivOptions {
 Tensor kl_div(const Tensor& x, const Tensor& target, const KlDivOptions& options = {});
 
 /// The log-probability of each class [...] under logits [..., classes], as `categorical` takes
-/// them.
+/// them. A row that is all -inf gives -inf, and gets no gradient.
 Tensor categorical_log_prob(const Tensor& logits, const Tensor& classes);
 /// The entropy of each row of logits [..., classes]. A logit of -inf adds nothing to it or its
-/// gradient.
+/// gradient, even if all of its row are.
 Tensor categorical_entropy(const Tensor& logits);
 
 /// The f32 share of labels [batch, ...] at which logits [batch, classes, ...] are largest.
