@@ -47,8 +47,9 @@ TEST_P(Learn, AnImpossibleClassAddsNothingToCrossEntropy) {
 }
 
 TEST_P(Learn, CategoricalRefusesARowWithNoProbabilities) {
-  for (const double first : {kNan, kInf, -kInf}) {
-    const Tensor logits = stack({zeros({2}), floats({first, -kInf})}, 0);
+  for (const Tensor& row : {floats({5, kNan, 1}), floats({-kInf, -kInf, -kInf}),
+                            floats({kNan, -kInf, -kInf}), floats({kInf, -kInf, -kInf})}) {
+    const Tensor logits = stack({zeros({3}), row}, 0);
     EXPECT_TRUE(fails([&] { categorical(logits).to_vector<int>(); },
                       {"categorical: a row", "-inf", "NaN"}));
   }
